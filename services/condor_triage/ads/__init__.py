@@ -1,0 +1,1 @@
+"""Turns ClassAds into pool snapshots."""

@@ -1,0 +1,1 @@
+"""Feeds saved logs and ads through the engine."""

@@ -1,0 +1,1 @@
+"""Keeps every record, and replays them."""

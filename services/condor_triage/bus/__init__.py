@@ -1,0 +1,1 @@
+"""Carries records between stages: SQLite on one machine, Kafka for a site."""

@@ -1,0 +1,89 @@
+"""What stages may ask of a bus."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+
+class Topic(StrEnum):
+    OBSERVATIONS = "observations"  # key: pool
+    RAW = "raw"  # key: pool/host
+    INCIDENTS = "incidents"  # key: incident id
+    STATE = "state"  # compacted
+    CONTROL = "control"  # compacted
+    DEAD_LETTERS = "dead-letters"
+
+
+class BusError(Exception):
+    """The bus did not confirm the operation, which may or may not have taken effect."""
+
+
+class Partition(NamedTuple):
+    topic: Topic
+    number: int
+
+
+class Outgoing(NamedTuple):
+    topic: Topic
+    key: str
+    value: bytes | None
+    """None deletes the key from a compacted topic."""
+
+
+class Record(NamedTuple):
+    partition: Partition
+    offset: int
+    """Rises within a partition, with holes."""
+    key: str
+    value: bytes | None
+
+
+@dataclass
+class Delivery:
+    """Handle `revoked`, then `assigned`, then `records`. An assigned partition starts at its committed offset."""
+
+    records: list[Record] = field(default_factory=list)
+    assigned: list[Partition] = field(default_factory=list)
+    revoked: list[Partition] = field(default_factory=list)
+
+
+class Consumer(Protocol):
+    """A member of a group that shares the partitions. For one thread. After a BusError, close it and make another."""
+
+    def poll(self, timeout: float) -> Delivery: ...
+
+    def commit(self, next_offsets: Mapping[Partition, int], publish: Sequence[Outgoing] = ()) -> None:
+        """Stores the offsets and publishes the records, all or nothing."""
+
+    def lag(self) -> int:
+        """About how many records of its partitions it has yet to poll."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """Follows whole topics from their oldest record, outside any group. For one thread."""
+
+    def poll(self, timeout: float) -> list[Record]: ...
+
+    def caught_up(self) -> bool:
+        """Whether it has returned all that the topics held when it was made."""
+
+    def close(self) -> None: ...
+
+
+class Bus(Protocol):
+    """Safe to share between threads. Every call ends in bounded time, or raises BusError."""
+
+    def publish(self, records: Sequence[Outgoing]) -> None:
+        """Returns once all are durable. Records with one topic and key keep their order."""
+
+    def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer: ...
+
+    def reader(self, topics: Sequence[Topic]) -> Reader: ...
+
+    def latest(self, topic: Topic, prefix: str = "") -> dict[str, bytes]:
+        """The newest value of each key with this prefix."""
+
+    def close(self) -> None: ...

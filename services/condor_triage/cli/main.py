@@ -1,0 +1,78 @@
+"""Finds the command. Each is a module of this package with a click command named `command`."""
+
+import importlib
+import logging
+
+import click
+
+from condor_triage.errors import UserError
+
+# Listed here so that --help and completion import none of them.
+COMMANDS = {
+    "Diagnose": {
+        "analyze": "Diagnose saved logs and ads.",
+        "watch": "Diagnose this machine's pool live, with every stage in one.",
+        "incidents": "List the incidents found live.",
+        "explain": "Print the runbook of a kind of incident.",
+    },
+    "Operate": {
+        "check": "Test the settings and every connection.",
+        "silence": "Hold back notifications during maintenance.",
+        "forget": "Stop expecting a retired host.",
+        "topics": "Create the Kafka topics, or print the ACLs that services need.",
+        "dead-letters": "List unreadable records, or feed them back in.",
+    },
+    "Look back": {
+        "replay": "Run the archive through the engine, or backtest settings.",
+        "search": "Find log lines in the archive.",
+        "load": "Add existing logs and ads to the archive.",
+        "export": "Write an incident's window as a folder for analyze.",
+    },
+    "Run one stage as a service": {
+        "ship": "Follow this host's logs and probe its daemons.",
+        "collect": "Poll pools for their ads.",
+        "correlate": "Turn observations into incidents.",
+        "notify": "Send incidents to Slack, email and other systems.",
+        "archive": "Keep every record in the archive.",
+        "receive": "Take logs from Fluent Bit or Fluentd.",
+        "serve": "Run the web console.",
+    },
+}
+LIVE_PACKAGES = {"fastapi", "fluent", "httpx", "kafka", "msgpack", "prometheus_client", "slack_sdk", "uvicorn"}
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for group in COMMANDS.values() for name in group]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__package__}.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, group in COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl(list(group.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise BadInput(str(error)) from None
+        except ModuleNotFoundError as error:
+            if error.name not in LIVE_PACKAGES:
+                raise
+            raise BadInput(f"this command needs {error.name}: in the checkout, run pip install '.[live]'") from None
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="condor-triage")
+def main() -> None:
+    """Says what is wrong with an HTCondor pool, who or what causes it, and how to fix it."""
+    logging.basicConfig(format="%(levelname)s: %(message)s")

@@ -1,0 +1,18 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+
+config = click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    envvar="CONDOR_TRIAGE_CONFIG",
+    help="TOML file with settings.",
+)
+state = click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="Where stored data is kept.")
+pool = click.option("--pool", metavar="NAME", help="The pool's name.")
+timezone = click.option("--timezone", metavar="ZONE", help="Zone of the logs' stamps, such as UTC. Default: local.")
+text_or_json = click.option(
+    "--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True
+)

@@ -1,0 +1,1 @@
+"""Polls pools for their ads."""

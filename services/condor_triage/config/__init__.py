@@ -1,0 +1,1 @@
+"""Settings from one TOML file, CONDOR_TRIAGE_* variables and flags."""

@@ -1,0 +1,77 @@
+"""Reads the settings: flags over the environment over the file."""
+
+import logging
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from condor_triage.config.settings import Settings
+from condor_triage.errors import UserError
+
+PREFIX = "CONDOR_TRIAGE_"
+log = logging.getLogger(__name__)
+Place = tuple[str, ...]
+
+
+def load_settings(path: Path | None = None, flags: Mapping[str, object] | None = None) -> Settings:
+    """`flags` has dotted names, such as `shipper.logs`; None means not given."""
+    values = _read_file(path) if path else {}
+    origins: dict[Place, str] = {}
+    places = _variable_places()
+    for variable, text in sorted(os.environ.items()):
+        if variable in places and text:
+            _put(values, places[variable], text)
+            origins[places[variable]] = variable
+        elif variable.startswith(PREFIX) and text and variable != f"{PREFIX}CONFIG":
+            log.warning("%s is not a setting; ignored", variable)
+    for name, value in (flags or {}).items():
+        if value is not None:
+            place = tuple(name.split("."))
+            _put(values, place, value)
+            origins[place] = "command line"
+    try:
+        return Settings.model_validate(values, extra="forbid")
+    except ValidationError as error:
+        raise UserError(_explain(error, origins, str(path or "settings"))) from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path}: not valid TOML: {error}") from None
+
+
+def _variable_places() -> dict[str, Place]:
+    places: list[Place] = []
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            places += [(name, key) for key in field.annotation.model_fields]
+        else:
+            places.append((name,))
+    return {PREFIX + "_".join(place).upper(): place for place in places}
+
+
+def _put(values: dict[str, Any], place: Place, value: object) -> None:
+    for section in place[:-1]:
+        values = values.setdefault(section, {})
+        if not isinstance(values, dict):
+            raise UserError(f"{section} must be a table: write [{section}] above its settings")
+    values[place[-1]] = value
+
+
+def _explain(error: ValidationError, origins: Mapping[Place, str], file: str) -> str:
+    lines = []
+    for problem in error.errors():
+        place = tuple(str(step + 1 if isinstance(step, int) else step) for step in problem["loc"])
+        cause = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        lines.append(f"{origins.get(place[:2], file)}: {'.'.join(place)}: {cause.removeprefix('Value error, ')}")
+    return "\n".join(lines)

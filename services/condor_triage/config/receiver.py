@@ -1,0 +1,7 @@
+"""Settings of the receiver."""
+
+from condor_triage.config.section import Section
+
+
+class ReceiverSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Settings of the runtime."""
+
+from condor_triage.config.section import Section
+
+
+class ServiceSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""Feeds the bus through the engine and publishes incidents."""

@@ -1,0 +1,1 @@
+"""The engine: a pure function from a sequence of observations to incidents."""

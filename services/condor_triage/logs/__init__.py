@@ -1,0 +1,1 @@
+"""Turns daemon logs into batches of events."""

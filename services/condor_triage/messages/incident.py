@@ -1,0 +1,97 @@
+"""The incidents topic: each change of an incident, whole."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from condor_triage.messages.base import Message, Model
+
+Severity = Literal["info", "warning", "critical"]
+Confidence = Literal["low", "medium", "high"]
+CulpritType = Literal["user", "path", "daemon", "node", "peer"]
+
+SEVERITY_RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
+CONFIDENCE_RANK: dict[str, int] = {"low": 0, "medium": 1, "high": 2}
+
+
+class Evidence(Model):
+    """A log line with its place, an attribute's value, or something measured, such as a silence."""
+
+    type: Literal["line", "attribute", "measurement"]
+    time: AwareDatetime
+    text: str
+    """Complete by itself: the line, `Name = value`, or a sentence."""
+    host: str = ""
+    file: str = ""
+    line: int | None = None
+    offset: int | None = None
+    before: list[str] = Field(default_factory=list)
+    after: list[str] = Field(default_factory=list)
+
+
+class RuledOut(Model):
+    kind: str
+    reason: str
+
+
+class Link(Model):
+    """One step from the cause to a symptom."""
+
+    cause: str
+    kind: str
+    host: str
+    summary: str
+
+
+class Chart(Model):
+    """Value i stands for the `step` seconds from `start + i * step`. Null means not observed."""
+
+    title: str
+    unit: str = ""
+    start: int
+    step: int
+    values: list[float | None]
+
+
+class Incident(Message):
+    id: str
+    revision: int = 1
+    """Rises with each change; the highest is current."""
+    kind: str
+    title: str = ""
+    """The kind in words."""
+    pool: str
+    host: str
+    """Empty for a fault of the whole pool."""
+    subject: str = ""
+    """The daemon instance or other thing on that host, such as `schedd`."""
+    severity: Severity
+    confidence: Confidence
+    summary: str
+    started_at: AwareDatetime
+    detected_at: AwareDatetime
+    ended_at: AwareDatetime | None = None
+    updated_at: AwareDatetime
+    """The pool's time at this revision."""
+    culprits: dict[CulpritType, list[str]] = Field(default_factory=dict)
+    """The worst first."""
+    symptoms: list[str] = Field(default_factory=list)
+    chain: list[Link] = Field(default_factory=list)
+    alternatives: list[str] = Field(default_factory=list)
+    ruled_out: list[RuledOut] = Field(default_factory=list)
+    evidence: list[Evidence] = Field(default_factory=list)
+    """The best first."""
+    advice: list[str] = Field(default_factory=list)
+    charts: list[Chart] = Field(default_factory=list)
+    condor_version: str = ""
+    condor_platform: str = ""
+    external_cause: str = ""
+    """Equal across pools that one outside cause hurts, such as `fileserver:nfs1.example.org`."""
+    occurrences: int = 1
+    """How often it began; a recurrence within half an hour reopens an incident."""
+    late: bool = False
+    """Learned from old data, long after the fact. It pages nobody."""
+    withdrawn: bool = False
+    """Later evidence explained it otherwise. It has ended, and lists leave it out."""
+    merged_into: str = ""
+    """For a withdrawn incident, the one that it turned out to be part of."""

@@ -1,0 +1,78 @@
+"""The events in one stretch of one log file."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from condor_triage.messages.base import Model, Observed
+
+MAX_BATCH_SPAN = 1800
+"""A batch covers at most this many seconds of log time, so that a sparse log cannot run far ahead of a busy one."""
+
+LINE = "line"
+"""Lines per second, for every log but those of shadows and starters. Samples: the last line before a silence."""
+UNMATCHED_ERROR = "unmatched_error"
+"""Lines that look like errors and match no signature, by their `template` (the text without its variable parts)."""
+STEPPED_BACK = "stepped_back"
+"""A stamp earlier than the one before it, daylight saving aside, by `seconds`. Its time is the new stamp."""
+
+
+class Sample(Model):
+    """One whole log line, redacted, kept as evidence."""
+
+    time: int
+    text: str
+    offset: int
+    """Bytes from the start of the (uncompressed) file."""
+    line: int | None = None
+    before: list[str] = Field(default_factory=list)
+    """The lines just above, for some samples."""
+    after: list[str] = Field(default_factory=list)
+
+
+class Events(Model):
+    """Matches of one signature, by column: row i happened `counts[i]` times in second `times[i]`."""
+
+    times: list[int]
+    counts: list[int]
+    fields: dict[str, list[str]] = Field(default_factory=dict)
+    samples: list[Sample] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _columns_align(self) -> Self:
+        if any(len(column) != len(self.times) for column in (self.counts, *self.fields.values())):
+            raise ValueError("the columns differ in length")
+        return self
+
+
+class LogName(Model):
+    name: str
+    """The same across rotation, and unique on its host: `SchedLog`, `StarterLog.slot1_2`."""
+    daemon: str
+    """`master`, `collector`, `negotiator`, `schedd`, `shadow`, `startd`, `starter`, `shared_port`, ... or `unknown`."""
+    instance: str = ""
+    """Tells several daemons of one type on a host apart: the local name. Shadows have their schedd's."""
+
+
+class LogBatch(Observed):
+    """A batch that is sent again has the same `file_id`, `start` and `end`."""
+
+    type: Literal["log_batch"] = "log_batch"
+    host: str
+    log: LogName
+    path: str
+    """The file as an administrator would find it."""
+    file_id: str
+    """Survives a rename; changes on truncation."""
+    start: int
+    end: int
+    first: int
+    """Time of the first line."""
+    through: int
+    """The log holds no unsent line older than this."""
+    lines: int
+    signature_set: str = ""
+    events: dict[str, Events] = Field(default_factory=dict)
+    """By signature name."""
+    overflow: int = 0
+    """Events left out because the source passed its cap."""

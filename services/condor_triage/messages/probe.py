@@ -1,0 +1,10 @@
+"""What /proc showed of a host's daemons."""
+
+from typing import Literal
+
+from condor_triage.messages.base import Observed
+
+
+class ProbeSample(Observed):
+    type: Literal["probe"] = "probe"
+    host: str

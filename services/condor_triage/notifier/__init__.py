@@ -1,0 +1,1 @@
+"""Delivers incidents to people and other systems."""

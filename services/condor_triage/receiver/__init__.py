@@ -1,0 +1,1 @@
+"""Takes log lines from Fluent Bit and Fluentd."""

@@ -1,0 +1,1 @@
+"""Shows incidents as text, Markdown and HTML."""

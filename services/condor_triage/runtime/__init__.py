@@ -1,0 +1,1 @@
+"""What every long-running stage shares: stopping, health, metrics and logging."""

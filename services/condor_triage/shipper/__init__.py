@@ -1,0 +1,1 @@
+"""Follows a host's daemon logs and probes its processes."""
