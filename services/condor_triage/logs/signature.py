@@ -23,3 +23,5 @@ class Signature:
     """Frequent on a healthy pool: sent and judged with the next regular batch instead of at once."""
     with_job: bool = False
     """Adds the fields `job` and `pid` from the ShadowLog prefix, empty where there is none."""
+    lasting: bool = False
+    """Kept for joins long after other events have expired, such as the start of a job that runs for days."""

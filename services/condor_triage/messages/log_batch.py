@@ -40,7 +40,7 @@ class Events(Model):
 
     @model_validator(mode="after")
     def _columns_align(self) -> Self:
-        if any(len(column) != len(self.times) for column in (self.counts, *self.fields.values())):
+        if {len(self.counts), *map(len, self.fields.values())} != {len(self.times)}:
             raise ValueError("the columns differ in length")
         return self
 

@@ -8,3 +8,7 @@ from condor_triage.messages.base import Observed
 class ProbeSample(Observed):
     type: Literal["probe"] = "probe"
     host: str
+
+    def notable(self) -> bool:
+        """Whether it shows anything amiss, so that rules should look at once."""
+        return False

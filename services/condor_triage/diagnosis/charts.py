@@ -1,0 +1,54 @@
+"""Draws the series behind an incident from the timeline, so that the incident alone is enough to show it."""
+
+from collections.abc import Iterable
+
+from condor_triage.diagnosis.runbook import AdChart, EventChart
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.incident import Chart
+
+POINTS = 90
+MARGIN = 300
+MAX_CHARTS = 6
+AD_VALID = 330  # a daemon sends its ad at least every 300 s
+
+
+def draw(specs: Iterable[EventChart | AdChart], view: View, host: str, started: int, until: int) -> list[Chart]:
+    margin = max(MARGIN, (until - started) // 3)
+    step = max(5, -(-(until - started + 2 * margin) // POINTS))
+    times = range((started - margin) // step * step, until + margin, step)
+    charts = []
+    for spec in dict.fromkeys(specs):
+        if isinstance(spec, EventChart):
+            unit, values = "per minute", _rates(spec, view, host, times)
+        else:
+            unit, values = spec.unit, _levels(spec, view, host, times)
+        if any(values):
+            charts.append(Chart(title=spec.title, unit=unit, start=times.start, step=step, values=values))
+    return charts[:MAX_CHARTS]
+
+
+def _rates(spec: EventChart, view: View, host: str, times: range) -> list[float | None]:
+    logs = [log for log in view.logs(*filter(None, [spec.daemon])) if log[spec.signature]]
+    logs = [log for log in logs if log.host == host] or logs
+    forgotten = view.timeline.trimmed.get(spec.signature, 0)
+    values: list[float | None] = []
+    for time in times:
+        count = sum(log[spec.signature].count(time, time + times.step - 1) for log in logs)
+        known = count or (time > forgotten and any(log.covers(time, time + times.step - 1) for log in logs))
+        values.append(round(count * 60 / times.step, 1) if known else None)
+    return values
+
+
+def _levels(spec: AdChart, view: View, host: str, times: range) -> list[float | None]:
+    histories = view.ads(spec.ad_type, host) or view.ads(spec.ad_type)
+    if len(histories) != 1:
+        return []
+    samples = [sample for sample in histories[0].between(times.start) if spec.attribute in sample.attributes]
+    values: list[float | None] = [None] * len(times)
+    for sample in samples:
+        valid_until = min(sample.last_served + times.step, sample.heard + AD_VALID)
+        value = sample.number(spec.attribute)
+        first = max((sample.heard - times.start) // times.step, 0)
+        for index in range(first, min((valid_until - times.start) // times.step + 1, len(times))):
+            values[index] = None if value is None else round(value, 3)
+    return values

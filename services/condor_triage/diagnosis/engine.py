@@ -1,0 +1,198 @@
+"""Feeds one pool's observations to the rules. No I/O and no clock: the same sequence gives the same incidents."""
+
+from typing import Self
+
+from condor_triage.diagnosis import state as stored
+from condor_triage.diagnosis.catalogue import Catalogue, catalogue_for
+from condor_triage.diagnosis.coverage import coverage_of
+from condor_triage.diagnosis.folding import REOPEN_WITHIN, fold
+from condor_triage.diagnosis.ledger import Ledger
+from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PROBE
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS
+from condor_triage.diagnosis.view import View
+from condor_triage.errors import UserError
+from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.incident import Incident
+from condor_triage.messages.log_batch import LINE, UNMATCHED_ERROR, LogBatch
+from condor_triage.messages.observations import Forget, Gap, Heartbeat, Observation, Reconfigured, Tick
+from condor_triage.messages.probe import ProbeSample
+from condor_triage.messages.rule_settings import RuleSettings
+from condor_triage.messages.snapshot import Snapshot
+
+SWEEP_EVERY = 5
+"""Seconds between looks at which rules are due, and between runs of a rule with an open finding."""
+TRIM_EVERY = 300
+NOT_URGENT = frozenset({LINE, UNMATCHED_ERROR})
+
+
+class Engine:
+    def __init__(self, pool: str, settings: RuleSettings | None = None) -> None:
+        self._state = stored.State(pool)
+        self._configure(settings or RuleSettings())
+
+    @classmethod
+    def restore(cls, checkpoint: bytes) -> Self:
+        """Goes on exactly as the engine that made the checkpoint would have. Raises UserError if it is unreadable."""
+        state = stored.load(checkpoint)
+        engine = cls(state.pool)
+        engine._state = state
+        engine._configure(state.settings)
+        return engine
+
+    def checkpoint(self) -> bytes:
+        return stored.dump(self._state)
+
+    @property
+    def settings(self) -> RuleSettings:
+        """Those of its own pool."""
+        return self._state.settings
+
+    def incidents(self) -> list[Incident]:
+        """The last published revision of each incident that can still change."""
+        return [tracked.incident for tracked in self._state.tracker.tracked]
+
+    def coverage(self) -> Coverage:
+        return coverage_of(self._state, self._catalogue)
+
+    def feed(self, observation: Observation) -> list[Incident]:
+        """Returns the incidents that are new or changed."""
+        state, timeline = self._state, self._state.timeline
+        if isinstance(observation, Tick):
+            timeline.ticking = True
+        if isinstance(observation, Tick) or not timeline.ticking:
+            timeline.now = observation.at
+        urgent = self._take(observation)
+        overfull = state.rows_since_trim > MAX_ROWS
+        sweep = overfull or abs(timeline.now - state.last_sweep) >= SWEEP_EVERY
+        if not (sweep or urgent):
+            return []
+        trim = overfull or abs(timeline.now - state.last_trim) >= TRIM_EVERY
+        changed = self._run_rules(urgent, sweep, everything=overfull)
+        updates = self._publish() if changed or (sweep and state.tracker.pending) else []
+        if sweep:
+            state.last_sweep = timeline.now
+            if trim:
+                updates += self._trim()
+        return updates
+
+    def finish(self) -> list[Incident]:
+        """At the end of saved input: judges and publishes whatever was waiting for its turn."""
+        self._run_rules(frozenset(), sweep=True, everything=True)
+        return self._publish(flush=True)
+
+    def _configure(self, settings: RuleSettings) -> None:
+        state = self._state
+        settings = settings.for_pool(state.pool)
+        self._catalogue: Catalogue = catalogue_for(settings)
+        state.settings = settings
+        self._thresholds = {
+            rule.name: {**rule.thresholds, **settings.thresholds.get(rule.name, {})} for rule in self._catalogue.rules
+        }
+        versions = {rule.name: rule.version for rule in self._catalogue.rules}
+        for name, ledger in state.ledgers.items():
+            if ledger.version != versions.get(name):
+                ledger.close(versions.get(name, ledger.version))
+                state.tracker.pending = True
+        for name, version in versions.items():
+            state.ledgers.setdefault(name, Ledger(version))
+
+    def _take(self, observation: Observation) -> frozenset[str]:
+        """Adds it to the timeline. Returns the triggers that should not wait for the next sweep."""
+        state, timeline = self._state, self._state.timeline
+        match observation:
+            case LogBatch():
+                if not timeline.add_batch(observation):
+                    self._count("repeated batches")
+                    return frozenset()
+                self._count("events over a source's cap", observation.overflow)
+                state.rows_since_trim += max((len(events.times) for events in observation.events.values()), default=0)
+                return frozenset(observation.events.keys() - self._catalogue.routine - NOT_URGENT)
+            case Snapshot():
+                timeline.add_snapshot(observation, self._catalogue.baselines)
+                if observation.daemon == "collector" and observation.part == 0:
+                    state.polls += 1
+                    state.failed_polls += bool(observation.error)
+                    state.first_poll = min(state.first_poll or observation.at, observation.at)
+                    state.last_poll = max(state.last_poll or observation.at, observation.at)
+                return frozenset({FAILED_POLL} if observation.error else ())
+            case ProbeSample():
+                timeline.add_probe(observation)
+                return frozenset({PROBE} if observation.notable() else ())
+            case Heartbeat():
+                timeline.add_heartbeat(observation)
+            case Gap():
+                timeline.add_gap(observation)
+                self._count("gaps in logs")
+            case Forget():
+                timeline.forget(observation.host)
+                for ledger in state.ledgers.values():
+                    ledger.close(ledger.version, observation.host)
+                state.tracker.pending = True
+            case Reconfigured():
+                try:
+                    self._configure(observation.settings)
+                    state.failed_rules.clear()
+                except UserError as error:
+                    state.failed_rules["settings"] = str(error)
+        return frozenset()
+
+    def _run_rules(self, urgent: frozenset[str], sweep: bool, everything: bool) -> bool:
+        state, timeline = self._state, self._state.timeline
+        learned, timeline.changed_since = min(timeline.changed_since, timeline.now), END_OF_TIME
+        changed = False
+        for rule in self._catalogue.rules:
+            ledger = state.ledgers[rule.name]
+            ledger.changed_since = min(ledger.changed_since, learned)
+            waited = abs(timeline.now - ledger.last_run)
+            is_open = bool(ledger.findings) and ledger.is_open()
+            if is_open:
+                due = waited >= SWEEP_EVERY and (sweep or not urgent.isdisjoint(rule.trigger_names))
+            else:
+                due = (sweep and waited >= rule.every) or not urgent.isdisjoint(rule.trigger_names)
+            if (due or everything) and rule.name not in state.failed_rules:
+                recent = ledger.changed_since - rule.lookback
+                triggered = any(timeline.latest.get(name, recent - 1) >= recent for name in rule.trigger_names)
+                if is_open or triggered or not rule.triggers:
+                    changed |= self._run(rule, ledger)
+                ledger.changed_since, ledger.last_run = END_OF_TIME, timeline.now
+        return changed
+
+    def _run(self, rule: Rule, ledger: Ledger) -> bool:
+        timeline = self._state.timeline
+        names = (*rule.trigger_names, *(signature.name for signature in rule.consults if not signature.lasting))
+        complete_after = max((timeline.trimmed.get(name, 0) for name in names), default=0) + rule.lookback
+        since = ledger.window_start(rule.lookback, complete_after)
+        previous = [finding for finding in ledger.findings if finding.until >= since]
+        try:
+            found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous)))
+        except Exception as error:  # one broken rule must not blind the others
+            self._state.failed_rules[rule.name] = f"{type(error).__name__}: {error}"[:300]
+            ledger.close(ledger.version)
+            return True
+        return ledger.revise([finding for finding in found if finding.until >= since], since, complete_after)
+
+    def _publish(self, flush: bool = False) -> list[Incident]:
+        state = self._state
+        findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]
+        faults = fold(findings, self._catalogue.causes)
+        return state.tracker.update(faults, state.pool, self._catalogue.runbooks, View(state.timeline, 0, {}), flush)
+
+    def _trim(self) -> list[Incident]:
+        state = self._state
+        floor = state.timeline.trim(self._catalogue.lasting) - REOPEN_WITHIN
+        state.last_trim, state.rows_since_trim = state.timeline.now, 0
+        findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]
+        if all(finding.until >= floor for finding in findings):
+            return []
+        updates = self._publish(flush=True) if state.tracker.pending else []
+        expired = [finding for fault in fold(findings, self._catalogue.causes) for finding in fault.expired(floor)]
+        gone = set(map(id, expired))
+        for ledger in state.ledgers.values():
+            ledger.findings = [finding for finding in ledger.findings if id(finding) not in gone]
+        state.tracker.expire(expired)
+        return updates
+
+    def _count(self, reason: str, amount: int = 1) -> None:
+        if amount:
+            self._state.dropped[reason] = self._state.dropped.get(reason, 0) + amount

@@ -1,0 +1,68 @@
+"""Turns what a rule looked at into evidence and words."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.messages.incident import Evidence
+
+MAX_CULPRITS = 10
+
+
+def moment(time: int) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
+def lines(log: Log, events: Series, limit: int = 1) -> list[Evidence]:
+    """The first lines of some events."""
+    return [
+        Evidence(
+            type="line",
+            time=moment(sample.time),
+            text=sample.text,
+            host=log.host,
+            file=path,
+            line=sample.line,
+            offset=sample.offset,
+            before=sample.before,
+            after=sample.after,
+        )
+        for path, sample in events.lines[:limit]
+    ]
+
+
+def attributes(ads: AdHistory, sample: AdSample, *names: str) -> list[Evidence]:
+    """One piece of evidence with those of the attributes that the ad has."""
+    values = [(name, sample.attributes[name]) for name in names if name in sample.attributes]
+    if not values:
+        return []
+    shown = ", ".join(f"{name} = {round(value, 2) if isinstance(value, float) else value}" for name, value in values)
+    text = f"{ads.type} ad {ads.name}: {shown}"
+    return [Evidence(type="attribute", time=moment(sample.heard), text=text, host=ads.host, file=sample.path)]
+
+
+def measurement(host: str, time: int, text: str, file: str = "") -> Evidence:
+    return Evidence(type="measurement", time=moment(time), text=text, host=host, file=file)
+
+
+def worst(tally: Counter[str]) -> list[str]:
+    """Names by count, then by name so that the order of arrival changes nothing."""
+    ranked = sorted(tally.items(), key=lambda item: (-item[1], item[0]))
+    return [name for name, count in ranked if name and count > 0][:MAX_CULPRITS]
+
+
+def user_name(submitter: str) -> str:
+    """`group_a.alice@example.org` without its domain."""
+    return submitter.partition("@")[0]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def plural(count: float, noun: str, nouns: str = "") -> str:
+    return f"{count:,.0f} {noun if count == 1 else nouns or noun + 's'}"

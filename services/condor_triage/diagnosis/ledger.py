@@ -1,0 +1,65 @@
+"""One rule's findings, kept from run to run."""
+
+from dataclasses import dataclass, field, replace
+
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.timeline.series import END_OF_TIME
+
+MAX_FINDINGS = 300
+
+
+@dataclass
+class Ledger:
+    version: int
+    findings: list[Finding] = field(default_factory=list)
+    changed_since: int = END_OF_TIME
+    last_run: int = 0
+    overflow: int = 0
+
+    def is_open(self) -> bool:
+        return any(finding.ended is None for finding in self.findings)
+
+    def close(self, version: int, host: str | None = None) -> None:
+        """Ends what the rule can no longer vouch for: everything, or all on one host."""
+        self.version = version
+        self.findings = [
+            replace(old, ended=old.last_seen) if old.ended is None and host in (None, old.host) else old
+            for old in self.findings
+        ]
+
+    def window_start(self, lookback: int, complete_after: int) -> int:
+        """Far enough back to see whole every finding that the news could touch."""
+        start = self.changed_since - lookback
+        reach = start
+        for finding in sorted(self.findings, key=lambda finding: -finding.until):
+            if finding.until >= reach and (finding.ended is None or finding.started > complete_after):
+                reach = min(reach, finding.started - 1)
+        return start if reach == start else min(start, reach - lookback)
+
+    def revise(self, found: list[Finding], since: int, complete_after: int) -> bool:
+        """Replaces the findings in the window; True if anything changed.
+
+        A finding that began before `complete_after`, or before the window, cannot be derived in full any more,
+        so it is continued or closed but never withdrawn.
+        """
+        revised: list[Finding] = []
+        for old in self.findings:
+            if old.started >= since and old.started > complete_after:
+                continue
+            successors = [new for new in found if new.same_subject(old) and new.overlaps(old)]
+            found = [new for new in found if not any(new is successor for successor in successors)]
+            revised.append(_continued(old, successors))
+        room = max(MAX_FINDINGS - len(revised), 0)
+        self.overflow = max(self.overflow, len(found) - room)
+        revised = sorted(revised + found[:room], key=lambda item: (item.started, item.host, item.subject, item.kind))
+        changed, self.findings = revised != self.findings, revised
+        return changed
+
+
+def _continued(old: Finding, successors: list[Finding]) -> Finding:
+    newest = max(successors, key=lambda new: new.last_seen, default=None)
+    if newest is None:
+        return old if old.ended is not None else replace(old, ended=old.last_seen)
+    if newest.last_seen <= old.last_seen:
+        return old if old.ended is not None else replace(old, ended=newest.ended)
+    return replace(newest, started=min(old.started, newest.started), detected=min(old.detected, newest.detected))

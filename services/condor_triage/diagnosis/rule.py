@@ -1,0 +1,62 @@
+"""The parts of a rule."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.runbook import Runbook
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+
+
+@dataclass(frozen=True)
+class Consequence:
+    """A row of the table by which findings of one kind fold into those of another as symptoms."""
+
+    cause: str
+    effect: str
+    scope: Literal["subject", "host", "pool"] = "subject"
+    lead: int = 60
+    """How much earlier than its cause the effect may seem to start."""
+    lag: int = 120
+    """How long it may outlast its cause. After that it is an incident of its own."""
+    when: Callable[[Finding, Finding], bool] | None = None
+    """A further test of cause and effect."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """`find` is a pure function of the view. It runs again whenever something is learned about its window."""
+
+    name: str
+    find: Callable[[View], Iterable[Finding]]
+    runbooks: tuple[Runbook, ...] = ()
+    triggers: tuple[Signature | str, ...] = ()
+    """Signatures, ad types or timeline triggers. Without a recent one the rule is not run; with none, it always is."""
+    consults: tuple[Signature, ...] = ()
+    """Other signatures that it reads."""
+    attributes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By ad type. Only attributes that some rule names are collected."""
+    baselines: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Attributes whose usual value it asks for."""
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Defaults that a site may change."""
+    lookback: int = 900
+    """Seconds of past that it needs to recognise a fault."""
+    every: int = 30
+    """Seconds between runs while only routine evidence arrives."""
+    consequences: tuple[Consequence, ...] = ()
+    blind_spots: Callable[[View], Mapping[str, str]] | None = None
+    """The kinds that this input could not show, each with what would show it."""
+    version: int = 1
+    """Raise it when findings kept from an earlier release would mislead the new code."""
+
+    @cached_property
+    def signatures(self) -> tuple[Signature, ...]:
+        return (*(trigger for trigger in self.triggers if isinstance(trigger, Signature)), *self.consults)
+
+    @cached_property
+    def trigger_names(self) -> frozenset[str]:
+        return frozenset(trigger if isinstance(trigger, str) else trigger.name for trigger in self.triggers)

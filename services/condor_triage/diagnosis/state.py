@@ -1,0 +1,56 @@
+"""The engine's whole state, and its stored form."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import zstandard
+from pydantic import TypeAdapter
+
+from condor_triage.diagnosis.ledger import Ledger
+from condor_triage.diagnosis.timeline.pool import Timeline
+from condor_triage.diagnosis.tracker import Tracker
+from condor_triage.errors import UserError
+from condor_triage.messages.rule_settings import RuleSettings
+
+CHECKPOINT_FORMAT = 1
+
+
+@dataclass
+class State:
+    pool: str
+    format: int = CHECKPOINT_FORMAT
+    settings: RuleSettings = field(default_factory=RuleSettings)
+    timeline: Timeline = field(default_factory=Timeline)
+    ledgers: dict[str, Ledger] = field(default_factory=dict)
+    tracker: Tracker = field(default_factory=Tracker)
+    failed_rules: dict[str, str] = field(default_factory=dict)
+    dropped: dict[str, int] = field(default_factory=dict)
+    last_sweep: int = 0
+    last_trim: int = 0
+    rows_since_trim: int = 0
+    polls: int = 0
+    failed_polls: int = 0
+    first_poll: int | None = None
+    last_poll: int | None = None
+
+
+@cache
+def _adapter() -> TypeAdapter[State]:
+    return TypeAdapter(State)
+
+
+def dump(state: State) -> bytes:
+    """JSON under zstd."""
+    return zstandard.compress(_adapter().dump_json(state), 1)
+
+
+def load(data: bytes) -> State:
+    try:
+        stored: dict[str, Any] = json.loads(zstandard.decompress(data))
+        if stored["format"] > CHECKPOINT_FORMAT:
+            raise UserError(f"the engine checkpoint has format {stored['format']}; upgrade condor-triage to read it")
+        return _adapter().validate_python(stored)
+    except (zstandard.ZstdError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"the engine checkpoint is damaged ({type(error).__name__})") from error

@@ -1,0 +1,88 @@
+"""The successive ads of one daemon or submitter."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from condor_triage.diagnosis.timeline import baseline
+from condor_triage.diagnosis.timeline.series import END_OF_TIME
+from condor_triage.messages.snapshot import Ad, Snapshot, Value
+
+# A pool has thousands of submitters and masters, but only dozens of other daemons.
+MAX_SAMPLES = {"Submitter": 40, "DaemonMaster": 4}
+DEFAULT_MAX_SAMPLES = 600
+_heard = attrgetter("heard")
+
+
+@dataclass
+class AdSample:
+    """One ad. The collector serves it again and again until the daemon sends the next."""
+
+    heard: int
+    """LastHeardFrom, by the collector's clock."""
+    first_served: int
+    last_served: int
+    """Times of the first and last poll that returned it."""
+    attributes: dict[str, Value]
+    direct: bool = False
+    """From the daemon itself, not from the collector."""
+    path: str = ""
+
+    def number(self, name: str) -> float | None:
+        value = self.attributes.get(name)
+        return None if value is None or isinstance(value, str) else value
+
+    def text(self, name: str) -> str:
+        return str(self.attributes.get(name, ""))
+
+
+@dataclass
+class AdHistory:
+    type: str
+    name: str
+    host: str
+    samples: list[AdSample] = field(default_factory=list)
+    hourly_peaks: dict[str, baseline.Hourly] = field(default_factory=dict)
+
+    def between(self, start: int, end: int = END_OF_TIME) -> list[AdSample]:
+        """The samples in this time, after the one that was current at its start."""
+        first = max(bisect_left(self.samples, start, key=_heard) - 1, 0)
+        return self.samples[first : bisect_right(self.samples, end, key=_heard)]
+
+    def at(self, time: int) -> AdSample | None:
+        end = bisect_right(self.samples, time, key=_heard)
+        return self.samples[end - 1] if end else None
+
+    def usual(self, attribute: str, before: int) -> float | None:
+        """The peak of a normal busy hour, for an attribute in a rule's `baselines`. None at first."""
+        return baseline.usual(self.hourly_peaks.get(attribute, {}), before)
+
+    def add(self, ad: Ad, poll: Snapshot, baselined: frozenset[str]) -> int:
+        """Returns the time that the ad describes."""
+        direct = poll.daemon != "collector"
+        stamp = ad.attributes.get("LastHeardFrom")
+        heard = poll.at if direct or not isinstance(stamp, int) else stamp
+        place = bisect_right(self.samples, heard, key=_heard)
+        for known in self.samples[bisect_left(self.samples, heard, key=_heard) : place]:
+            if known.direct == direct:
+                known.first_served = min(known.first_served, poll.at)
+                known.last_served = max(known.last_served, poll.at)
+                return poll.at
+        sample = AdSample(heard, poll.at, poll.at, ad.attributes, direct, poll.path)
+        self.samples.insert(place, sample)
+        for name in sorted(baselined):
+            if (value := sample.number(name)) is not None:
+                peaks = self.hourly_peaks.setdefault(name, {})
+                peaks[heard // baseline.HOUR] = max(value, peaks.get(heard // baseline.HOUR, value))
+                baseline.forget_old_hours(peaks)
+        return heard
+
+    def trim(self, before: int) -> int | None:
+        """Keeps the sample that was current at `before`. Returns the time of the newest one dropped."""
+        limit = MAX_SAMPLES.get(self.type, DEFAULT_MAX_SAMPLES)
+        cut = max(bisect_left(self.samples, before, key=_heard) - 1, len(self.samples) - limit)
+        if cut <= 0:
+            return None
+        newest_dropped = self.samples[cut - 1].heard
+        del self.samples[:cut]
+        return newest_dropped

@@ -1,0 +1,93 @@
+"""What is known of one daemon's log."""
+
+from dataclasses import dataclass, field
+
+from condor_triage.diagnosis.timeline import baseline
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.log_batch import LINE, LogBatch
+
+MAX_FILES = 20_000
+MAX_LOSSES = 100
+
+
+@dataclass
+class Log:
+    """All starters of a host share one, as all shadows of a schedd do."""
+
+    host: str
+    name: str
+    daemon: str
+    instance: str = ""
+    first: int | None = None
+    """Time of the first line read."""
+    through: int = 0
+    """Absence says nothing after this time."""
+    touched: int = 0
+    """The pool's time when it was last heard of."""
+    line_count: int = 0
+    series: dict[str, Series] = field(default_factory=dict)
+    lost: list[tuple[int, int]] = field(default_factory=list)
+    read_to: dict[str, int] = field(default_factory=dict)
+    """The offset reached in each file, to recognise a batch that comes twice."""
+
+    @property
+    def subject(self) -> str:
+        return f"{self.daemon}@{self.instance}" if self.instance else self.daemon
+
+    def __getitem__(self, signature: Signature | str) -> Series:
+        """The whole series, empty if there is none. It is the timeline's own: do not change it."""
+        return self.series.get(signature if isinstance(signature, str) else signature.name) or Series()
+
+    def events(self, *signatures: Signature | str, start: int, end: int = END_OF_TIME) -> Series:
+        """The events of several signatures as one series."""
+        parts = [part for signature in signatures if (part := self[signature].between(start, end))]
+        for part in parts[1:]:
+            parts[0].merge(part)
+        return parts[0] if parts else Series()
+
+    def usual_per_hour(self, signature: Signature | str, before: int) -> float | None:
+        """How many such events a busy hour normally has; None until the log has some hours of past."""
+        series = self.series.get(signature if isinstance(signature, str) else signature.name)
+        if self.first is None:
+            return None
+        hourly = series.hourly if series is not None else {}
+        last = before // baseline.HOUR
+        hours = range(max(self.first // baseline.HOUR + 1, last - baseline.HOURS_KEPT), last)
+        return baseline.usual({hour: hourly.get(hour, 0) for hour in hours}, before)
+
+    def covers(self, start: int, end: int) -> bool:
+        """Whether all that was logged in this time has been read, so that absence counts."""
+        if self.first is None or start < self.first or end > self.through:
+            return False
+        return not any(since < end and start < until for since, until in self.lost)
+
+    def silences(self, at_least: int, start: int) -> list[tuple[int, int | None]]:
+        """Pauses that end after `start`, from line to line. One that lasts until `through` ends in None."""
+        lines = self[LINE]
+        if not lines:
+            return []
+        earlier = lines.last_time(start)
+        pauses: list[tuple[int, int | None]] = [*lines.between(earlier or start).silences(at_least)]
+        if self.through - lines.times[-1] >= at_least:
+            pauses.append((lines.times[-1], None))
+        return [(begin, end) for begin, end in pauses if self.covers(begin, end or self.through)]
+
+    def add(self, batch: LogBatch) -> bool:
+        """False for a batch that it has had before."""
+        if batch.end <= self.read_to.get(batch.file_id, -1):
+            return False
+        self.read_to.pop(batch.file_id, None)
+        self.read_to[batch.file_id] = batch.end
+        if len(self.read_to) > MAX_FILES:
+            del self.read_to[next(iter(self.read_to))]
+        self.first = batch.first if self.first is None else min(self.first, batch.first)
+        self.through = batch.through if self.daemon != "starter" else max(self.through, batch.through)
+        self.line_count += batch.lines
+        for name, events in batch.events.items():
+            self.series.setdefault(name, Series()).add(events, batch.path)
+        return True
+
+    def lose(self, since: int, until: int) -> None:
+        if (since, until) not in self.lost:
+            self.lost = [*self.lost, (since, until)][-MAX_LOSSES:]

@@ -1,0 +1,197 @@
+"""Everything that rules can look at, and how each observation adds to it."""
+
+from bisect import bisect_left, insort
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.nodes import Nodes
+from condor_triage.diagnosis.timeline.series import END_OF_TIME
+from condor_triage.messages.log_batch import LINE, LogBatch, LogName
+from condor_triage.messages.observations import Gap, Heartbeat
+from condor_triage.messages.probe import ProbeSample
+from condor_triage.messages.snapshot import Snapshot
+
+HORIZON = 9000
+"""Seconds of past that are kept: twice the hour that HTCondor takes to notice a hung child, and some more."""
+MAX_LAG = 12 * 3600
+"""How long evidence waits for a source that is behind."""
+FORGET_AFTER = 7 * 86400
+PROBE_HORIZON = 1800
+MAX_POLLS = 2000
+
+# Triggers that are neither a signature's name nor an ad type.
+FAILED_POLL = "failed_poll"
+POLL = "poll"
+PROBE = "probe"
+NODE_LEFT = "node_left"
+_at = attrgetter("at")
+
+
+@dataclass
+class Poll:
+    at: int
+    error: str
+    seconds: float | None
+    path: str
+
+
+@dataclass
+class PollHistory:
+    daemon: str
+    target: str
+    host: str
+    polls: list[Poll] = field(default_factory=list)
+
+    def since(self, start: int) -> list[Poll]:
+        return self.polls[bisect_left(self.polls, start, key=_at) :]
+
+
+@dataclass
+class Source:
+    """A sender that promised to be heard from every `interval` seconds."""
+
+    name: str
+    host: str
+    heard: int
+    """By the pool's clock, so that its own may be wrong."""
+    interval: int
+    stopping: bool = False
+    daemons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Timeline:
+    now: int = 0
+    """The pool's time: the last tick, or without ticks the last record's."""
+    ticking: bool = False
+    logs: dict[str, Log] = field(default_factory=dict)
+    ads: dict[str, dict[str, AdHistory]] = field(default_factory=dict)
+    """By type, then by name."""
+    polls: dict[str, PollHistory] = field(default_factory=dict)
+    nodes: Nodes = field(default_factory=Nodes)
+    probes: dict[str, list[ProbeSample]] = field(default_factory=dict)
+    """By host."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    latest: dict[str, int] = field(default_factory=dict)
+    """The newest event of each trigger."""
+    trimmed: dict[str, int] = field(default_factory=dict)
+    """The newest event of each trigger that is no longer here."""
+    changed_since: int = END_OF_TIME
+    """The earliest time of which something was learned since the engine last looked."""
+
+    def add_batch(self, batch: LogBatch) -> bool:
+        log = self._log(batch.host, batch.log)
+        known_through = log.through
+        if not log.add(batch):
+            return False
+        self._changed(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
+        for name, events in batch.events.items():
+            if events.times:
+                self._saw(name, max(events.times))
+        return True
+
+    def add_heartbeat(self, beat: Heartbeat) -> None:
+        for name in beat.logs:
+            log = self._log(beat.host, name)
+            # A repeated heartbeat is older than the last line; one after the clock was set back is not.
+            if beat.through > log.through or beat.through >= (log[LINE].times or [END_OF_TIME])[-1]:
+                self._changed(min(log.through or beat.through, beat.through))
+                log.through = beat.through
+        if beat.interval:
+            daemons = sorted({name.daemon for name in beat.logs})
+            self.sources[beat.source] = Source(beat.source, beat.host, self.now, beat.interval, beat.stopping, daemons)
+
+    def add_gap(self, gap: Gap) -> None:
+        self._log(gap.host, gap.log).lose(gap.since, gap.until)
+        self._changed(gap.since)
+
+    def add_snapshot(self, poll: Snapshot, baselined: Mapping[str, frozenset[str]]) -> None:
+        self._changed(poll.at)
+        self._saw(FAILED_POLL if poll.error else POLL, poll.at)
+        if poll.interval:
+            self.sources[poll.source] = Source(poll.source, poll.source.partition("@")[2], self.now, poll.interval)
+        key = f"{poll.daemon} {poll.target}"
+        history = self.polls.setdefault(key, PollHistory(poll.daemon, poll.target, poll.host))
+        history.host = poll.host or history.host
+        if not any(known.at == poll.at for known in history.since(poll.at)[:1]):
+            insort(history.polls, Poll(poll.at, poll.error, poll.seconds, poll.path), key=_at)
+        for ad in poll.ads:
+            # One user has a Submitter ad for each schedd.
+            key = f"{ad.name} {ad.attributes.get('ScheddName', '')}".strip()
+            ads = self.ads.setdefault(ad.type, {}).setdefault(key, AdHistory(ad.type, ad.name, ad.host))
+            self._changed(ads.add(ad, poll, baselined.get(ad.type, frozenset())))
+            self._saw(ad.type, poll.at)
+        departures = len(self.nodes.departures)
+        self.nodes.add(poll)
+        if len(self.nodes.departures) > departures:
+            self._saw(NODE_LEFT, poll.at)
+
+    def add_probe(self, sample: ProbeSample) -> None:
+        samples = self.probes.setdefault(sample.host, [])
+        place = bisect_left(samples, sample.at, key=_at)
+        if sample not in samples[place : place + 2]:
+            samples.insert(place, sample)
+            self._changed(sample.at)
+            if sample.notable():
+                self._saw(PROBE, sample.at)
+
+    def forget(self, host: str) -> None:
+        self.sources = {name: source for name, source in self.sources.items() if source.host != host}
+        self.logs = {key: log for key, log in self.logs.items() if log.host != host}
+        self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
+        self.probes.pop(host, None)
+
+    def trim(self, lasting: frozenset[str]) -> int:
+        """Drops what no rule needs any more. Returns the time before which it did."""
+        slowest = min((log.through for log in self.logs.values() if log.through), default=self.now)
+        floor = min(max(slowest, self.now - MAX_LAG), self.now) - HORIZON
+        self.logs = {key: log for key, log in self.logs.items() if log.touched > self.now - FORGET_AFTER}
+        for log in self.logs.values():
+            # A log that is catching up from long ago keeps its own recent past.
+            before = min(floor, log.through - HORIZON) if log.touched >= floor else floor
+            for name, series in log.series.items():
+                last_line = series.times[-1] if name == LINE and series else before
+                self._dropped(name, series.trim(0 if name in lasting else min(before, last_line)))
+        for ad_type, histories in self.ads.items():
+            for key, history in list(histories.items()):
+                self._dropped(ad_type, history.trim(floor))
+                if history.samples[-1].last_served < floor:
+                    del histories[key]
+        for key, polls in list(self.polls.items()):
+            kept = polls.since(floor)[-MAX_POLLS:]
+            if dropped := polls.polls[: len(polls.polls) - len(kept)]:
+                self._dropped(POLL, dropped[-1].at)
+                self._dropped(FAILED_POLL, dropped[-1].at)
+            polls.polls = kept
+            if not kept:
+                del self.polls[key]
+        for host, samples in list(self.probes.items()):
+            if cut := bisect_left(samples, max(samples[-1].at - PROBE_HORIZON, floor - MAX_LAG), key=_at):
+                self._dropped(PROBE, samples[cut - 1].at)
+                del samples[:cut]
+            if not samples:
+                del self.probes[host]
+        self.nodes.trim(floor)
+        self._dropped(NODE_LEFT, floor)
+        return floor
+
+    def _log(self, host: str, name: LogName) -> Log:
+        title = "StarterLog" if name.daemon == "starter" else name.name
+        key = f"{host} {title}"
+        if key not in self.logs:
+            self.logs[key] = Log(host, title, name.daemon, name.instance)
+        self.logs[key].touched = self.now
+        return self.logs[key]
+
+    def _changed(self, time: int) -> None:
+        self.changed_since = min(self.changed_since, time)
+
+    def _saw(self, trigger: str, time: int) -> None:
+        self.latest[trigger] = max(self.latest.get(trigger, time), time)
+
+    def _dropped(self, trigger: str, time: int | None) -> None:
+        if time is not None:
+            self.trimmed[trigger] = max(self.trimmed.get(trigger, time), time)

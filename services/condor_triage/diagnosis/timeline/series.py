@@ -1,0 +1,167 @@
+"""The events of one signature in one log."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from condor_triage.diagnosis.timeline import baseline
+from condor_triage.messages.log_batch import Events, Sample
+
+MAX_ROWS = 30_000
+MAX_LINES = 300
+END_OF_TIME = 2**62
+
+
+class Row(NamedTuple):
+    time: int
+    repeats: int
+    fields: dict[str, str]
+
+
+class Line(NamedTuple):
+    path: str
+    sample: Sample
+
+
+def _time_of(line: Line) -> int:
+    return line.sample.time
+
+
+@dataclass
+class Series:
+    """Columns sorted by time. Row i happened `counts[i]` times."""
+
+    times: list[int] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    lines: list[Line] = field(default_factory=list)
+    """Some of the rows' log lines, for evidence."""
+    hourly: baseline.Hourly = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.times)
+
+    def total(self) -> int:
+        return sum(self.counts)
+
+    def count(self, start: int, end: int) -> int:
+        """Events from `start` to `end`, both included."""
+        return sum(self.counts[bisect_left(self.times, start) : bisect_right(self.times, end)])
+
+    def between(self, start: int, end: int = END_OF_TIME) -> "Series":
+        """Both ends included."""
+        rows = slice(bisect_left(self.times, start), bisect_right(self.times, end))
+        lines = self.lines[bisect_left(self.lines, start, key=_time_of) : bisect_right(self.lines, end, key=_time_of)]
+        fields = {name: column[rows] for name, column in self.fields.items()}
+        return Series(self.times[rows], self.counts[rows], fields, lines)
+
+    def column(self, name: str) -> list[str]:
+        return self.fields.get(name) or [""] * len(self.times)
+
+    def where(self, name: str, test: Callable[[str], object]) -> "Series":
+        """Rows whose field passes the test. Of the lines, those that hold the value of such a row."""
+        column = self.column(name)
+        wanted = {value for value in set(column) if test(value)}
+        chosen = self.pick([index for index, value in enumerate(column) if value in wanted] if wanted else [])
+        if chosen.lines:
+            value_at = dict(zip(chosen.times, chosen.column(name), strict=True))
+            chosen.lines = [line for line in chosen.lines if value_at[_time_of(line)] in line.sample.text]
+        return chosen
+
+    def pick(self, indexes: Sequence[int]) -> "Series":
+        times = [self.times[index] for index in indexes]
+        fields = {name: [column[index] for index in indexes] for name, column in self.fields.items()}
+        seconds = set(times)
+        lines = [line for line in self.lines if line.sample.time in seconds]
+        return Series(times, [self.counts[index] for index in indexes], fields, lines)
+
+    def tally(self, name: str) -> Counter[str]:
+        """Events by the value of a field."""
+        tally: Counter[str] = Counter()
+        for value, count in zip(self.column(name), self.counts, strict=True):
+            tally[value] += count
+        return tally
+
+    def row(self, index: int) -> Row:
+        return Row(self.times[index], self.counts[index], {name: col[index] for name, col in self.fields.items()})
+
+    def rows(self) -> Iterator[Row]:
+        return map(self.row, range(len(self.times)))
+
+    def latest_by(self, name: str, until: int) -> dict[str, int]:
+        """For each value of a field, the index of its last row up to a time: a join table."""
+        end = bisect_right(self.times, until)
+        return dict(zip(self.column(name)[:end], range(end), strict=True))
+
+    def silences(self, at_least: int) -> list[tuple[int, int]]:
+        """The times of the rows on both sides of each long pause."""
+        return [(before, after) for before, after in pairwise(self.times) if after - before >= at_least]
+
+    def last_time(self, until: int) -> int | None:
+        """The time of the last row up to a time."""
+        end = bisect_right(self.times, until)
+        return self.times[end - 1] if end else None
+
+    def next_time(self, after: int) -> int | None:
+        start = bisect_right(self.times, after)
+        return self.times[start] if start < len(self.times) else None
+
+    def add(self, events: Events, path: str) -> None:
+        self.merge(Series(events.times, events.counts, events.fields, [Line(path, item) for item in events.samples]))
+        for hour, count in _by_hour(events):
+            self.hourly[hour] = self.hourly.get(hour, 0) + count
+        baseline.forget_old_hours(self.hourly)
+
+    def merge(self, other: "Series") -> None:
+        if not other:
+            return
+        old_rows = len(self.times)
+        disorder = bisect_right(self.times, min(other.times))
+        for name in other.fields:
+            self.fields.setdefault(name, [""] * old_rows)
+        for name, column in self.fields.items():
+            column += other.column(name)
+        self.times += other.times
+        self.counts += other.counts
+        tail = self.times[disorder:]
+        if tail != (ordered := sorted(tail)):
+            order = sorted(range(disorder, len(self.times)), key=self.times.__getitem__)
+            self.times[disorder:] = ordered
+            self.counts[disorder:] = [self.counts[index] for index in order]
+            for column in self.fields.values():
+                column[disorder:] = [column[index] for index in order]
+        if other.lines:
+            disorder = bisect_right(self.lines, min(map(_time_of, other.lines)), key=_time_of)
+            self.lines[disorder:] = sorted(self.lines[disorder:] + other.lines, key=_time_of)
+
+    def trim(self, before: int) -> int | None:
+        """Drops old rows and those over the cap. Returns the time of the newest one dropped."""
+        cut = max(bisect_left(self.times, before), len(self.times) - MAX_ROWS)
+        newest_dropped = self.times[cut - 1] if cut > 0 else None
+        if newest_dropped is not None:
+            del self.times[:cut], self.counts[:cut]
+            for column in self.fields.values():
+                del column[:cut]
+            del self.lines[: bisect_left(self.lines, self.times[0] if self.times else END_OF_TIME, key=_time_of)]
+        if len(self.lines) > MAX_LINES:
+            self.lines = _thinned(self.lines)
+        return newest_dropped
+
+
+def _by_hour(events: Events) -> list[tuple[int, int]]:
+    if not events.times:
+        return []
+    first, last = events.times[0] // baseline.HOUR, events.times[-1] // baseline.HOUR
+    split = bisect_left(events.times, last * baseline.HOUR)
+    return [(first, sum(events.counts[:split])), (last, sum(events.counts[split:]))]
+
+
+def _thinned(lines: list[Line]) -> list[Line]:
+    """Keeps the lines that follow the longest pauses, which are the onsets, and the newest."""
+    newest = MAX_LINES // 4
+    older = range(1, len(lines) - newest)
+    onsets = sorted(older, key=lambda index: _time_of(lines[index - 1]) - _time_of(lines[index]))[: MAX_LINES // 2]
+    return [lines[0], *(lines[index] for index in sorted(onsets)), *lines[-newest:]]

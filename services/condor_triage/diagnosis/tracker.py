@@ -1,0 +1,141 @@
+"""Gives faults lasting identities, and decides when a change is worth publishing."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from condor_triage.diagnosis.describing import charts_of, describe
+from condor_triage.diagnosis.evidence import moment
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.folding import Fault
+from condor_triage.diagnosis.runbook import Runbook
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.incident import Incident
+
+REFRESH_EVERY = 60
+LATE_AFTER = 900
+MAX_IDS = 2000
+URGENT_FIELDS = (
+    "kind",
+    "host",
+    "severity",
+    "confidence",
+    "ended_at",
+    "culprits",
+    "symptoms",
+    "alternatives",
+    "late",
+    "external_cause",
+)
+
+Footprint = tuple[str, str, str, int, int]
+"""A finding's kind, host, subject, start and last evidence."""
+
+
+@dataclass
+class Tracked:
+    incident: Incident
+    footprints: list[Footprint]
+    expired_start: int | None = None
+    expired_occurrences: int = 0
+    """What is remembered of occurrences whose findings have expired."""
+
+
+@dataclass
+class Tracker:
+    tracked: list[Tracked] = field(default_factory=list)
+    """Oldest first."""
+    used_ids: list[str] = field(default_factory=list)
+    pending: bool = False
+    """Some change is not published yet."""
+
+    def update(
+        self, faults: Sequence[Fault], pool: str, runbooks: Mapping[str, Runbook], view: View, flush: bool
+    ) -> list[Incident]:
+        self.pending = False
+        owners: dict[int, Tracked] = {}
+        absorbed: list[tuple[Tracked, int | None]] = []
+        for tracked in self.tracked:
+            index = _heir(tracked, faults)
+            if index is None or index in owners:
+                absorbed.append((tracked, index))
+            else:
+                owners[index] = tracked
+        updates = []
+        for index, fault in enumerate(faults):
+            draft = describe(fault, pool, runbooks, view)
+            is_new = index not in owners
+            if is_new:
+                draft.id, draft.revision, draft.late = self._new_id(draft), 0, view.timeline.ticking
+                owners[index] = Tracked(draft.model_copy(), [])
+                self.tracked.append(owners[index])
+            if self._revise(owners[index], draft, fault, view.timeline.now, is_new or flush):
+                draft.charts = charts_of(draft, fault.cause.last_seen, runbooks, view) or draft.charts
+                updates.append(draft)
+        for tracked, index in absorbed:
+            self.tracked.remove(tracked)
+            updates.append(_withdrawn(tracked.incident, owners[index].incident.id if index is not None else "", view))
+        return updates
+
+    def expire(self, expired: Sequence[Finding]) -> None:
+        """Lets go of findings that are too old to change, and of incidents that have no others."""
+        gone = {_footprint(finding) for finding in expired}
+        for tracked in list(self.tracked):
+            incident = tracked.incident
+            own = [mark for mark in tracked.footprints if mark in gone and mark[0] == incident.kind]
+            tracked.footprints = [mark for mark in tracked.footprints if mark not in gone]
+            if own:
+                tracked.expired_start = int(incident.started_at.timestamp())
+                tracked.expired_occurrences = min(tracked.expired_occurrences + len(own), incident.occurrences - 1)
+            if not tracked.footprints:
+                self.tracked.remove(tracked)
+
+    def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, now: int, force: bool) -> bool:
+        old = tracked.incident
+        tracked.footprints = sorted(map(_footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
+        draft.id, draft.revision, draft.charts = old.id, old.revision, old.charts
+        draft.late = old.late and now - max(member.last_seen for member in fault.members) > LATE_AFTER
+        if tracked.expired_start is not None:
+            draft.started_at = min(draft.started_at, moment(tracked.expired_start))
+            draft.detected_at = min(draft.detected_at, old.detected_at)
+            draft.occurrences += tracked.expired_occurrences
+        if old.revision and draft == old.model_copy(update={"updated_at": draft.updated_at}):
+            return False
+        due = abs(now - old.updated_at.timestamp()) >= REFRESH_EVERY
+        if not (force or due or any(getattr(draft, name) != getattr(old, name) for name in URGENT_FIELDS)):
+            self.pending = True
+            return False
+        draft.revision += 1
+        tracked.incident = draft
+        return True
+
+    def _new_id(self, incident: Incident) -> str:
+        name = f"{incident.pool}|{incident.kind}|{incident.host}|{incident.subject}|{incident.started_at.timestamp()}"
+        while (candidate := hashlib.sha256(name.encode()).hexdigest()[:12]) in self.used_ids:
+            name += "+"
+        self.used_ids = [*self.used_ids, candidate][-MAX_IDS:]
+        return candidate
+
+
+def _footprint(finding: Finding) -> Footprint:
+    return finding.kind, finding.host, finding.subject, finding.started, finding.last_seen
+
+
+def _heir(tracked: Tracked, faults: Sequence[Fault]) -> int | None:
+    """The fault that now holds an incident's cause, or else one of its symptoms."""
+    for exact in (True, False):
+        for kind, host, subject, started, last_seen in tracked.footprints:
+            for index, fault in enumerate(faults):
+                for member in fault.members:
+                    # A rule that changes its mind names the old kind as ruled out or still possible.
+                    alike = member.kind == kind if exact else kind in (*member.ruled_out, *member.alternatives)
+                    overlaps = member.started <= last_seen and started <= member.until
+                    if alike and overlaps and (member.host, member.subject) == (host, subject):
+                        return index
+    return None
+
+
+def _withdrawn(incident: Incident, merged_into: str, view: View) -> Incident:
+    now = moment(view.timeline.now)
+    changes = {"revision": incident.revision + 1, "updated_at": now, "withdrawn": True, "merged_into": merged_into}
+    return incident.model_copy(update={**changes, "ended_at": incident.ended_at or max(now, incident.started_at)})

@@ -1,0 +1,53 @@
+"""A rule's window on the timeline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.pool import PollHistory, Timeline
+
+
+def same_host(one: str, other: str) -> bool:
+    """Syslog and folders often have the short name where ads have the full one."""
+    one, other = one.lower(), other.lower()
+    return one == other or one.startswith(f"{other}.") or other.startswith(f"{one}.")
+
+
+@dataclass(frozen=True)
+class View:
+    timeline: Timeline
+    since: int
+    """Look for trouble from here on. Read baselines, joins and excuses from earlier too: the cut is arbitrary."""
+    thresholds: Mapping[str, float]
+    previous: Sequence[Finding] = ()
+    """What this rule last found in the window. One that it does not find again is withdrawn."""
+
+    def logs(self, *daemons: str, host: str | None = None) -> list[Log]:
+        """All logs if no daemon is named."""
+        return [
+            log
+            for log in self.timeline.logs.values()
+            if (not daemons or log.daemon in daemons) and (host is None or log.host == host)
+        ]
+
+    def beside(self, log: Log, daemon: str) -> Log | None:
+        """Another daemon's log on the same host, of the same instance if there are several."""
+        found = self.logs(daemon, host=log.host)
+        return next((other for other in found if other.instance == log.instance), found[0] if found else None)
+
+    def ads(self, ad_type: str, host: str | None = None) -> list[AdHistory]:
+        histories = self.timeline.ads.get(ad_type, {}).values()
+        return [history for history in histories if host is None or same_host(history.host, host)]
+
+    def polls(self, daemon: str) -> list[PollHistory]:
+        return [history for history in self.timeline.polls.values() if history.daemon == daemon]
+
+    def frozen_at(self, host: str, started: int) -> int:
+        """The time before which to take a baseline, so that an open incident never becomes what is usual."""
+        return min([started, *(old.started for old in self.previous if old.host == host and old.until >= started)])
+
+    def was_open(self, host: str, subject: str) -> bool:
+        """For thresholds that are lower to stay open than to open."""
+        return any(old.ended is None and (old.host, old.subject) == (host, subject) for old in self.previous)

@@ -1,0 +1,28 @@
+"""What a run over saved input found. `--format json` prints this."""
+
+from pydantic import Field
+
+from condor_triage.messages.base import Model
+from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.incident import Incident
+
+
+class InputFile(Model):
+    path: str
+    content: str
+    """`log`, `ads`, `failed poll` or `skipped`."""
+    host: str = ""
+    lines: int = 0
+    first: int | None = None
+    last: int | None = None
+    note: str = ""
+
+
+class Analysis(Model):
+    incidents: list[Incident]
+    unexplained: list[Incident] = Field(default_factory=list)
+    """Errors that no rule explains, kept apart because they are leads and not diagnoses."""
+    timezone: str
+    warnings: list[str] = Field(default_factory=list)
+    inputs: list[InputFile] = Field(default_factory=list)
+    coverage: list[Coverage] = Field(default_factory=list)
