@@ -1,7 +1,66 @@
 """Settings of the console."""
 
-from condor_triage.config.section import Section
+from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from condor_triage.config.section import Names, Section
+
+MIN_SECRET_LENGTH = 16
 
 
 class ConsoleSettings(Section):
-    pass
+    listen: str = "127.0.0.1:8618"
+    """Address and port of the console."""
+    url: str = ""
+    """The console's address in a browser, such as `https://triage.example.org`. Notifications link to it."""
+    allowed_hosts: Names = Field(default_factory=list)
+    """Names accepted in the Host header, besides loopback and the hosts of `listen` and `url`."""
+    token: SecretStr | None = None
+    """The token that signs in. Default: the content of `token_file`."""
+    token_file: Path | None = None
+    """A file that holds the token. Default: `console-token` under `state`, generated at first start."""
+    proxy_user_header: str = ""
+    """The header in which a proxy names the user that it signed in, such as `X-Forwarded-User`."""
+    proxy_secret: SecretStr | None = None
+    """What that proxy sends in `X-Triage-Proxy-Secret`, as proof that a request came through it."""
+    max_incidents: int = Field(default=200_000, ge=100)
+    """The most incidents that the console shows. Past it, those that ended first are left out."""
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        try:
+            parts = urlsplit(f"//{listen}")
+            if parts.hostname and parts.port is not None and parts.netloc == listen:
+                return listen
+        except ValueError:
+            pass
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8618 or [::1]:8618")
+
+    @field_validator("url")
+    @classmethod
+    def _web_address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment):
+            raise ValueError("must be an address such as https://triage.example.org, with no ? or #")
+        return url.rstrip("/")
+
+    @field_validator("token", "proxy_secret")
+    @classmethod
+    def _hard_to_guess(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret is not None and len(secret.get_secret_value().strip()) < MIN_SECRET_LENGTH:
+            raise ValueError(f"must have at least {MIN_SECRET_LENGTH} characters; try `openssl rand -hex 24`")
+        return secret and SecretStr(secret.get_secret_value().strip())
+
+    @model_validator(mode="after")
+    def _proxy_has_proof(self) -> Self:
+        if bool(self.proxy_user_header) != (self.proxy_secret is not None):
+            raise ValueError("set proxy_user_header and proxy_secret together: any local user can send a header")
+        return self
+
+    def address(self) -> tuple[str, int]:
+        parts = urlsplit(f"//{self.listen}")
+        return parts.hostname or "", parts.port or 0
