@@ -1,8 +1,10 @@
 """What people tell the monitor, on the compacted control topic."""
 
+from datetime import datetime
 from fnmatch import fnmatchcase
+from typing import Annotated
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
 
 from condor_triage.messages.base import Message, Model
 from condor_triage.messages.incident import Incident
@@ -12,15 +14,17 @@ ACKNOWLEDGEMENT_PREFIX = "ack/"
 COVERAGE_PREFIX = "coverage/"
 RULE_SETTINGS_KEY = "rules"
 
+Patterns = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+
 
 class Match(Model):
     """Shell patterns, compared without case. Every field that has some must have one that fits."""
 
-    pool: list[str] = Field(default_factory=list)
-    host: list[str] = Field(default_factory=list)
-    kind: list[str] = Field(default_factory=list)
-    severity: list[str] = Field(default_factory=list)
-    culprit: list[str] = Field(default_factory=list)
+    pool: Patterns = Field(default_factory=list)
+    host: Patterns = Field(default_factory=list)
+    kind: Patterns = Field(default_factory=list)
+    severity: Patterns = Field(default_factory=list)
+    culprit: Patterns = Field(default_factory=list)
 
     def fits(self, incident: Incident) -> bool:
         tests = (
@@ -30,11 +34,14 @@ class Match(Model):
             (self.severity, [incident.severity]),
             (self.culprit, [name for names in incident.culprits.values() for name in names]),
         )
-        return all(
-            any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns for value in values)
-            for patterns, values in tests
-            if patterns
-        )
+        return all(self.allows(patterns, values) for patterns, values in tests if patterns)
+
+    @staticmethod
+    def allows(patterns: list[str], values: list[str]) -> bool:
+        return any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns for value in values)
+
+    def __str__(self) -> str:
+        return " ".join(f"{field}={','.join(patterns)}" for field, patterns in self if patterns)
 
 
 class Silence(Message):
@@ -46,6 +53,12 @@ class Silence(Message):
     expires_at: AwareDatetime
     by: str = ""
     comment: str = ""
+
+    def in_force(self, now: datetime) -> bool:
+        return self.starts_at <= now < self.expires_at
+
+    def covers(self, incident: Incident, now: datetime) -> bool:
+        return self.in_force(now) and self.match.fits(incident)
 
 
 class Acknowledgement(Message):

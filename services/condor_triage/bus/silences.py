@@ -1,0 +1,78 @@
+"""Creates, lists and ends silences and acknowledgements. Each change is one record, so a crash makes it or not."""
+
+import logging
+import secrets
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from condor_triage.bus.interface import Bus, Outgoing, Topic
+from condor_triage.errors import UserError
+from condor_triage.messages.base import Message
+from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX, SILENCE_PREFIX, Acknowledgement, Match, Silence
+from condor_triage.messages.incident import SEVERITY_RANK
+
+LONGEST_SILENCE = timedelta(days=366)
+MAX_SILENCE_BYTES = 20_000
+log = logging.getLogger(__name__)
+Stored = TypeVar("Stored", bound=Message)
+
+
+def add_silence(
+    bus: Bus, match: Match, starts_at: datetime, expires_at: datetime, by: str = "", comment: str = ""
+) -> Silence:
+    """Raises UserError for one that is probably a mistake."""
+    if match == Match():
+        raise UserError("say what to silence: a pool, host, kind, severity or culprit ('*' as the pool is everything)")
+    for pattern in match.severity:
+        if not any(Match.allows([pattern], [severity]) for severity in SEVERITY_RANK):
+            raise UserError(f"{pattern!r} is not a severity: use {', '.join(SEVERITY_RANK)}")
+    if not timedelta(0) < expires_at - starts_at <= LONGEST_SILENCE:
+        raise UserError(f"a silence must end after it starts, and within {LONGEST_SILENCE.days} days")
+    silence = Silence(
+        id=secrets.token_hex(4), match=match, starts_at=starts_at, expires_at=expires_at, by=by, comment=comment
+    )
+    if len(silence.encode()) > MAX_SILENCE_BYTES:
+        raise UserError(f"a silence holds at most {MAX_SILENCE_BYTES:,} bytes: shorten the comment or use patterns")
+    bus.publish([Outgoing(Topic.CONTROL, SILENCE_PREFIX + silence.id, silence.encode())])
+    return silence
+
+
+def list_silences(bus: Bus, now: datetime) -> list[Silence]:
+    """Those in force or still to come, the first to expire first."""
+    silences = _read(bus, SILENCE_PREFIX, Silence)
+    return sorted((item for item in silences if item.expires_at > now), key=lambda item: (item.expires_at, item.id))
+
+
+def end_silence(bus: Bus, silence_id: str) -> None:
+    """Raises UserError if there is none with this id."""
+    key = SILENCE_PREFIX + silence_id
+    if key not in bus.latest(Topic.CONTROL, key):
+        raise UserError(f"no silence has the id {silence_id!r}; `condor-triage silence` lists them")
+    bus.publish([Outgoing(Topic.CONTROL, key, None)])
+
+
+def acknowledge(bus: Bus, incident_id: str, now: datetime, by: str = "") -> Acknowledgement:
+    acknowledgement = Acknowledgement(incident_id=incident_id, at=now, by=by)
+    bus.publish([Outgoing(Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX + incident_id, acknowledgement.encode())])
+    return acknowledgement
+
+
+def unacknowledge(bus: Bus, incident_id: str) -> None:
+    bus.publish([Outgoing(Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX + incident_id, None)])
+
+
+def list_acknowledgements(bus: Bus) -> dict[str, Acknowledgement]:
+    """By incident id."""
+    return {item.incident_id: item for item in _read(bus, ACKNOWLEDGEMENT_PREFIX, Acknowledgement)}
+
+
+def _read(bus: Bus, prefix: str, model: type[Stored]) -> list[Stored]:
+    records = []
+    for key, value in bus.latest(Topic.CONTROL, prefix).items():
+        try:
+            records.append(model.model_validate_json(value))
+        except ValidationError:
+            log.warning("the control record %r is unreadable; ignored", key)
+    return records
