@@ -80,7 +80,7 @@ def pack(folder):
     def anonymous(member):
         if Path(member.name).name.startswith("ProcLog"):  # large, and no daemon log
             return None
-        return member.replace(uid=0, gid=0, uname="", gname="", mode=0o755 if member.isdir() else 0o644)
+        return member.replace(uid=0, gid=0, uname="", gname="", mode=0o755 if member.isdir() else 0o644, deep=False)
 
     with tarfile.open(FOLDER / f"{folder.name}.tar.xz", "w:xz") as archive:
         for name in ("truth.json", "input"):
