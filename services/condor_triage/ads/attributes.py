@@ -1,0 +1,69 @@
+"""Picks the wanted attributes out of a ClassAd, wherever it came from."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from condor_triage.logs.redaction import redact
+from condor_triage.messages.snapshot import Ad, Value
+
+Wanted = Mapping[str, Iterable[str]]
+"""Attribute names by ad type."""
+RawAd = Mapping[str, object]
+"""Literal values by attribute name in lower case."""
+
+AD_TYPES = ("Collector", "DaemonMaster", "Negotiator", "Scheduler", "Submitter")
+IDENTITY = ("MyType", "Name", "Machine", "LastHeardFrom", "MyCurrentTime")
+MAX_TEXT = 2000
+_SECRET_NAMES = ("claimid", "capability", "token", "password", "secret", "sessionkey")
+
+
+def clean(text: str) -> str:
+    """Text from a pool, made fit to be stored."""
+    return redact(text.encode(errors="replace").decode())[:MAX_TEXT]
+
+
+def whole(raw: RawAd, name: str) -> int | None:
+    value = raw.get(name)
+    return int(value) if isinstance(value, int | float) and _in_range(value) else None
+
+
+def text(raw: RawAd, name: str) -> str:
+    value = raw.get(name)
+    return value if isinstance(value, str) else ""
+
+
+def host_of(raw: RawAd) -> str:
+    return text(raw, "machine") or (text(raw, "scheddname") or text(raw, "name")).rpartition("@")[2]
+
+
+class Projection:
+    def __init__(self, wanted: Wanted) -> None:
+        self._types = {ad_type.lower(): ad_type for ad_type in (*AD_TYPES, *wanted)}
+        self.names = {
+            ad_type: sorted(name for name in {"LastHeardFrom", *wanted.get(ad_type, ())} if not _is_secret(name))
+            for ad_type in self._types.values()
+        }
+        self._spellings = {ad_type: [(name.lower(), name) for name in names] for ad_type, names in self.names.items()}
+
+    def ad(self, raw: RawAd) -> Ad | None:
+        """None for a type that no rule reads."""
+        ad_type = self._types.get(text(raw, "mytype").lower())
+        if ad_type is None:
+            return None
+        attributes: dict[str, Value] = {}
+        for key, name in self._spellings[ad_type]:
+            value = raw.get(key)
+            if isinstance(value, str):
+                attributes[name] = clean(value)
+            elif isinstance(value, int | float) and _in_range(value):
+                attributes[name] = value
+        host = clean(host_of(raw))
+        return Ad(type=ad_type, name=clean(text(raw, "name")) or host, host=host, attributes=attributes)
+
+
+def _in_range(number: float) -> bool:
+    return abs(number) < 2**63 and math.isfinite(number)
+
+
+def _is_secret(name: str) -> bool:
+    return any(part in name.lower() for part in _SECRET_NAMES)
