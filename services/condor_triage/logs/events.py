@@ -1,0 +1,141 @@
+"""Writes the matches in some lines of a block as the events of a batch."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import compress, count, repeat
+from operator import ge, itemgetter, lt, sub
+
+from condor_triage.logs.block import Block, readable
+from condor_triage.logs.matches import MAX_LINE, Matches
+from condor_triage.logs.templates import template_of
+from condor_triage.messages.log_batch import Events, Sample
+
+MAX_SAMPLE = 1000
+MAX_CONTEXT = 300
+CONTEXT_LINES = 2
+MAX_SAMPLES = 60
+"""Of one signature in one batch, besides the first of each minute."""
+MAX_TEMPLATES = 100
+MAX_WORDINGS = 2000
+"""How many unmatched error lines that differ in more than their digits one batch reduces to templates."""
+SILENCE = 20
+STEP_BACK = 2
+
+_NO_DIGITS = b"0123456789"
+
+
+class EventWriter:
+    def __init__(self, block: Block, offset: int, line: int | None, above: Sequence[str]) -> None:
+        """`offset`, `line` and `above` place the block in its file: its start, and the lines before it."""
+        self._block, self._offset, self._line, self._above = block, offset, line, above
+
+    def matched(self, matches: Matches, sampled_minute: int | None) -> Events:
+        """`sampled_minute` is the last for which an earlier batch had a sample."""
+        times = self._block.times_of(matches.lines)
+        samples = self._samples(matches.lines, times, sampled_minute, matches.routine)
+        if not matches.fields:
+            return _tallied(Counter(times), samples)
+        fields = matches.fields
+        if not matches.routine and len(times) > 1:
+            return _merged(Counter(zip(times, *fields.values(), strict=True)), fields, samples)
+        if times != (ordered := sorted(times)):
+            order = sorted(range(len(times)), key=times.__getitem__)
+            fields = {name: list(map(column.__getitem__, order)) for name, column in fields.items()}
+        return Events.model_construct(times=ordered, counts=[1] * len(times), fields=fields, samples=samples)
+
+    def unmatched_errors(self, lines: list[int]) -> tuple[Events, int]:
+        """Also returns how many it left out."""
+        texts = [self._block.lines[index][:MAX_LINE] for index in lines]
+        wordings = "\n".join(texts).encode("latin-1").translate(None, _NO_DIGITS).split(b"\n")
+        first_of = dict(zip(reversed(wordings), range(len(lines) - 1, -1, -1), strict=True))
+        templates: dict[bytes, str] = {}
+        examples: dict[str, int] = {}
+        for row in sorted(first_of.values())[:MAX_WORDINGS]:
+            template = template_of(readable(texts[row]))
+            if template in examples or len(examples) < MAX_TEMPLATES:
+                examples.setdefault(template, row)
+                templates[wordings[row]] = template
+        times = self._block.times_of(lines)
+        column = list(map(templates.get, wordings))
+        rows = Counter(compress(zip(times, column, strict=True), column))
+        samples = [self._sample(lines[row], times[row], context=True) for row in examples.values()]
+        return _merged(rows, ["template"], sorted(samples, key=_time)), len(lines) - rows.total()
+
+    def activity(self, runs: slice, start: int, end: int, with_silences: bool) -> Events:
+        """The last line is a sample too: nobody knows yet whether a silence follows it."""
+        starts, times = self._block.run_starts[runs], self._block.run_times[runs]
+        ends = [*starts[1:], end]
+        counts = list(map(sub, ends, [start, *starts[1:]]))
+        samples = []
+        if with_silences:
+            pauses = compress(count(), map(ge, map(sub, times[1:], times), repeat(SILENCE)))
+            samples = [self._sample(ends[run] - 1, times[run]) for run in [*pauses, len(times) - 1]]
+        if all(map(lt, times, times[1:])):
+            return Events.model_construct(times=times, counts=counts, fields={}, samples=samples)
+        tally: Counter[int] = Counter()
+        for time, lines in zip(times, counts, strict=True):
+            tally[time] += lines
+        return _tallied(tally, sorted(samples, key=_time))
+
+    def steps_back(self, runs: slice, previous: int | None) -> Events | None:
+        starts, times = self._block.run_starts[runs], self._block.run_times[runs]
+        steps = list(map(sub, [times[0] if previous is None else previous, *times], times))
+        if max(steps) <= STEP_BACK:
+            return None
+        found = [run for run, step in enumerate(steps) if step > STEP_BACK]
+        samples = [self._sample(starts[run], times[run], context=True) for run in found[:MAX_SAMPLES]]
+        rows = Counter((times[run], str(steps[run])) for run in found)
+        return _merged(rows, ["seconds"], sorted(samples, key=_time))
+
+    def context(self, start: int, end: int) -> list[str]:
+        """A negative start reaches into the lines above the block."""
+        own = [_shown(line, MAX_CONTEXT) for line in self._block.lines[max(start, 0) : end]]
+        return [*self._above[start:], *own] if start < 0 else own
+
+    def _samples(self, lines: list[int], times: list[int], sampled_minute: int | None, routine: bool) -> list[Sample]:
+        first_line = dict(zip(reversed(times), reversed(lines), strict=True))
+        seconds = sorted(first_line)
+        samples, spare, position = [], 0 if routine else MAX_SAMPLES, 0
+        while position < len(seconds):
+            time = seconds[position]
+            opens_minute = time // 60 != sampled_minute
+            if opens_minute or spare:
+                samples.append(self._sample(first_line[time], time, context=opens_minute and not routine))
+                spare -= not opens_minute
+            sampled_minute = time // 60
+            position = position + 1 if spare else bisect_left(seconds, (sampled_minute + 1) * 60)
+        return samples
+
+    def _sample(self, index: int, time: int, context: bool = False) -> Sample:
+        return Sample(
+            time=time,
+            text=_shown(self._block.lines[index], MAX_SAMPLE),
+            offset=self._offset + self._block.offsets[index],
+            line=None if self._line is None else self._line + index + 1,
+            before=self.context(index - CONTEXT_LINES, index) if context else [],
+            after=self.context(index + 1, index + 1 + CONTEXT_LINES) if context else [],
+        )
+
+
+def _shown(line: str, limit: int) -> str:
+    return readable(line[:limit].rstrip("\r")) + ("…" if len(line) > limit else "")
+
+
+def _time(sample: Sample) -> int:
+    return sample.time
+
+
+def _tallied(tally: Counter[int], samples: list[Sample]) -> Events:
+    times = sorted(tally)
+    return Events.model_construct(times=times, counts=list(map(tally.__getitem__, times)), fields={}, samples=samples)
+
+
+def _merged(tally: "Counter[tuple[object, ...]]", names: Iterable[str], samples: list[Sample]) -> Events:
+    """From counts by (time, *fields). Within a second, rows stay in the order of the log."""
+    rows = sorted(tally, key=itemgetter(0))
+    times, *columns = map(list, zip(*rows, strict=True))
+    fields = dict(zip(names, columns, strict=True))
+    return Events.model_construct(
+        times=times, counts=list(map(tally.__getitem__, rows)), fields=fields, samples=samples
+    )

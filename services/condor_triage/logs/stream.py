@@ -1,0 +1,218 @@
+"""Bytes of one log file in, batches out."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from pydantic import Field
+
+from condor_triage.logs.block import Block, readable
+from condor_triage.logs.events import CONTEXT_LINES, EventWriter
+from condor_triage.logs.matches import Matches, find_matches
+from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.stamps import OUT_OF_ORDER, Calendar
+from condor_triage.messages.base import MAX_RECORD_BYTES, Model
+from condor_triage.messages.log_batch import (
+    LINE,
+    MAX_BATCH_SPAN,
+    STEPPED_BACK,
+    UNMATCHED_ERROR,
+    LogBatch,
+    LogName,
+)
+from condor_triage.messages.raw import RawLines
+
+BLOCK_BYTES = 1 << 20
+RAW_BYTES = MAX_RECORD_BYTES // 7  # JSON writes a control character as six
+MANY_WRITERS = ("shadow", "starter", "tool")
+WATCHED_FOR_SILENCE = ("schedd", "negotiator", "collector")
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """What every batch says about where it comes from."""
+
+    pool: str
+    source: str
+    host: str
+    log: LogName
+    path: str
+    file_id: str
+
+
+class StreamState(Model):
+    """All that a stream needs to go on after a restart."""
+
+    offset: int = 0
+    """The first byte that no batch has covered. A resumed stream is fed from here."""
+    line: int | None = 0
+    """Lines before `offset`; null if reading began in the middle of the file."""
+    time: int | None = None
+    """Of the last line. Carry it over to the next file at a rotation."""
+    above: list[str] = Field(default_factory=list)
+    """The last lines, redacted, as context for the next."""
+    sampled: dict[str, int] = Field(default_factory=dict)
+    """The minute of each signature's last sample."""
+
+
+class LogStream:
+    def __init__(
+        self,
+        scanner: Scanner,
+        file: LogFile,
+        zone: tzinfo,
+        state: StreamState | None = None,
+        *,
+        near: int = 0,
+        day_first: bool = False,
+        max_bytes: int | None = MAX_RECORD_BYTES,
+        on_raw: Callable[[RawLines], object] | None = None,
+    ) -> None:
+        """`near` is for saved files (see Calendar). Batches that never go on a bus need no `max_bytes`.
+
+        `on_raw` gets the redacted text of each batch, before the call that returns the batch ends.
+        """
+        self.scanner = scanner
+        self.file = file
+        self.state = state.model_copy(deep=True) if state else StreamState()
+        self._calendar = Calendar(zone, near, day_first)
+        self._max_bytes = max_bytes
+        self._on_raw = on_raw
+        self._pending = b""
+
+    def feed(self, data: bytes, now: int | None = None) -> list[LogBatch]:
+        """Takes the next bytes, cut anywhere, and keeps back an unfinished line.
+
+        A live reader gives `now`, which becomes each batch's `at`. Otherwise that is the time of its first line.
+        """
+        data = self._pending + data
+        batches, start = [], 0
+        while end := data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or _forced_end(data, start):
+            batches += self._read(data[start:end], now)
+            start = end
+        self._pending = data[start:]
+        return batches
+
+    def finish(self, now: int | None = None) -> list[LogBatch]:
+        """At the end of a file that will not grow: reads a last line that has no line break."""
+        data, self._pending = self._pending, b""
+        return self._read(data, now) if data else []
+
+    def _read(self, data: bytes, now: int | None) -> list[LogBatch]:
+        state = self.state
+        if now is not None:
+            self._calendar.near = now
+        block = Block(data, self._calendar, state.time)
+        matches, errors = find_matches(block, self.scanner.matcher(self.file.log.daemon).candidates(block))
+        writer = EventWriter(block, state.offset, state.line, state.above)
+        batches = []
+        spans = list(_spans(block))[::-1]
+        while spans:
+            start, end = spans.pop()
+            batch = self._batch(block, writer, matches, errors, start, end, now)
+            if self._max_bytes and end - start > 1 and len(batch.encode()) > self._max_bytes:
+                middle = (start + end) // 2
+                spans += [(middle, end), (start, middle)]
+                continue
+            batches.append(batch)
+            if self._on_raw:
+                for raw in self._raw(block, batch, start, end):
+                    self._on_raw(raw)
+            if block.stamped or state.time is not None:
+                state.time = block.times_of([end - 1])[0]
+            for name in matches.keys() & batch.events.keys():
+                state.sampled[name] = batch.events[name].times[-1] // 60
+        lines = len(block.lines)
+        state.offset += len(data)
+        state.above = writer.context(lines - CONTEXT_LINES, lines)
+        if state.line is not None:
+            state.line += lines - (not data.endswith(b"\n"))
+        return batches
+
+    def _batch(
+        self,
+        block: Block,
+        writer: EventWriter,
+        matches: dict[str, Matches],
+        errors: list[int],
+        start: int,
+        end: int,
+        now: int | None,
+    ) -> LogBatch:
+        file, state = self.file, self.state
+        runs = slice(bisect_right(block.run_starts, start) - 1, bisect_left(block.run_starts, end))
+        times = block.run_times[runs]
+        events = {
+            name: writer.matched(part, state.sampled.get(name))
+            for name, found in matches.items()
+            if (part := found.between(start, end)).lines
+        }
+        overflow = 0
+        if unmatched := errors[bisect_left(errors, start) : bisect_left(errors, end)]:
+            events[UNMATCHED_ERROR], overflow = writer.unmatched_errors(unmatched)
+        if file.log.daemon not in MANY_WRITERS:
+            events[LINE] = writer.activity(runs, start, end, file.log.daemon in WATCHED_FOR_SILENCE)
+            if steps := writer.steps_back(runs, state.time):
+                events[STEPPED_BACK] = steps
+        return LogBatch(
+            pool=file.pool,
+            source=file.source,
+            at=times[0] if now is None else now,
+            host=file.host,
+            log=file.log,
+            path=file.path,
+            file_id=file.file_id,
+            start=state.offset + block.offsets[start],
+            end=state.offset + block.offsets[end],
+            first=times[0],
+            through=max(times) if file.log.daemon in MANY_WRITERS else times[-1],
+            lines=end - start,
+            signature_set=self.scanner.version,
+            events=events,
+            overflow=overflow,
+        )
+
+    def _raw(self, block: Block, batch: LogBatch, start: int, end: int) -> Iterator[RawLines]:
+        while start < end:
+            stop = max(start + 1, bisect_right(block.offsets, block.offsets[start] + RAW_BYTES, start, end + 1) - 1)
+            first, through = block.times_of([start, stop - 1])
+            text = "\n".join(block.lines[start:stop]) if stop - start > 1 else block.lines[start][:RAW_BYTES]
+            yield RawLines(
+                pool=batch.pool,
+                source=batch.source,
+                at=batch.at,
+                host=batch.host,
+                log=batch.log,
+                path=batch.path,
+                file_id=batch.file_id,
+                start=self.state.offset + block.offsets[start],
+                end=self.state.offset + block.offsets[stop],
+                first=first,
+                through=through,
+                timezone=str(self._calendar.zone),
+                text=readable(text) + "\n",
+            )
+            start = stop
+
+
+def _forced_end(data: bytes, start: int) -> int:
+    """A line longer than a block is read in pieces, so that memory stays bounded."""
+    return start + BLOCK_BYTES if len(data) - start >= BLOCK_BYTES else 0
+
+
+def _spans(block: Block) -> Iterator[tuple[int, int]]:
+    """Ranges of lines, each within MAX_BATCH_SPAN and without a long step back."""
+    start, low, high = 0, block.run_times[0], block.run_times[0]
+    if max(block.run_times) - low <= MAX_BATCH_SPAN and block.run_times == sorted(block.run_times):
+        yield 0, len(block.lines)
+        return
+    for line, time in zip(block.run_starts, block.run_times, strict=True):
+        if time > high:
+            high = time
+        elif time < low:
+            low = time
+        if high - low > MAX_BATCH_SPAN or time < high - OUT_OF_ORDER:
+            yield start, line
+            start, low, high = line, time, time
+    yield start, len(block.lines)

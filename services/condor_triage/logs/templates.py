@@ -1,0 +1,35 @@
+"""Says which lines look like errors, and reduces them to what stays the same from one time to the next."""
+
+import re
+
+from condor_triage.logs.stamps import match_stamp
+
+ERROR_WORDS = r"\b(?:error|failed|failure|fatal|panic|warning|cannot|can't|couldn't|could not|unable to|denied)\b"
+"""Without regard to case."""
+MAX_TEMPLATE = 160
+
+_HEADER = re.compile(
+    r"""(?:\.\d+)?[\]"]?:?\s*(?:\S+\ [\w.-]+\[\d+\]:\ )?
+        (?:\((?:fd|pid|tid|cid|bt):[\w:]+\)\s+|\(D_[\w:|]+\)\s+)*(?:\([\d?]+\.[\d?]+\)\ \([\d>]+\):\s*)?""",
+    re.VERBOSE,
+)
+_VARIABLE = re.compile(
+    r"""(?P<address><[^<>\s]+>|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?)
+      | (?P<slot>\bslot\d[\w@.-]*)
+      | (?P<path>(?<![\w/])(?:\w+:/|\.{1,2})?/[^\s,;:'")]+|\b[A-Z]:\\[^\s,;'")]+)
+      | (?P<name>(?<![\w.-])[\w.-]++@[\w.@-]+|(?<![\w.-])[A-Za-z][\w-]*+(?:\.[\w-]++){2,})
+      | (?P<n>\b(?:0x)?[a-f]*+\d[\da-f]*+\b(?:\.\d+)*|\d+)""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+def message_of(line: str) -> str:
+    """The line without its header."""
+    stamp = match_stamp(line)
+    header = stamp and _HEADER.match(line, stamp.end())
+    return line[header.end() :] if header else line
+
+
+def template_of(line: str) -> str:
+    masked = _VARIABLE.sub(lambda match: f"<{match.lastgroup}>", message_of(line)[: 4 * MAX_TEMPLATE])
+    return " ".join(masked.split())[:MAX_TEMPLATE]
