@@ -1,0 +1,29 @@
+"""Writes an analysis as one HTML file that needs no network."""
+
+import base64
+import hashlib
+from zoneinfo import ZoneInfo
+
+from markupsafe import Markup
+
+from condor_triage.report import recurrence
+from condor_triage.report.analysis import Analysis
+from condor_triage.report.templating import asset, environment
+
+
+def render(analysis: Analysis) -> str:
+    templates = environment(ZoneInfo(analysis.timezone))
+    templates.globals["incident_url"] = lambda incident_id: f"#incident-{incident_id}"
+    style, script = asset("style.css"), asset("charts.js")
+    return templates.get_template("report.html").render(
+        analysis=analysis,
+        incidents=[incident for incident in analysis.incidents if not incident.withdrawn],
+        earlier=recurrence.earlier,
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
+    )
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
