@@ -5,14 +5,20 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
+from condor_triage.messages.base import MAX_RECORD_BYTES
+
 
 class Topic(StrEnum):
     OBSERVATIONS = "observations"  # key: pool
     RAW = "raw"  # key: pool/host
-    INCIDENTS = "incidents"  # key: incident id
-    STATE = "state"  # compacted
+    INCIDENTS = "incidents"  # key: incident id; the latest revision of each is kept
+    STATE = "state"  # compacted; key: the number of the observations partition, a slash, and a name
     CONTROL = "control"  # compacted
     DEAD_LETTERS = "dead-letters"
+
+
+CORRELATORS = "correlator"
+"""The group whose observations the embedded bus never drops."""
 
 
 class BusError(Exception):
@@ -77,7 +83,10 @@ class Bus(Protocol):
     """Safe to share between threads. Every call ends in bounded time, or raises BusError."""
 
     def publish(self, records: Sequence[Outgoing]) -> None:
-        """Returns once all are durable. Records with one topic and key keep their order."""
+        """Returns once all are durable. Records with one topic and key keep their order.
+
+        A value over MAX_RECORD_BYTES raises ValueError, and nothing is sent.
+        """
 
     def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer: ...
 
@@ -86,4 +95,16 @@ class Bus(Protocol):
     def latest(self, topic: Topic, prefix: str = "") -> dict[str, bytes]:
         """The newest value of each key with this prefix."""
 
+    def partition_of(self, pool: str) -> Partition:
+        """Where a pool's observations go, now and for ever."""
+
+    def dropped(self) -> dict[tuple[Topic, str], int]:
+        """How many records were deleted before a group had read them, by topic and group."""
+
     def close(self) -> None: ...
+
+
+def refuse_oversized(records: Sequence[Outgoing]) -> None:
+    for topic, key, value in records:
+        if value is not None and len(value) > MAX_RECORD_BYTES:
+            raise ValueError(f"a record of {len(value):,} bytes for {topic} {key!r} is over {MAX_RECORD_BYTES:,}")

@@ -1,0 +1,132 @@
+"""Publishing to the embedded bus, within its budget and on a full disk."""
+
+import contextlib
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import zstandard
+
+from condor_triage.bus.interface import BusError, Consumer, Outgoing, Partition, Reader, Topic, refuse_oversized
+from condor_triage.bus.sqlite import retention
+from condor_triage.bus.sqlite.database import Database
+from condor_triage.bus.sqlite.following import Cursor, SqliteConsumer, SqliteReader
+from condor_triage.runtime.disk import has_room
+
+COMPACTED = frozenset({Topic.STATE, Topic.CONTROL, Topic.DEAD_LETTERS})
+BULK = frozenset({Topic.OBSERVATIONS, Topic.RAW, Topic.DEAD_LETTERS})
+BULK_SHARE = 0.75
+"""The rest is kept for checkpoints and incidents, so that the correlator can always work off a full bus."""
+RESERVE = 16 * 2**20
+"""What the file takes from the disk in advance. Its write-ahead log and the ballast take half as much each."""
+TIDY_EVERY = 60
+
+
+class SqliteBus:
+    def __init__(self, directory: Path, budget: int, min_free: int = 0) -> None:
+        self._directory, self._min_free = directory, min_free
+        self._reserve = min(RESERVE, budget // 4)
+        self._most = budget - self._reserve
+        self._ballast = directory / "ballast"
+        try:
+            self._database = Database(directory)
+        except BusError:
+            # On a full disk, the ballast's space lets SQLite make its write-ahead log again.
+            with contextlib.suppress(OSError):
+                self._ballast.unlink()
+            self._database = Database(directory)
+        with self._database.reading() as db:
+            db.create_function("unpacked", 1, lambda value: value and zstandard.decompress(value).decode("latin-1"))
+            db.execute(f"PRAGMA wal_autocheckpoint = {max(self._reserve // 8 // 4096, 1)}")
+            db.execute(f"PRAGMA journal_size_limit = {self._reserve // 2}")
+        self._alarms: dict[threading.Event, Sequence[Topic]] = {}
+        self._reserved = False
+        self._tidied = time.monotonic()
+
+    def publish(self, records: Sequence[Outgoing]) -> None:
+        if records:
+            self._write("", {}, records)
+
+    def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer:
+        self._take_reserve()
+        return SqliteConsumer(Cursor(self._database, topics, self._alarms), group, self._write)
+
+    def reader(self, topics: Sequence[Topic]) -> Reader:
+        return SqliteReader(Cursor(self._database, topics, self._alarms))
+
+    def latest(self, topic: Topic, prefix: str = "") -> dict[str, bytes]:
+        with self._database.reading() as db:
+            rows = db.execute(
+                "SELECT key, value FROM records WHERE value IS NOT NULL AND offset IN"
+                " (SELECT max(offset) FROM records WHERE topic = ? AND key BETWEEN ? AND ? GROUP BY key)",
+                (topic, prefix, f"{prefix}\U0010ffff"),
+            ).fetchall()
+        return {key: zstandard.decompress(value) for key, value in rows}
+
+    def partition_of(self, pool: str) -> Partition:
+        return Partition(Topic.OBSERVATIONS, 0)
+
+    def dropped(self) -> dict[tuple[Topic, str], int]:
+        with self._database.reading() as db:
+            return retention.dropped(db)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _write(self, group: str, next_offsets: Mapping[Partition, int], records: Sequence[Outgoing]) -> None:
+        refuse_oversized(records)
+        now = int(time.time())
+        rows = [
+            (topic, key, now, None if value is None else zstandard.compress(value, 1)) for topic, key, value in records
+        ]
+        topics = {record.topic for record in records}
+        with self._database.writing() as db:
+            for partition, offset in next_offsets.items():
+                query = "UPDATE groups SET next = ?, seen = ? WHERE topic = ? AND name = ?"
+                db.execute(query, (offset, now, partition.topic, group))
+            if time.monotonic() - self._tidied > TIDY_EVERY:
+                self._tidied = time.monotonic()
+                retention.tidy(db)
+            if rows:
+                self._insert(db, rows, topics)
+        for alarm, wanted in self._alarms.copy().items():
+            if not topics.isdisjoint(wanted):
+                alarm.set()
+
+    def _insert(
+        self, db: sqlite3.Connection, rows: list[tuple[Topic, str, int, bytes | None]], topics: set[Topic]
+    ) -> None:
+        replaced = [(topic, key) for topic, key, _, _ in rows if topic in COMPACTED]
+        db.executemany("DELETE FROM records WHERE topic = ? AND key = ?", replaced)
+        size = sum(len(value or b"") + 200 for *_, value in rows)
+        limit = self._most
+        if not has_room(self._directory, self._min_free, size + self._reserve):
+            limit = min(limit, max(self._database.path.stat().st_size, self._reserve))
+        if not retention.make_room(db, int(limit * (BULK_SHARE if topics <= BULK else 0.97)) - size, topics):
+            cure = "raise `budget`" if limit == self._most else "free some disk space"
+            raise BusError(f"the bus is full at {limit // 2**20} MB; is the correlator running? If so, {cure}")
+        db.executemany("INSERT INTO records (topic, key, at, value) VALUES (?, ?, ?, ?)", rows)
+
+    def _take_reserve(self) -> None:
+        """SQLite reuses the pages that it has, so space taken now still serves when others have filled the disk.
+
+        A crash between the steps leaves the `reserve` table, which the next start drops.
+        """
+        if self._reserved:
+            return
+        self._reserved = True
+        half = self._reserve // 2
+        with contextlib.suppress(BusError, OSError), self._database.reading() as db:
+            db.execute("DROP TABLE IF EXISTS reserve")
+            db.execute("CREATE TABLE reserve (space)")
+            try:
+                for _ in range(1 if self._database.path.stat().st_size >= self._reserve else 2):
+                    db.execute("INSERT INTO reserve VALUES (zeroblob(?))", (half,))
+            finally:
+                db.execute("DROP TABLE reserve")
+            if not self._ballast.exists() and has_room(self._directory, 0, self._reserve):
+                with open(self._ballast, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                    os.posix_fallocate(file.fileno(), 0, half)

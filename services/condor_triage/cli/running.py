@@ -1,0 +1,50 @@
+"""Runs stages as one process, for every service command."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+
+from condor_triage.bus.interface import Bus
+from condor_triage.bus.opening import open_bus
+from condor_triage.config.settings import Settings
+from condor_triage.errors import UserError
+from condor_triage.runtime.service_log import start_logging
+from condor_triage.runtime.stage import Stage
+from condor_triage.runtime.supervisor import Supervisor
+
+Run = Callable[[Settings, Bus, Stage], None]
+log = logging.getLogger(__name__)
+
+
+def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection[str] = ()) -> None:
+    """Returns after SIGTERM or SIGINT, or when a required stage returns.
+
+    A stage that raises is started again. A UserError, or crash after crash, of a required one ends the process.
+    """
+    os.umask(0o077)
+    start_logging(settings)
+    bus = open_bus(settings)
+    supervisor = Supervisor()
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once, which loses nothing
+        supervisor.stopping.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stop)
+    for name, run in runs.items():
+        supervisor.start(name, partial(run, settings, bus), required=name not in optional)
+    log.info("started: %s", ", ".join(runs))
+    supervisor.stopping.wait()
+    if stuck := supervisor.stop():
+        log.warning("stopping without waiting any longer for: %s", ", ".join(stuck))
+    else:
+        bus.close()
+    if isinstance(supervisor.failure, UserError):
+        raise supervisor.failure
+    if supervisor.failure:
+        log.critical("giving up after repeated crashes", exc_info=supervisor.failure)
+        raise SystemExit(1)
+    log.info("stopped")
