@@ -1,4 +1,4 @@
-"""An engine's state, in parts that fit a record. It goes to the state topic and, daily, to the raw topic."""
+"""The state topic: engine checkpoints, in parts that fit a record, and the progress made since."""
 
 from collections.abc import Iterable
 from typing import Literal
