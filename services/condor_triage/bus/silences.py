@@ -11,7 +11,6 @@ from condor_triage.bus.interface import Bus, Outgoing, Topic
 from condor_triage.errors import UserError
 from condor_triage.messages.base import Message
 from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX, SILENCE_PREFIX, Acknowledgement, Match, Silence
-from condor_triage.messages.incident import SEVERITY_RANK
 
 LONGEST_SILENCE = timedelta(days=366)
 MAX_SILENCE_BYTES = 20_000
@@ -25,9 +24,10 @@ def add_silence(
     """Raises UserError for one that is probably a mistake."""
     if match == Match():
         raise UserError("say what to silence: a pool, host, kind, severity or culprit ('*' as the pool is everything)")
-    for pattern in match.severity:
-        if not any(Match.allows([pattern], [severity]) for severity in SEVERITY_RANK):
-            raise UserError(f"{pattern!r} is not a severity: use {', '.join(SEVERITY_RANK)}")
+    try:
+        match.check()
+    except ValueError as error:
+        raise UserError(str(error)) from None
     if not timedelta(0) < expires_at - starts_at <= LONGEST_SILENCE:
         raise UserError(f"a silence must end after it starts, and within {LONGEST_SILENCE.days} days")
     silence = Silence(

@@ -1,27 +1,159 @@
 """Settings of the notifier."""
 
-from condor_triage.config.section import Section
+from email.errors import MessageError
+from email.headerregistry import Address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from condor_triage.config.section import Names, Section
+from condor_triage.messages.control import Match
+from condor_triage.messages.incident import Severity
+
+
+def web_address(url: SecretStr) -> SecretStr:
+    text = url.get_secret_value().strip()
+    try:
+        parts = urlsplit(text)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not (sound and text.isascii() and text.isprintable() and " " not in text):
+        raise ValueError("must be a URL that begins with https:// or http://, without quotes or spaces")
+    return SecretStr(text)
+
+
+def mail_address(text: str) -> str:
+    try:
+        Address(addr_spec=text)
+    except (ValueError, IndexError, MessageError):
+        raise ValueError(f"{text!r} is not a plain mail address such as ops@example.org") from None
+    return text
+
+
+def _split_words(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Url = Annotated[SecretStr, AfterValidator(web_address)]
+MailAddress = Annotated[str, AfterValidator(mail_address)]
+
+
+class Route(Match):
+    to: Names
+    """`slack`, `slack:CHANNEL`, `slack:NAME`, `email`, `email:ADDRESS`, `alertmanager`, `webhook` or `fluentd`."""
+
+    @model_validator(mode="after")
+    def _known_severities(self) -> Self:
+        self.check()
+        return self
 
 
 class NotifySettings(Section):
-    pass
+    routes: list[Route] = Field(default_factory=list)
+    """An incident goes to the destinations of every route that fits it."""
+    default: Names | None = None
+    """Where an incident goes that fits no route. Default: every destination that is set up."""
+    min_severity: Severity = "warning"
+    """Less severe incidents go only by routes that name their severity."""
+    late: bool = False
+    """Also tell of incidents that were learned from old data, long after the fact."""
+    remind_every: int = Field(default=7200, ge=0)
+    """Seconds between reminders of an open critical incident that nobody has acknowledged; 0 for none."""
+    burst: int = Field(default=5, ge=1)
+    """Messages a minute for each destination. More than that become one summary a minute."""
+    gather: int = Field(default=15, ge=0)
+    """Seconds that an incident with an outside cause waits for other pools to show it too, if there are others."""
+    bus_timeout: float = Field(default=60, gt=0)
+    """Seconds without a working bus before that is reported."""
+    correlator_timeout: float = Field(default=180, gt=0)
+    """Seconds without a sign of life from any correlator before that is reported."""
+    deadman_url: Url | None = None
+    """Requested once a minute while the bus, the correlator and every destination work."""
+    deadman_url_file: Path | None = None
+    """A file that holds `deadman_url`."""
 
 
 class SlackSettings(Section):
-    pass
+    webhook: Url | None = None
+    """An incoming webhook's URL. Enough by itself, but without threads or edits."""
+    webhook_file: Path | None = None
+    """A file that holds `webhook`."""
+    named_webhook_files: dict[str, Path] = Field(default_factory=dict)
+    """Files with more webhooks, which routes reach as `slack:NAME`."""
+    token: SecretStr | None = None
+    """A bot token with the scope chat:write, for one message and one thread per incident."""
+    token_file: Path | None = None
+    """A file that holds `token`."""
+    channel: str = ""
+    """Where the bot posts unless a route names a channel, such as `#htcondor`. It takes the place of `webhook`."""
+    api_url: Url = SecretStr("https://slack.com/api/")
+    """The Web API, for GovSlack or a relay."""
 
 
 class EmailSettings(Section):
-    pass
+    to: Annotated[list[MailAddress], BeforeValidator(_split_words)] = Field(default_factory=list)
+    """The recipients, unless a route names one."""
+    sender: MailAddress | None = None
+    """The From address. Default: condor-triage at this host."""
+    host: str = "localhost"
+    """The SMTP server."""
+    port: int | None = Field(default=None, ge=1, le=65535)
+    """Default: 587 for `starttls`, 465 for `tls`, 25 for `none`."""
+    security: Literal["starttls", "tls", "none"] | None = None
+    """Default: `tls` on port 465, `none` for localhost without a login, otherwise `starttls`."""
+    ca_file: Path | None = None
+    """Certificates that vouch for the server. Default: the system's."""
+    user: str = ""
+    """The name to log in with. A login needs `starttls` or `tls`."""
+    password: SecretStr | None = None
+    """The password of `user`."""
+    password_file: Path | None = None
+    """A file that holds `password`."""
+
+    @model_validator(mode="after")
+    def _safe_login(self) -> Self:
+        if bool(self.user) != bool(self.password or self.password_file):
+            raise ValueError("set user together with password or password_file")
+        if self.user and self.security == "none":
+            raise ValueError("a password is never sent in the clear: set security to starttls or tls")
+        return self
 
 
 class AlertmanagerSettings(Section):
-    pass
+    urls: Annotated[list[Url], BeforeValidator(_split_words)] = Field(default_factory=list)
+    """Every replica, such as `http://am1.example.org:9093`. A `USER:PASSWORD@` in one is sent as a basic login."""
+    token: SecretStr | None = None
+    """A bearer token."""
+    token_file: Path | None = None
+    """A file that holds `token`."""
 
 
 class WebhookSettings(Section):
-    pass
+    url: Url | None = None
+    """Receives each message as JSON, by POST."""
+    url_file: Path | None = None
+    """A file that holds `url`."""
+    secret: SecretStr | None = None
+    """The key with which each request is signed. Required with `url`."""
+    secret_file: Path | None = None
+    """A file that holds `secret`."""
 
 
 class FluentdSettings(Section):
-    pass
+    host: str = ""
+    """A Forward input without TLS or a key: an IPv4 host, or `unix:///PATH`."""
+    port: int = Field(default=24224, ge=1, le=65535)
+    """Its port."""
+    tag: str = "condor-triage"
+    """Incidents are tagged `TAG.incident`, and the services' own logs `TAG.log`."""
+    logs: bool = False
+    """Also send each service's own log records."""
+
+    @model_validator(mode="after")
+    def _somewhere_to_send(self) -> Self:
+        if self.logs and not self.host:
+            raise ValueError("logs needs a host")
+        return self

@@ -2,16 +2,17 @@
 
 from datetime import datetime
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BeforeValidator, Field
 
 from condor_triage.messages.base import Message, Model
-from condor_triage.messages.incident import Incident
+from condor_triage.messages.incident import SEVERITY_RANK, Incident, Severity
 
 SILENCE_PREFIX = "silence/"
 ACKNOWLEDGEMENT_PREFIX = "ack/"
 COVERAGE_PREFIX = "coverage/"
+NOTIFIER_PREFIX = "notifier/"
 RULE_SETTINGS_KEY = "rules"
 
 Patterns = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -35,6 +36,12 @@ class Match(Model):
             (self.culprit, [name for names in incident.culprits.values() for name in names]),
         )
         return all(self.allows(patterns, values) for patterns, values in tests if patterns)
+
+    def check(self) -> None:
+        """Raises ValueError for a pattern that can never fit."""
+        for pattern in self.severity:
+            if not self.allows([pattern], list(SEVERITY_RANK)):
+                raise ValueError(f"{pattern!r} is not a severity: use {', '.join(SEVERITY_RANK)}")
 
     @staticmethod
     def allows(patterns: list[str], values: list[str]) -> bool:
@@ -67,3 +74,29 @@ class Acknowledgement(Message):
     incident_id: str
     at: AwareDatetime
     by: str = ""
+
+
+class Told(Message):
+    """What a destination last heard of an incident. Stored under `notifier/told/DESTINATION/INCIDENT_ID`."""
+
+    state: Literal["open", "ended", "passed_over"]
+    """`passed_over`: it began and ended under a silence, and nothing was sent."""
+    at: float
+    """Epoch seconds."""
+    thread: str
+    """The id of the incident that began the thread."""
+    handle: dict[str, str] = Field(default_factory=dict)
+    """How the destination finds the thread's first message. Empty if there is none."""
+    kind: str
+    severity: Severity
+    peak: Severity
+    culprits: list[str] = Field(default_factory=list)
+    """Those named first in any message so far."""
+    updates: int = 0
+    reopened: bool = False
+
+
+class Horizon(Message):
+    """A destination is owed nothing about what ended before `at`. Stored under `notifier/horizon/DESTINATION`."""
+
+    at: float

@@ -1,0 +1,37 @@
+"""One message, before it is put into words."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from condor_triage.messages.incident import SEVERITY_RANK, Incident
+
+Event = Literal["opened", "updated", "reopened", "reminder", "resolved", "withdrawn", "missed", "summary", "test"]
+"""`missed`: it was over before anyone was told."""
+CLOSING = ("resolved", "withdrawn", "missed")
+
+
+@dataclass(frozen=True)
+class Notice:
+    event: Event
+    incidents: list[Incident]
+    """The gravest first. Several if one outside cause hurts them all, and in a summary."""
+    thread: str = ""
+    handle: dict[str, str] = field(default_factory=dict)
+    """What the destination returned for the thread's first message."""
+    changes: list[str] = field(default_factory=list)
+    """What is new, in sentences."""
+    parts: list["Notice"] = field(default_factory=list)
+    """The notices that a summary stands for."""
+
+    def each(self) -> list["Notice"]:
+        return self.parts or [self]
+
+
+def gravity(incident: Incident) -> tuple[bool, int, float, str]:
+    """Sorts open before ended, then by severity, then the oldest first."""
+    return (
+        incident.ended_at is not None,
+        -SEVERITY_RANK[incident.severity],
+        incident.started_at.timestamp(),
+        incident.id,
+    )
