@@ -27,6 +27,7 @@ LOG_OF = {
     "audit": "SchedAuditLog",
     "tool": "ToolLog",
 }
+NOTE_DAEMON = "failure_note"
 FAILURE_NOTE = "dprintf_failure."
 """A daemon that cannot write its log leaves a file of this name, followed by its subsystem."""
 
@@ -73,7 +74,7 @@ def from_file_name(file_name: str) -> LogName | None:
         return None
     name = _COPY.sub("", file_name)
     if name.startswith(FAILURE_NOTE):
-        return LogName(name=name, daemon="failure_note", instance=name.removeprefix(FAILURE_NOTE).lower())
+        return LogName(name=name, daemon=NOTE_DAEMON, instance=name.removeprefix(FAILURE_NOTE).lower())
     stem, _, suffix = name.partition(".")
     daemon = _DAEMON_OF.get(stem.lower())
     if daemon is None:

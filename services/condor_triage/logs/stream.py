@@ -79,25 +79,36 @@ class LogStream:
         self._calendar = Calendar(zone, near, day_first)
         self._max_bytes = max_bytes
         self._on_raw = on_raw
-        self._pending = b""
+        self.unfinished = b""
 
     def feed(self, data: bytes, now: int | None = None) -> list[LogBatch]:
         """Takes the next bytes, cut anywhere, and keeps back an unfinished line.
 
         A live reader gives `now`, which becomes each batch's `at`. Otherwise that is the time of its first line.
         """
-        data = self._pending + data
+        data = self.unfinished + data
         batches, start = [], 0
         while end := data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or _forced_end(data, start):
             batches += self._read(data[start:end], now)
             start = end
-        self._pending = data[start:]
+        self.unfinished = data[start:]
         return batches
 
     def finish(self, now: int | None = None) -> list[LogBatch]:
         """At the end of a file that will not grow: reads a last line that has no line break."""
-        data, self._pending = self._pending, b""
+        data = self.take_unfinished()
         return self._read(data, now) if data else []
+
+    def take_unfinished(self) -> bytes:
+        data, self.unfinished = self.unfinished, b""
+        return data
+
+    def skip(self, lines: bytes, time: int) -> None:
+        """Passes over whole lines, the last of which has this time."""
+        self.state.offset += len(lines)
+        self.state.time, self.state.above = time, []
+        if self.state.line is not None:
+            self.state.line += lines.count(b"\n")
 
     def _read(self, data: bytes, now: int | None) -> list[LogBatch]:
         state = self.state

@@ -1,0 +1,103 @@
+"""A file of the input, wherever it lies and however it is compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import IO, Any
+
+import zstandard
+
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
+"""What reading a file can raise."""
+_DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda raw: zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True),
+}
+
+
+@dataclass(frozen=True)
+class File:
+    """Some bytes of a file on disk: all of it, or a member of an archive."""
+
+    path: str
+    """As the user knows it."""
+    stored_at: str
+    size: int
+    modified: int
+    start: int = 0
+    compressed: bool = False
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.path).name
+
+    @property
+    def folder(self) -> str:
+        return str(PurePath(self.path).parent)
+
+    def open(self) -> IO[bytes]:
+        """Decompresses. Holds no descriptor between reads, so that thousands can be open at once."""
+        raw = _Window(self)
+        if not self.compressed:
+            return io.BufferedReader(raw)
+        magic = self.stored(0, 8)
+        stream: IO[bytes] = next(read for start, read in _DECOMPRESSORS.items() if magic.startswith(start))(raw)
+        return stream
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """If the file is damaged, yields all that comes before the damage and then raises one of DAMAGE."""
+        if not self.compressed:
+            yield from (self.stored(start, size) for start in range(0, self.size, size))
+            return
+        stream: Any = self.open()
+        pieces: list[bytes] = []
+        held = 0
+        try:
+            while piece := stream.read1(size - held):
+                pieces.append(piece)
+                held += len(piece)
+                if held >= size:
+                    yield b"".join(pieces)
+                    pieces, held = [], 0
+        except DAMAGE:
+            yield b"".join(pieces)
+            raise
+        yield b"".join(pieces)
+
+    def stored(self, offset: int, size: int) -> bytes:
+        with open(self.stored_at, "rb", buffering=0) as stream:
+            stream.seek(self.start + offset)
+            return stream.read(max(0, min(size, self.size - offset)))
+
+
+def is_compressed(head: bytes) -> bool:
+    return head.startswith(tuple(_DECOMPRESSORS))
+
+
+def describe_damage(error: BaseException) -> str:
+    if isinstance(error, EOFError):
+        return "is cut off: its compressed data ends early"
+    if isinstance(error, OSError) and error.strerror:
+        return f"cannot be read: {error.strerror}"
+    return f"is damaged: {error}"
+
+
+class _Window(io.RawIOBase):
+    def __init__(self, file: File) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.stored(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

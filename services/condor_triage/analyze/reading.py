@@ -1,0 +1,183 @@
+"""Reads the files of some logs, and merges their batches by time."""
+
+import hashlib
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from itertools import groupby
+
+from condor_triage.analyze import syslog
+from condor_triage.analyze.files import DAMAGE, describe_damage
+from condor_triage.analyze.survey import Part
+from condor_triage.logs.block import Block
+from condor_triage.logs.events import SILENCE
+from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.signature import Signature
+from condor_triage.logs.stamps import Calendar
+from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState
+from condor_triage.messages.base import MAX_RECORD_BYTES
+from condor_triage.messages.log_batch import LogBatch, LogName
+from condor_triage.messages.observations import Gap
+from condor_triage.messages.raw import RawLines
+from condor_triage.report.analysis import InputFile
+
+READ_AHEAD = 8 << 20
+"""Bytes that all logs together have scanned and not yet handed on."""
+MIN_CHUNK = 8 << 10
+UNRELATED_AFTER = 3600
+"""Two files of a log that are this far apart are taken to have another missing between them."""
+
+
+@dataclass(frozen=True)
+class Job:
+    pool: str
+    zone: tzinfo
+    signatures: tuple[Signature, ...]
+    with_raw: bool = False
+
+
+@dataclass
+class Outcome:
+    """Comes after the last batch of a file."""
+
+    file: InputFile
+    log: LogName
+    problem: str = ""
+    continues: bool = False
+    """The log goes on elsewhere, so the end of this file is no silence."""
+
+
+Record = LogBatch | Gap | RawLines | Outcome
+Ranked = tuple[int, int, Record]
+"""By time and then by the log's number: the order does not depend on how logs are shared out among processes."""
+
+
+def read_logs(logs: dict[int, list[Part]], job: Job, total: int) -> Iterator[Ranked]:
+    """`total` counts the logs of other processes too."""
+    scanner = Scanner(job.signatures)
+    readers = (_ranked(number, parts, job, scanner, _chunk_size(parts, total)) for number, parts in logs.items())
+    return heapq.merge(*readers, key=rank)
+
+
+def rank(item: Ranked) -> tuple[int, int]:
+    return item[0], item[1]
+
+
+def _chunk_size(parts: list[Part], total: int) -> int:
+    """Starters' logs come by the thousand, and must not take the larger chunks from the logs that matter."""
+    share = READ_AHEAD // total if parts[0].log.daemon in ("starter", "startd") else READ_AHEAD // min(total, 128)
+    return max(MIN_CHUNK, min(BLOCK_BYTES, share))
+
+
+def _ranked(number: int, parts: list[Part], job: Job, scanner: Scanner, chunk_size: int) -> Iterator[Ranked]:
+    reached = parts[0].first
+    before: Outcome | None = None
+    for part in parts:
+        reader = _PartReader(part, job, scanner, before)
+        for record in reader.records(chunk_size):
+            reached = max(reached, record.at)
+            yield reached, number, record
+        yield reached, number, reader.outcome
+        before = reader.outcome if reader.outcome.file.lines else before
+
+
+class _PartReader:
+    def __init__(self, part: Part, job: Job, scanner: Scanner, before: Outcome | None) -> None:
+        self._part, self._before = part, before
+        self._raw: list[RawLines] = []
+        self.outcome = Outcome(InputFile(path=part.file.path, content="log", host=part.host), part.log)
+        identity = hashlib.sha256(f"{part.host} {part.log.name} {part.first_line} {part.file.path}".encode())
+        self._stream = LogStream(
+            scanner,
+            LogFile(job.pool, f"files@{part.host}", part.host, part.log, part.file.path, identity.hexdigest()[:16]),
+            job.zone,
+            StreamState(time=before.file.last if before and part.follows_rotation else None),
+            near=part.near,
+            day_first=part.day_first,
+            max_bytes=MAX_RECORD_BYTES if job.with_raw else None,
+            on_raw=self._raw.append if job.with_raw else None,
+        )
+        self._calendar = Calendar(job.zone, part.near, part.day_first)
+
+    def records(self, chunk_size: int) -> Iterator[LogBatch | Gap | RawLines]:
+        read = self.outcome.file
+        for batch in self._batches(chunk_size):
+            if read.first is None:
+                read.first = batch.first
+                yield from self._gap_before(batch)
+            read.lines += batch.lines
+            read.last = batch.through
+            self._restore_places(batch)
+            yield batch
+            while self._raw and self._raw[0].end <= batch.end:
+                yield self._raw.pop(0)
+        if self._part.repeats:
+            read.note = "repeats another file in part" if read.lines else "repeats another file"
+            read.content = "log" if read.lines else "skipped"
+        read.note = self.outcome.problem or read.note
+
+    def _batches(self, chunk_size: int) -> Iterator[LogBatch]:
+        stream, end = self._stream, b""
+        try:
+            for chunk in self._part.file.chunks(chunk_size):
+                end = (end + chunk[-300:])[-300:]
+                batches = self._feed_new(chunk) if self._part.repeats else stream.feed(chunk)
+                del chunk  # thousands of these generators may be waiting
+                yield from batches
+        except DAMAGE as error:
+            self.outcome.problem = describe_damage(error)
+        if stream.unfinished.strip():
+            self.outcome.problem = self.outcome.problem or "ends in the middle of a line, so it may be cut off"
+            if not self._is_repeated(self._time_of(stream.unfinished)):
+                yield from stream.finish()
+        self.outcome.continues = bool(self.outcome.problem) or b"Saving log file to" in end
+
+    def _feed_new(self, chunk: bytes) -> list[LogBatch]:
+        """Leaves out the lines that another file has."""
+        stream, batches = self._stream, []
+        data = stream.take_unfinished() + chunk
+        whole = data.rfind(b"\n") + 1
+        if whole:
+            block = Block(data[:whole], self._calendar, stream.state.time)
+            ends = [*block.run_starts[1:], len(block.lines)]
+            start = 0
+            for repeated, runs in groupby(
+                zip(block.run_times, ends, strict=True), lambda run: self._is_repeated(run[0])
+            ):
+                time, line = list(runs)[-1]
+                piece, start = data[start : block.offsets[line]], block.offsets[line]
+                if repeated:
+                    stream.skip(piece, time)
+                else:
+                    batches += stream.feed(piece)
+        return batches + stream.feed(data[whole:])
+
+    def _time_of(self, line: bytes) -> int:
+        return Block(line, self._calendar, self._stream.state.time).run_times[0]
+
+    def _is_repeated(self, time: int) -> bool:
+        return any(first <= time <= last for first, last in self._part.repeats)
+
+    def _gap_before(self, batch: LogBatch) -> Iterator[Gap]:
+        before, since = self._before, self._before and self._before.file.last
+        if before is None or since is None or batch.log.daemon == "starter":
+            return
+        # At a rotation, one file ends and the next begins within the same second.
+        if batch.first - since >= (SILENCE if before.continues or self._part.follows_rotation else UNRELATED_AFTER):
+            yield Gap(
+                pool=batch.pool,
+                source=batch.source,
+                at=batch.at,
+                host=batch.host,
+                log=batch.log,
+                since=since,
+                until=batch.first,
+                reason=f"no file covers the time between {before.file.path} and {batch.path}",
+            )
+
+    def _restore_places(self, batch: LogBatch) -> None:
+        if self._part.places:
+            for events in batch.events.values():
+                for sample in events.samples:
+                    sample.line, sample.offset = syslog.place_of(self._part.places, sample.line or 1)

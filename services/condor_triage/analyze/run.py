@@ -1,0 +1,111 @@
+"""Runs the engine over saved logs and ads."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
+
+from condor_triage.analyze import zone_check
+from condor_triage.analyze.sequence import SavedInput
+from condor_triage.config.settings import Settings
+from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.evidence import duration
+from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.messages.log_batch import LogBatch
+from condor_triage.messages.observations import Observation
+from condor_triage.messages.raw import RawLines
+from condor_triage.report.analysis import Analysis
+
+UNEXPLAINED = "unexplained_errors"
+APART = 600
+"""Logs and ads that miss each other by more seconds than this are worth a warning."""
+Progress = Callable[[int, int], object]
+"""Is told the bytes read so far, and about how many there are."""
+
+
+def analyze(paths: Iterable[Path | str], settings: Settings, progress: Progress | None = None) -> Analysis:
+    """A path of `-` is standard input. Raises UserError if nothing can be read."""
+    with _saved_input(paths, settings) as saved:
+        zone = settings.zone()
+        analysis = _diagnose(saved, settings, zone, progress)
+        if not (shift := saved.zone_check.shift()):
+            analysis.warnings[:0] = _apart(analysis)
+            return analysis
+        offset, better = zone_check.corrected(zone, shift, saved.ad_times[-1])
+        if better and not settings.timezone:
+            analysis = _diagnose(saved, settings, better, progress)
+            advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
+        else:
+            cure = f"such as --timezone {better}" if better else "with --timezone"
+            advice = f"Logs and ads do not line up, and the diagnosis may be wrong. Name their zone, {cure}."
+        analysis.warnings.insert(0, f"The ads show that the logs are stamped in {offset}, not in {zone}. {advice}")
+        return analysis
+
+
+def observations(
+    paths: Iterable[Path | str],
+    settings: Settings,
+    on_raw: Callable[[RawLines], object] | None = None,
+    on_warning: Callable[[str], object] | None = None,
+) -> Iterator[Observation]:
+    """What `analyze` feeds the engine. With `on_raw`, which gets the redacted text, each record fits on a bus."""
+    with _saved_input(paths, settings) as saved:
+        zone = settings.zone()
+        yield from saved.read(zone, on_raw)
+        if shift := saved.zone_check.shift():
+            offset, _ = zone_check.corrected(zone, shift, saved.ad_times[-1])
+            saved.notes.warnings.insert(0, f"The ads show that the logs are stamped in {offset}, not in {zone}.")
+        for warning in saved.notes.warnings if on_warning else ():
+            assert on_warning
+            on_warning(warning)
+
+
+def analysis_of(latest: Iterable[Incident], timezone: str) -> Analysis:
+    """From the last revision of each incident: the worst first."""
+    standing = sorted(
+        (incident for incident in latest if not incident.withdrawn),
+        key=lambda incident: (-SEVERITY_RANK[incident.severity], incident.started_at, incident.id),
+    )
+    return Analysis(
+        incidents=[incident for incident in standing if incident.kind != UNEXPLAINED],
+        unexplained=[incident for incident in standing if incident.kind == UNEXPLAINED],
+        timezone=timezone,
+    )
+
+
+@contextmanager
+def _saved_input(paths: Iterable[Path | str], settings: Settings) -> Iterator[SavedInput]:
+    with TemporaryDirectory(prefix="condor-triage-") as scratch:
+        yield SavedInput(paths, settings, Path(scratch))
+
+
+def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, progress: Progress | None) -> Analysis:
+    engine = Engine(saved.pool, settings.rules)
+    latest: dict[str, Incident] = {}
+    done = 0
+    for observation in saved.read(zone):
+        latest.update((incident.id, incident) for incident in engine.feed(observation))
+        if progress and isinstance(observation, LogBatch):
+            done += observation.end - observation.start
+            progress(done, saved.size)
+    latest.update((incident.id, incident) for incident in engine.finish())
+    analysis = analysis_of(latest.values(), str(zone))
+    analysis.warnings = list(dict.fromkeys(saved.notes.warnings))
+    analysis.inputs = sorted(saved.notes.inputs, key=lambda item: item.path)
+    analysis.coverage = [engine.coverage()]
+    return analysis
+
+
+def _apart(analysis: Analysis) -> list[str]:
+    def times(content: str) -> list[int]:
+        return [time for item in analysis.inputs if item.content == content for time in (item.first, item.last) if time]
+
+    logs, ads = times("log"), times("ads")
+    if not (logs and ads) or (apart := max(min(logs) - max(ads), min(ads) - max(logs))) <= APART:
+        return []
+    order = "begin {} after the last ads" if min(logs) > max(ads) else "end {} before the first ads"
+    return [
+        f"Read in {analysis.timezone}, the logs {order.format(duration(apart))}, so the two cannot be compared. "
+        "If they were saved together, the zone is wrong: name it with --timezone."
+    ]

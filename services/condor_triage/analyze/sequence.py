@@ -1,0 +1,107 @@
+"""All saved input as one sequence of observations."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from datetime import tzinfo
+from pathlib import Path
+
+from condor_triage.analyze import ordering, zone_check
+from condor_triage.analyze.dumps import Dumps
+from condor_triage.analyze.finding import Finder, Scratch
+from condor_triage.analyze.hosts import name_hosts
+from condor_triage.analyze.notes import Notes
+from condor_triage.analyze.reading import Job, Outcome
+from condor_triage.analyze.survey import survey
+from condor_triage.analyze.workers import expected_size, read_in_parallel
+from condor_triage.config.settings import Settings
+from condor_triage.diagnosis.catalogue import catalogue_for
+from condor_triage.errors import UserError
+from condor_triage.messages.log_batch import LogBatch
+from condor_triage.messages.observations import Heartbeat, Observation
+from condor_triage.messages.raw import RawLines
+from condor_triage.messages.snapshot import Snapshot
+from condor_triage.report.text import printable
+
+DEFAULT_POOL = "default"
+MAX_REASONS = 10
+
+
+class SavedInput:
+    """Surveyed once; it can then be read in any zone."""
+
+    def __init__(self, paths: Iterable[Path | str], settings: Settings, scratch_folder: Path) -> None:
+        scratch, self._found = Scratch(scratch_folder), Notes()
+        self._catalogue = catalogue_for(settings.rules)
+        files = survey(Finder(scratch, self._found).files(paths), scratch, self._found)
+        self._parts = files.parts
+        self._dumps = Dumps(files.dumps, self._catalogue.attributes)
+        name_hosts(self._parts, self._dumps.machines, settings.host)
+        collectors = self._dumps.machines.by_ad_type.get("Collector") or {
+            part.host for part in self._parts if part.log.daemon == "collector" and part.alias
+        }
+        self.pool = settings.pool or min(collectors, default=DEFAULT_POOL)
+        self.size = sum(map(expected_size, self._parts))
+        """Bytes of log, as far as can be told before they are decompressed."""
+        self.ad_times = self._dumps.times
+        self.notes = Notes()
+        self.zone_check = zone_check.ZoneCheck()
+
+    def read(self, zone: tzinfo, on_raw: Callable[[RawLines], object] | None = None) -> Iterator[Observation]:
+        """Raises UserError at the end if nothing could be used. `notes` and `zone_check` are complete by then."""
+        self.notes = Notes([*self._found.inputs], [*self._found.warnings])
+        self.zone_check = zone_check.ZoneCheck()
+        ordering.date_parts(self._parts, zone, self.ad_times)
+        job = Job(self.pool, zone, (*self._catalogue.signatures, *zone_check.SIGNATURES), on_raw is not None)
+        snapshots = ((snapshot.at, -1, snapshot) for snapshot in self._dumps.snapshots(self.pool, self.notes))
+        outcomes: list[Outcome] = []
+        newest = None
+        with closing(read_in_parallel(ordering.logs_of(self._parts, zone), job)) as logs:
+            for time, _, record in heapq.merge(snapshots, logs, key=lambda item: item[0]):
+                if isinstance(record, Outcome):
+                    outcomes.append(record)
+                    continue
+                if isinstance(record, RawLines):
+                    assert on_raw
+                    on_raw(record)
+                    continue
+                if isinstance(record, LogBatch):
+                    self.zone_check.take_from(record)
+                elif isinstance(record, Snapshot):
+                    self.zone_check.add(record)
+                newest = time
+                yield record
+        for outcome in outcomes:
+            self.notes.inputs.append(outcome.file)
+            if outcome.problem:
+                self.notes.warn(outcome.file.path, outcome.problem)
+        if newest is None:
+            raise UserError(self._nothing_usable())
+        yield from self._heartbeats(outcomes, newest)
+
+    def _heartbeats(self, outcomes: list[Outcome], newest: int) -> Iterator[Heartbeat]:
+        """A host's logs were saved together, so one that ends before the others was silent from then on."""
+        last_files: dict[str, dict[str, Outcome]] = defaultdict(dict)
+        for outcome in sorted((item for item in outcomes if item.file.lines), key=lambda item: item.file.last or 0):
+            last_files[outcome.file.host][outcome.log.name] = outcome
+        through = {host: max(item.file.last or 0 for item in last.values()) for host, last in last_files.items()}
+        for host, last in sorted(last_files.items()):
+            yield Heartbeat(
+                pool=self.pool,
+                source=f"files@{host}",
+                at=max(newest, *through.values()),
+                host=host,
+                logs=[item.log for item in last.values() if not item.continues],
+                through=through[host],
+            )
+
+    def _nothing_usable(self) -> str:
+        reasons = self.notes.warnings or [f"{item.path}: {item.note or 'is empty'}" for item in self.notes.inputs]
+        more = [f"and {len(reasons) - MAX_REASONS:,} more"] if len(reasons) > MAX_REASONS else []
+        lines = [
+            "found no HTCondor logs or ads to read",
+            *(reasons[:MAX_REASONS] or ["the input holds no files"]),
+            *more,
+        ]
+        return "\n  ".join(map(printable, lines))

@@ -1,0 +1,134 @@
+"""Looks at both ends of each file to learn what it is."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from condor_triage.ads import reading as ads
+from condor_triage.analyze import syslog
+from condor_triage.analyze.files import DAMAGE, File, describe_damage
+from condor_triage.analyze.finding import Scratch
+from condor_triage.analyze.notes import Notes
+from condor_triage.logs import naming
+from condor_triage.logs.stamps import match_stamp
+from condor_triage.messages.log_batch import LogName
+
+END_BYTES = ads.HEAD_BYTES
+_OWN_ADDRESS = re.compile(r"command socket at <(?P<ip>[\d.]+|\[[\da-f:]+\]):[^>]*?(?:alias=(?P<alias>[\w.-]+)[^>]*)?>")
+_PUBLISHED_ADDRESS = re.compile(r'\nMyAddress = "<(?P<ip>[\d.]+):[^>]*?(?:alias=(?P<alias>[\w.-]+)[^>]*)?>')
+_STOCK_HEADER = re.compile(r"\W*\d\d?/\d\d?(?:/\d\d)? \d\d:\d\d:\d\d")
+_CONDOR_WORDS = re.compile(r"DaemonCore|condor_(?:read|write)|SECMAN|DC_AUTHENTICATE|\(pid:\d|\(D_[A-Z]|CCB|ReliSock")
+_SIGNATURES = {
+    "PK\x03\x04": "is a zip archive; unpack it first",
+    "\xff\xfe": "is UTF-16 text; save it as UTF-8",
+    "\xfe\xff": "is UTF-16 text; save it as UTF-8",
+}
+
+
+@dataclass
+class Part:
+    """One file of a log."""
+
+    file: File
+    log: LogName
+    first_line: str
+    """The first with a stamp."""
+    last_line: str | None
+    """Unknown for a long compressed file."""
+    alias: str = ""
+    """The host's name, where the file gives it."""
+    address: str = ""
+    places: Path | None = None
+    """For lines out of a syslog file: see `syslog.place_of`."""
+    host: str = ""
+    first: int = 0
+    near: int = 0
+    day_first: bool = False
+    repeats: list[tuple[int, int]] = field(default_factory=list)
+    """Times whose lines another file holds too."""
+
+    @property
+    def follows_rotation(self) -> bool:
+        return "Now in new log file" in self.first_line
+
+
+@dataclass
+class Survey:
+    parts: list[Part] = field(default_factory=list)
+    dumps: list[File] = field(default_factory=list)
+
+
+def survey(files: Iterable[File], scratch: Scratch, notes: Notes) -> Survey:
+    found = Survey()
+    for file in files:
+        try:
+            head = next(file.chunks(END_BYTES), b"")
+            name, text = naming.from_file_name(file.name), head.decode("latin-1")
+            if not (name and _stamped(text)) and ads.is_dump(file.path, head):
+                found.dumps.append(file)
+            elif not head.strip():
+                notes.skip(file.path, "is empty" if not file.compressed else "is empty or cut off")
+            elif syslog.is_syslog(text):
+                found.parts += _syslog_parts(file, scratch, notes)
+            elif part := _part(file, text, name, notes):
+                found.parts.append(part)
+        except DAMAGE as error:
+            notes.refuse(file.path, describe_damage(error))
+    return found
+
+
+def last_stamped(text: str) -> str | None:
+    return next(filter(match_stamp, reversed(text.split("\n"))), None)
+
+
+def _stamped(text: str) -> str | None:
+    return next(filter(match_stamp, text.split("\n")), None)
+
+
+def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | None:
+    first_line = _stamped(head)
+    if first_line is None:
+        if name and name.daemon == naming.NOTE_DAEMON:
+            return Part(file, name, "", "")
+        notes.refuse(file.path, _why_unreadable(head, name))
+        return None
+    tail: str | None = head
+    if len(head) == END_BYTES:
+        tail = None if file.compressed else file.stored(file.size - END_BYTES, END_BYTES).decode("latin-1")
+    ends = head if tail is None or tail is head else head + tail
+    log = name or naming.identify(file.name, ends)
+    if log.daemon == naming.UNKNOWN:
+        if not (_STOCK_HEADER.match(first_line) or _CONDOR_WORDS.search(ends)):
+            notes.refuse(file.path, "is not an HTCondor log: none of its lines is one that a daemon writes")
+            return None
+        notes.warn(file.path, "does not show which daemon wrote it, so most rules pass it by; name it like SchedLog")
+    own = _OWN_ADDRESS.search(ends) or (_PUBLISHED_ADDRESS.search(ends) if log.daemon == "shared_port" else None)
+    last_line = last_stamped(tail) if tail else None
+    alias, address = (own["alias"] or "", own["ip"]) if own else ("", "")
+    return Part(file, log, first_line[:300].strip(), last_line and last_line[:300].strip(), alias, address)
+
+
+def _why_unreadable(head: str, name: LogName | None) -> str:
+    for start, problem in _SIGNATURES.items():
+        if head.startswith(start):
+            return problem
+    if "\0" in head:
+        return "is binary, not an HTCondor log"
+    if name:
+        return "has no line that starts with a date and time in a known form (see DEBUG_TIME_FORMAT)"
+    return "is neither an HTCondor log nor condor_status output: no line starts with a date and time"
+
+
+def _syslog_parts(file: File, scratch: Scratch, notes: Notes) -> list[Part]:
+    extracts = syslog.split(file, scratch, notes)
+    if not extracts:
+        notes.refuse(file.path, "is a syslog file without lines from HTCondor")
+    parts = []
+    for extract in extracts:
+        lines = File(file.path, str(extract.lines), extract.lines.stat().st_size, file.modified)
+        head = lines.stored(0, END_BYTES).decode("latin-1")
+        name = naming.of_daemon(extract.daemon) if extract.daemon else None
+        if part := _part(lines, head, name, notes):
+            parts.append(replace(part, alias=part.alias or extract.host, places=extract.places))
+    return parts

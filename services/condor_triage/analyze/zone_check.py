@@ -1,0 +1,92 @@
+"""Compares moments that both the ads and the logs record, which shows whether the logs' zone is right."""
+
+from bisect import bisect_left
+from collections import defaultdict, deque
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.log_batch import LogBatch
+from condor_triage.messages.snapshot import Snapshot
+
+STEP = 900
+"""Every zone is a whole number of quarter hours from UTC."""
+MAX_SHIFT = 26 * 3600
+MAX_MOMENTS = 20_000
+
+_STARTED = Signature(
+    "zone_check_started",
+    ") STARTING UP",
+    "** condor_schedd (CONDOR_SCHEDD) STARTING UP",
+    daemons=("schedd", "negotiator", "master"),
+    routine=True,
+)
+_CYCLE = Signature(
+    "zone_check_cycle",
+    "- Started Negotiation Cycle -",
+    "---------- Started Negotiation Cycle ----------",
+    daemons=("negotiator",),
+    routine=True,
+)
+SIGNATURES = (_STARTED, _CYCLE)
+# Ad type, attribute, daemon, signature, and by how many seconds the two may differ.
+_PAIRS = (
+    ("Scheduler", "DaemonStartTime", "schedd", _STARTED.name, 5),
+    ("Negotiator", "DaemonStartTime", "negotiator", _STARTED.name, 5),
+    ("DaemonMaster", "DaemonStartTime", "master", _STARTED.name, 5),
+    ("Negotiator", "LastNegotiationCycleTime0", "negotiator", _CYCLE.name, 1),
+)
+Place = tuple[str, str, str]
+
+
+class ZoneCheck:
+    def __init__(self) -> None:
+        self._logged: dict[Place, deque[int]] = defaultdict(lambda: deque(maxlen=MAX_MOMENTS))
+        self._published: dict[tuple[Place, int], set[int]] = defaultdict(set)
+
+    def take_from(self, batch: LogBatch) -> None:
+        """Removes its own events, which no rule reads."""
+        for signature in SIGNATURES:
+            if events := batch.events.pop(signature.name, None):
+                self._logged[batch.host, batch.log.daemon, signature.name] += events.times
+
+    def add(self, snapshot: Snapshot) -> None:
+        for ad in snapshot.ads:
+            for ad_type, attribute, daemon, name, slack in _PAIRS:
+                if ad.type == ad_type and isinstance(time := ad.attributes.get(attribute), int):
+                    moments = self._published[(ad.host, daemon, name), slack]
+                    if len(moments) < 50:
+                        moments.add(time)
+
+    def shift(self) -> int:
+        """How many seconds later the logs put things than the ads do. 0 if they agree, or if nothing shows."""
+        pairs = [
+            (sorted(self._logged[place]), slack, time)
+            for (place, slack), times in self._published.items()
+            for time in times
+            if place in self._logged
+        ]
+
+        def agreeing(shift: int) -> int:
+            return sum(
+                bisect_left(logged, time + shift - slack) < bisect_left(logged, time + shift + slack + 1)
+                for logged, slack, time in pairs
+            )
+
+        scores = {shift: agreeing(shift) for shift in range(-MAX_SHIFT, MAX_SHIFT + 1, STEP)}
+        best, runner_up = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
+        # Cycles come like clockwork, so a few fit any shift by chance.
+        stands_out = scores[best] > scores[runner_up] and scores[best] > 2 * scores[0]
+        return best if stands_out and 2 * scores[best] > len(pairs) else 0
+
+
+def corrected(zone: tzinfo, shift: int, time: int) -> tuple[str, ZoneInfo | None]:
+    """The offset that the logs really had at that time, in words, and a zone that has it."""
+    moment = datetime.fromtimestamp(time, UTC)
+    offset = (moment.astimezone(zone).utcoffset() or timedelta()) + timedelta(seconds=shift)
+    minutes = int(offset.total_seconds()) // 60
+    words = f"UTC{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
+    if minutes % 60 == 0 and -12 <= minutes // 60 <= 14:
+        return words, ZoneInfo(f"Etc/GMT{-minutes // 60:+}" if minutes else "UTC")
+    zones = map(ZoneInfo, sorted(available_timezones()))
+    return words, next((other for other in zones if moment.astimezone(other).utcoffset() == offset), None)

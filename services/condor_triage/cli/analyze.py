@@ -1,0 +1,119 @@
+"""`condor-triage analyze`."""
+
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from condor_triage.analyze.run import analyze
+from condor_triage.cli import options
+from condor_triage.config.loading import load_settings
+from condor_triage.diagnosis.catalogue import check_thresholds
+from condor_triage.errors import UserError
+from condor_triage.messages.incident import SEVERITY_RANK
+from condor_triage.report import text
+from condor_triage.report.analysis import Analysis
+
+EXAMPLES = """\b
+Examples:
+  condor-triage analyze /var/log/condor
+  condor-triage analyze ap1.tar.gz cm.tar.gz ads/ --timezone America/Chicago
+  ssh ap1 tail -n 50000 /var/log/condor/SchedLog | condor-triage analyze -
+  condor-triage analyze logs/ --format markdown --anonymize > report.md
+
+Exit status: 0 if it ran, 1 if --fail-on was met, 2 for bad usage or input.
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False))
+@options.timezone
+@options.pool
+@click.option(
+    "--format", "output_format", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True
+)
+@click.option("--all", "everything", is_flag=True, help="In text, shorten nothing: all incidents, evidence and files.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with charts here.")
+@click.option("--anonymize", is_flag=True, help="Replace names of users, hosts and paths, for a report to share.")
+@click.option(
+    "--fail-on", type=click.Choice(list(SEVERITY_RANK)), help="Exit with 1 if an incident is this bad or worse."
+)
+@options.config
+def command(
+    paths: tuple[str, ...],
+    timezone: str | None,
+    pool: str | None,
+    output_format: str,
+    everything: bool,
+    html: Path | None,
+    anonymize: bool,
+    fail_on: str | None,
+    config: Path | None,
+) -> None:
+    """Diagnose saved logs and ads.
+
+    A PATH is a daemon log, saved output of `condor_status -any -json` or `-long`, a syslog file, or a folder or tar
+    archive of those. Any may be compressed. `-` is standard input.
+    """
+    settings = load_settings(config, {"timezone": timezone, "pool": pool})
+    check_thresholds(settings.rules)
+    if html and not html.parent.is_dir():
+        raise UserError(f"{html}: its folder does not exist")
+    progress = _ProgressLine() if sys.stderr.isatty() else None
+    try:
+        analysis = analyze(paths, settings, progress)
+    finally:
+        if progress:
+            progress.clear()
+    if anonymize:
+        from condor_triage.report import anonymize as anonymizing
+
+        analysis = anonymizing.anonymize(analysis)
+    _print(analysis, output_format, everything)
+    if html:
+        _write_page(analysis, html)
+    if fail_on and any(SEVERITY_RANK[item.severity] >= SEVERITY_RANK[fail_on] for item in analysis.incidents):
+        sys.exit(1)
+
+
+def _print(analysis: Analysis, output_format: str, everything: bool) -> None:
+    if output_format == "text":
+        width = min(shutil.get_terminal_size((text.WIDTH, 0)).columns, 120)
+        click.echo(text.render(analysis, max(width, 60), everything), color=False if os.getenv("NO_COLOR") else None)
+        return
+    if output_format == "json":
+        click.echo(analysis.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        from condor_triage.report import markdown
+
+        click.echo(markdown.render(analysis), nl=False)
+    for warning in analysis.warnings:
+        click.echo(f"Warning: {text.printable(warning)}", err=True)
+
+
+def _write_page(analysis: Analysis, path: Path) -> None:
+    from condor_triage.report import html
+
+    try:
+        path.write_text(html.render(analysis), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+
+
+class _ProgressLine:
+    """Appears only once a run has taken a second."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + 1
+
+    def __call__(self, done: int, expected: int) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + 0.2
+            share = min(done / max(expected, 1), 0.99)
+            click.echo(f"\rRead {done / 1e6:,.0f} MB of logs ({share:.0%})\x1b[K", err=True, nl=False)
+
+    def clear(self) -> None:
+        click.echo("\r\x1b[K", err=True, nl=False)

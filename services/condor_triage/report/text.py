@@ -1,0 +1,245 @@
+"""Writes incidents and analyses for a terminal."""
+
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
+
+import click
+
+from condor_triage.diagnosis.evidence import duration, plural
+from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.incident import Evidence, Incident
+from condor_triage.report.analysis import Analysis, InputFile
+
+WIDTH = 100
+LABEL_WIDTH = 13
+COLOURS = {"critical": "red", "warning": "yellow", "info": "cyan"}
+MAX_IN_FULL = 10
+MAX_EVIDENCE = 6
+MAX_LISTED = 8
+_COMMAND = re.compile(r"`[^`]{1,70}`")
+_GLUE = "\0"
+
+
+def printable(text: str) -> str:
+    """One line that cannot drive a terminal: control and direction characters are written as escapes."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
+
+
+def render(analysis: Analysis, width: int = WIDTH, everything: bool = False) -> str:
+    """With colours, which `click.echo` takes out for anything but a terminal."""
+    page = _Page(ZoneInfo(analysis.timezone), width, everything)
+    return _joined(page.analysis(analysis))
+
+
+def render_incidents(incidents: Iterable[Incident], zone: tzinfo, width: int = WIDTH) -> str:
+    """Each in full, in the order given."""
+    page = _Page(zone, width, everything=False)
+    return _joined(list(page.incident(incident)) for incident in incidents)
+
+
+def headline(incident: Incident, zone: tzinfo) -> str:
+    """An incident in one line."""
+    return _Page(zone, WIDTH, everything=False).headline(incident)
+
+
+def _joined(sections: Iterable[list[str]]) -> str:
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+@dataclass
+class _Page:
+    zone: tzinfo
+    width: int
+    everything: bool
+
+    def analysis(self, analysis: Analysis) -> Iterator[list[str]]:
+        incidents = analysis.incidents
+        serious = [incident for incident in incidents if incident.severity != "info"]
+        # Daily life gets a line each, unless it is all there is to tell.
+        in_full = incidents if self.everything else (serious or incidents)[:MAX_IN_FULL]
+        yield [click.style(_verdict(analysis), bold=True)]
+        yield [
+            line for warning in self._some(analysis.warnings) for line in self._row("Warning", warning, "yellow", "")
+        ]
+        if len(incidents) > 1:
+            yield [f"  {self.headline(incident)}" for incident in incidents]
+        for incident in in_full:
+            yield list(self.incident(incident))
+        if len(in_full) < len(incidents):
+            yield [
+                f"{plural(len(incidents) - len(in_full), 'more incident')} in the list above; --all shows each in full."
+            ]
+        yield self._section("Errors that no rule explains", self._unexplained(analysis.unexplained))
+        yield self._section("What was read", self._read(analysis))
+        for coverage in analysis.coverage:
+            yield self._section("What went wrong in this run", self._failures(coverage))
+            if self.everything or not serious:
+                yield self._section("What this input could not show", self._blind_spots(coverage))
+
+    def headline(self, incident: Incident) -> str:
+        culprits = [names[0] for role, names in incident.culprits.items() if names and role != "daemon"]
+        what = _title(incident) + (f" ({', '.join(culprits)})" if culprits else "")
+        return f"{_severity(incident)} {self._stamp(incident.started_at)}  {printable(what)}"
+
+    def incident(self, incident: Incident) -> Iterator[str]:
+        yield f"{_severity(incident)} {click.style(printable(_title(incident)), bold=True)}"
+        yield from self._wrapped(incident.summary, "  ", "  ")
+        yield ""
+        yield from self._row("When", self._when(incident))
+        culprits = [f"{role} {_listed(names, 4)}" for role, names in incident.culprits.items() if names]
+        yield from self._rows("Culprit", culprits)
+        doubt = f"; it could also be {' or '.join(incident.alternatives)}" if incident.alternatives else ""
+        yield from self._row("Diagnosis", f"{incident.kind}, {incident.confidence} confidence{doubt}")
+        effects = [f"{link.kind}: {link.summary}" for link in incident.chain] or incident.symptoms
+        yield from self._rows("It caused", self._some(effects, 4))
+        yield from self._evidence(incident.evidence)
+        yield from self._rows("Ruled out", [f"{item.kind}: {item.reason}" for item in incident.ruled_out])
+        for number, advice in enumerate(incident.advice, 1):
+            label = _label("What to do" if number == 1 else "")
+            yield from self._wrapped(advice, f"{label}{number}. ", f"{_label('')}   ")
+        yield from self._row("More", f"condor-triage explain {incident.kind}")
+
+    def _when(self, incident: Incident) -> str:
+        started, ended = incident.started_at, incident.ended_at
+        span = f"since {self._stamp(started)} {started.astimezone(self.zone):%Z}, no end seen"
+        if ended:
+            span = f"{self._span(started, ended)} ({duration((ended - started).total_seconds())})"
+        again = f"; it began {incident.occurrences} times" if incident.occurrences > 1 else ""
+        return f"{span}; evident at {self._stamp(incident.detected_at, started)}{again}"
+
+    def _evidence(self, evidence: list[Evidence], label: str = "Evidence") -> Iterator[str]:
+        for item in evidence if self.everything else evidence[:MAX_EVIDENCE]:
+            if item.type == "line":
+                place = f"{item.file}:{item.line}" if item.line else f"{item.file}, byte {item.offset}"
+                yield _label(label) + click.style(printable(place), dim=True)
+                lines = [*item.before, item.text, *item.after] if self.everything else [item.text]
+                yield from (f"{_label('')}  {printable(line)}" for line in lines)  # unwrapped, to be searched for
+            else:
+                source = f", {item.file}" if item.file and item.type == "attribute" else ""
+                yield from self._row(label, f"{item.text} ({item.time.astimezone(self.zone):%H:%M:%S}{source})")
+            label = ""
+
+    def _unexplained(self, leads: list[Incident]) -> Iterator[str]:
+        for lead in leads if self.everything else leads[:3]:
+            yield from self._wrapped(f"{self._stamp(lead.started_at)} {lead.host}: {lead.summary}", "  ", "  ")
+            yield from self._evidence(lead.evidence[:2], "")
+        if len(leads) > 3 and not self.everything:
+            yield f"  and {len(leads) - 3:,} more; --all shows them"
+
+    def _read(self, analysis: Analysis) -> Iterator[str]:
+        hosts: dict[str, list[str]] = defaultdict(list)
+        times: dict[str, list[int]] = defaultdict(list)
+        lines: Counter[str] = Counter()
+        for coverage in analysis.coverage:
+            for log in coverage.logs:
+                hosts[log.host].append(log.name)
+                times[log.host] += [log.first or log.through, log.through]
+                lines[log.host] += log.lines
+        logs = [
+            f"{host}: {plural(lines[host], 'line')} of {_listed(names, 10)}, {self._between(times[host])}"
+            for host, names in hosts.items()
+        ]
+        yield from self._rows("Logs", self._some(logs) or ["none"])
+        for coverage in analysis.coverage:
+            if coverage.first_poll is None or coverage.last_poll is None:
+                yield from self._row("Ads", "none")
+                continue
+            failed = f" ({coverage.failed_polls:,} failed)" if coverage.failed_polls else ""
+            span = self._between([coverage.first_poll, coverage.last_poll])
+            yield from self._row("Ads", f"{plural(coverage.polls, 'poll')}{failed}, {span}")
+        yield from self._rows("Skipped", self._skipped([item for item in analysis.inputs if item.content == "skipped"]))
+
+    def _skipped(self, files: list[InputFile]) -> list[str]:
+        if self.everything:
+            return [f"{item.path}: {item.note}" for item in files]
+        names = list(dict.fromkeys(item.path.rpartition("/")[2] for item in files))
+        return [_listed(names, MAX_LISTED)] if names else []
+
+    def _failures(self, coverage: Coverage) -> Iterator[str]:
+        for rule, error in coverage.failed_rules.items():
+            yield from self._row("Failed", f"rule {rule} was switched off, so its fault may be missed: {error}", "red")
+        yield from self._rows("Left out", [f"{reason}: {count:,}" for reason, count in coverage.dropped.items()])
+
+    def _blind_spots(self, coverage: Coverage) -> Iterator[str]:
+        kinds: dict[str, list[str]] = defaultdict(list)
+        for spot in coverage.blind_spots:
+            kinds[spot.reason].append(spot.kind)
+        for reason, names in kinds.items():
+            yield from self._wrapped(f"{', '.join(names)}: {reason}", "  - ", "    ")
+
+    def _section(self, title: str, lines: Iterable[str]) -> list[str]:
+        body = list(lines)
+        return [click.style(title, bold=True), *body] if body else []
+
+    def _some(self, items: list[str], limit: int = MAX_LISTED) -> list[str]:
+        if self.everything or len(items) <= limit + 1:
+            return items
+        return [*items[:limit], f"and {len(items) - limit:,} more"]
+
+    def _rows(self, label: str, texts: Iterable[str]) -> Iterator[str]:
+        for number, text in enumerate(texts):
+            yield from self._row("" if number else label, text)
+
+    def _row(self, label: str, text: str, colour: str | None = None, margin: str = "  ") -> list[str]:
+        first = _label(label) if margin else f"{label}: "
+        lines = self._wrapped(text, first, " " * (len(first) + len(margin)))
+        return [click.style(line, fg=colour) for line in lines] if colour else lines
+
+    def _wrapped(self, text: str, first: str, rest: str) -> list[str]:
+        """A command stays on one line, to be copied."""
+        glued = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), printable(text))
+        lines = textwrap.wrap(
+            glued,
+            self.width,
+            initial_indent=first,
+            subsequent_indent=rest,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        return [line.replace(_GLUE, " ") for line in lines]
+
+    def _between(self, times: list[int]) -> str:
+        return self._span(datetime.fromtimestamp(min(times), self.zone), datetime.fromtimestamp(max(times), self.zone))
+
+    def _span(self, start: datetime, end: datetime) -> str:
+        until = f" to {self._stamp(end, start)}" if end != start else ""
+        return f"{self._stamp(start)}{until} {end.astimezone(self.zone):%Z}"
+
+    def _stamp(self, time: datetime, beside: datetime | None = None) -> str:
+        """Without the date if that is the one of the time `beside` it."""
+        local = time.astimezone(self.zone)
+        same_day = beside is not None and beside.astimezone(self.zone).date() == local.date()
+        return f"{local:%H:%M:%S}" if same_day else f"{local:%Y-%m-%d %H:%M:%S}"
+
+
+def _verdict(analysis: Analysis) -> str:
+    if not analysis.incidents:
+        doubtful = analysis.warnings or any(coverage.failed_rules for coverage in analysis.coverage)
+        if doubtful:
+            return "No incident found, but this is no all-clear: see below."
+        return "No incident found" + (", but there are errors that no rule explains." if analysis.unexplained else ".")
+    counts = Counter(incident.severity for incident in analysis.incidents)
+    return f"{plural(counts.total(), 'incident')}: {', '.join(f'{count} {name}' for name, count in counts.items())}."
+
+
+def _severity(incident: Incident) -> str:
+    return click.style(f"{incident.severity.upper():8}", fg=COLOURS[incident.severity], bold=True)
+
+
+def _title(incident: Incident) -> str:
+    return f"{incident.host or f'pool {incident.pool}'}: {incident.title or incident.kind}"
+
+
+def _label(label: str) -> str:
+    return f"  {label:{LABEL_WIDTH - 2}}"
+
+
+def _listed(names: list[str], limit: int) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
