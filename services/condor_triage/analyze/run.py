@@ -11,13 +11,12 @@ from condor_triage.analyze.sequence import SavedInput
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.evidence import duration
-from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.messages.incident import Incident
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
-from condor_triage.report.analysis import Analysis
+from condor_triage.report.analysis import Analysis, analysis_of
 
-UNEXPLAINED = "unexplained_errors"
 APART = 600
 """Logs and ads that miss each other by more seconds than this are worth a warning."""
 Progress = Callable[[int, int], object]
@@ -59,19 +58,6 @@ def observations(
         for warning in saved.notes.warnings if on_warning else ():
             assert on_warning
             on_warning(warning)
-
-
-def analysis_of(latest: Iterable[Incident], timezone: str) -> Analysis:
-    """From the last revision of each incident: the worst first."""
-    standing = sorted(
-        (incident for incident in latest if not incident.withdrawn),
-        key=lambda incident: (-SEVERITY_RANK[incident.severity], incident.started_at, incident.id),
-    )
-    return Analysis(
-        incidents=[incident for incident in standing if incident.kind != UNEXPLAINED],
-        unexplained=[incident for incident in standing if incident.kind == UNEXPLAINED],
-        timezone=timezone,
-    )
 
 
 @contextmanager

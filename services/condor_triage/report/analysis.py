@@ -1,10 +1,14 @@
 """What a run over saved input found. `--format json` prints this."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from condor_triage.messages.base import Model
 from condor_triage.messages.coverage import Coverage
-from condor_triage.messages.incident import Incident
+from condor_triage.messages.incident import SEVERITY_RANK, Incident
+
+UNEXPLAINED = "unexplained_errors"
 
 
 class InputFile(Model):
@@ -26,3 +30,16 @@ class Analysis(Model):
     warnings: list[str] = Field(default_factory=list)
     inputs: list[InputFile] = Field(default_factory=list)
     coverage: list[Coverage] = Field(default_factory=list)
+
+
+def analysis_of(latest: Iterable[Incident], timezone: str) -> Analysis:
+    """From the last revision of each incident: the worst first."""
+    standing = sorted(
+        (incident for incident in latest if not incident.withdrawn),
+        key=lambda incident: (-SEVERITY_RANK[incident.severity], incident.started_at, incident.id),
+    )
+    return Analysis(
+        incidents=[incident for incident in standing if incident.kind != UNEXPLAINED],
+        unexplained=[incident for incident in standing if incident.kind == UNEXPLAINED],
+        timezone=timezone,
+    )
