@@ -45,6 +45,9 @@ class Projection:
         }
         self._spellings = {ad_type: [(name.lower(), name) for name in names] for ad_type, names in self.names.items()}
 
+    def reads(self, ad_type: str) -> bool:
+        return self.names[ad_type] != ["LastHeardFrom"]
+
     def ad(self, raw: RawAd) -> Ad | None:
         """None for a type that no rule reads."""
         ad_type = self._types.get(text(raw, "mytype").lower())

@@ -1,0 +1,138 @@
+"""`condor-triage collect` against real daemons."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from condor_triage.bus.interface import Topic
+from condor_triage.bus.opening import open_bus
+from condor_triage.collector.checks import checks
+from condor_triage.config.settings import Settings
+from condor_triage.messages.observations import decode_observation
+from tests.lab import start_lab, wait_for
+
+QUICK = "min_free = 0\n[collector]\ninterval = 1\ntimeout = 3\nslot_interval = 1\n"
+TOKENS_ONLY = """
+SEC_PASSWORD_DIRECTORY = /srv/condor/spool
+SEC_TOKEN_POOL_SIGNING_KEY_FILE = /srv/condor/spool/POOL
+TRUST_DOMAIN = example.org
+SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS
+SEC_READ_AUTHENTICATION = REQUIRED
+ALLOW_READ = monitor@example.org, root@*, condor@*
+"""
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with start_lab(tmp_path_factory.mktemp("lab"), TOKENS_ONLY) as lab:
+        wait_for(lambda: "Unclaimed" in lab.sh("condor_status") and lab.sh("condor_status -schedd"), "the ads")
+        yield lab
+
+
+@pytest.fixture
+def token(lab, tmp_path):
+    path = tmp_path / "token"
+    path.write_text("# for the monitor\n" + lab.sh("condor_token_create -identity monitor@example.org -authz READ"))
+    return path
+
+
+@pytest.fixture
+def silent_port():
+    with socket.create_server(("127.0.0.1", 0), backlog=100) as listener:
+        yield listener.getsockname()[1]
+
+
+class Published:
+    def __init__(self, state):
+        self._bus = open_bus(Settings(state=state, min_free=0))
+        self._reader = self._bus.reader([Topic.OBSERVATIONS])
+        self.snapshots = []
+
+    def next(self, condition):
+        def found():
+            new = [decode_observation(record.value) for record in self._reader.poll(0.2)]
+            self.snapshots += new
+            return next(filter(condition, self.snapshots), None)
+
+        return wait_for(found, "a snapshot", seconds=60, every=0)
+
+
+@contextlib.contextmanager
+def collecting(folder, config, lab=None):
+    """Without a lab it runs outside the pool, where only a token gets it in."""
+    (folder / "settings.toml").write_text(QUICK + config)
+    command = [sys.executable, "-m", "condor_triage", "collect", "--state", folder / "state"]
+    command += ["--config", folder / "settings.toml"]
+    published = Published(folder / "state")
+    with subprocess.Popen(lab.beside(*command) if lab else command, start_new_session=True) as process:
+        try:
+            yield published
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def test_it_finds_its_own_pool_and_keeps_asking_a_schedd_that_hangs(lab, tmp_path):
+    with collecting(tmp_path, "", lab) as published:
+        listing = published.next(lambda poll: poll.nodes)
+        assert (listing.pool, listing.host, listing.interval) == (lab.host, lab.host, 1)
+        assert listing.source == f"collector@{lab.host}"
+        assert [(node.name, node.cpus, node.free_cpus) for node in listing.nodes] == [(lab.host, 8, 8)]
+        assert "Scheduler" in {ad.type for ad in listing.ads}
+
+        direct = published.next(lambda poll: poll.daemon == "schedd")
+        assert (direct.target, direct.host, direct.error) == (lab.host, lab.host, "")
+        assert [ad.type for ad in direct.ads] == ["Scheduler"]
+
+        with lab.stalled(lab.pid("schedd")):
+            hung = published.next(lambda poll: poll.daemon == "schedd" and poll.error)
+        assert (hung.error, hung.seconds) == ("no answer within 3 s", 3)
+        assert published.next(lambda poll: poll.daemon == "schedd" and not poll.error and poll.at >= hung.at)
+
+
+def test_a_direct_query_brings_statistics_that_the_collector_lacks(lab):
+    script = """
+from condor_triage.ads.attributes import Projection
+from condor_triage.collector.queries import Daemon, daemon_ads, schedd_ad
+wanted = Projection({"Scheduler": ["DCfsync", "DCfsyncRuntime", "TotalIdleJobs", "NoSuchThing"]})
+listed = daemon_ads(Daemon("127.0.0.1", None), wanted, ["Scheduler"])
+for answer in listed, schedd_ad(Daemon(listed.schedds[0].address, None), wanted):
+    print(*answer.ads[0].attributes)
+"""
+    printed = subprocess.run(lab.beside(sys.executable, "-c", script), capture_output=True, text=True, check=True)
+    assert printed.stdout.splitlines() == ["LastHeardFrom TotalIdleJobs", "DCfsync DCfsyncRuntime TotalIdleJobs"]
+
+
+def test_tokens_failover_and_a_dead_pool_beside_a_live_one(lab, token, silent_port, tmp_path):
+    live, dead = f"127.0.0.1:{lab.let_out()}", f"127.0.0.1:{silent_port}"
+    pools = {"dead": ([dead], token), "live": ([live], token), "spare": ([dead, live], token), "locked": ([live], "")}
+    config = "".join(
+        f"[[collector.pools]]\nname = '{name}'\naddress = {addresses}\nschedds = []\n"
+        + (f"token_file = '{file}'\n" if file else "")
+        for name, (addresses, file) in pools.items()
+    )
+    with collecting(tmp_path, config) as published:
+        assert published.next(lambda poll: poll.pool == "dead").error == "no answer within 3 s"
+        first = next(poll for poll in published.snapshots if poll.pool in ("dead", "live"))
+        assert (first.pool, first.error) == ("live", "")
+
+        assert published.next(lambda poll: poll.pool == "locked").error
+        assert published.next(lambda poll: poll.pool == "spare" and poll.ads).target == live
+        assert published.next(lambda poll: poll.pool == "spare" and poll.error).target == dead
+    secret = token.read_text().split()[-1].rpartition(".")[2]
+    assert not any(secret in poll.model_dump_json() for poll in published.snapshots)
+
+
+def test_check_says_what_keeps_it_out(lab, token, tmp_path):
+    def outcome(**more):
+        section = {"address": f"127.0.0.1:{lab.let_out()}", "schedds": [], **more}
+        (check,) = checks(Settings(collector=section))
+        return check
+
+    assert outcome(token_file=token).status == "ok"
+    assert "token_file" in outcome().remedy
+    assert outcome(token_file=tmp_path / "nothing").detail.endswith("nothing: No such file or directory")
