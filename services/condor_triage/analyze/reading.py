@@ -140,13 +140,11 @@ class _PartReader:
         whole = data.rfind(b"\n") + 1
         if whole:
             block = Block(data[:whole], self._calendar, stream.state.time)
-            ends = [*block.run_starts[1:], len(block.lines)]
             start = 0
-            for repeated, runs in groupby(
-                zip(block.run_times, ends, strict=True), lambda run: self._is_repeated(run[0])
-            ):
-                time, line = list(runs)[-1]
-                piece, start = data[start : block.offsets[line]], block.offsets[line]
+            runs = zip(block.run_times, block.run_starts[1:], strict=True)
+            for repeated, group in groupby(runs, lambda run: self._is_repeated(run[0])):
+                time, end = list(group)[-1]
+                piece, start = data[start:end], end
                 if repeated:
                     stream.skip(piece, time)
                 else:

@@ -1,72 +1,130 @@
-"""A stretch of a log, cut into lines and into runs of lines that share a second."""
+"""A stretch of a log, cut into runs of lines that share a second."""
 
-from bisect import bisect_right
-from collections.abc import Iterable
-from itertools import accumulate, chain, compress, count, repeat
-from operator import add, itemgetter, ne
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import accumulate, pairwise, repeat
+from operator import add
 
-from condor_triage.logs.stamps import Calendar
+from condor_triage.logs.redaction import redact
+from condor_triage.logs.stamps import MAY_BE_STAMP, Calendar
 
+MAX_LINE = 4096
+"""Patterns see this many bytes of a line, which bounds the time that any of them can take."""
 USUAL_WIDTH = len("01/02/27 06:16:55")
 _TWO_DIGITS = {f"{number:02}": number for number in range(100)}
 
 
 class Block:
-    """Every step over all lines is a `map`, which runs in C; Python itself only sees each new second.
+    """Never split into lines: a line is known by the position in `text` at which it starts.
 
-    Lines are Latin-1, so that a character is a byte. `readable` turns the few that are kept into real text.
+    The text is Latin-1, so that a character is a byte. `readable` turns the little that is kept into real text.
     """
 
-    def __init__(self, data: bytes, calendar: Calendar, previous: int | None) -> None:
-        self.data = data
-        self.lines = data.decode("latin-1").removesuffix("\n").split("\n")
-        self.offsets = [0, *map(add, accumulate(map(len, self.lines)), count(1))]
-        """Where each line starts, and where the last one ends."""
-        self.offsets[-1] = len(data)
+    def __init__(self, data: bytes, calendar: Calendar, previous: int | None, breaks: Sequence[int] = ()) -> None:
+        """`previous` is the time of the line above. `breaks` are positions where a line break is missing."""
+        self.size = len(data)
+        self._added = [position + number for number, position in enumerate(breaks)]
+        if breaks:
+            data = b"\n".join(data[start:end] for start, end in pairwise([0, *breaks, len(data)]))
+        self.data = data if data.endswith(b"\n") else data + b"\n"
+        self.text = self.data.decode("latin-1")
+        self.is_plain = self.text.isascii() and b"\r" not in data
         self.run_starts: list[int] = []
-        """The first line of each run. Lines without a header belong to the run above."""
+        """Where each run begins, and where the last one ends. Lines without a header belong to the run above."""
+        self.run_lines: list[int] = []
+        """How many lines lie before each of those positions."""
         self.run_times: list[int] = []
         self.stamped = False
+        self._redacted: dict[int, str] = {}
         width = USUAL_WIDTH
         while (needed := self._find_runs(calendar, previous, width)) > width:
             width = needed
 
-    def lines_at(self, ends: Iterable[int]) -> list[int]:
-        """The lines, once each, in which matches end."""
-        return list(dict.fromkeys(map(bisect_right, repeat(self.offsets[1:]), map(add, ends, repeat(-1)))))
+    def lines_at(self, positions: list[int]) -> list[int]:
+        """The lines, once each, that hold these ascending positions."""
+        breaks = list(map(self.text.rfind, repeat("\n"), [0, *positions], positions))
+        return [breaks[0] + 1, *filter(None, map(add, breaks[1:], repeat(1)))]
+
+    def line_before(self, position: int) -> int:
+        return self.text.rfind("\n", 0, max(position - 1, 0)) + 1
+
+    def line_after(self, position: int) -> int:
+        return self.text.find("\n", position) + 1
+
+    def redact(self, lines: list[int]) -> None:
+        """From now on `texts` and `text_of` give these lines without their secrets."""
+        for start in lines:
+            end = min(self.text.find("\n", start), start + 2 * MAX_LINE)
+            self._redacted[start] = redact(self.text[start:end])
+
+    def texts(self, lines: list[int]) -> list[str]:
+        texts = list(map(self.text.__getitem__, map(slice, lines, map(self.text.find, repeat("\n"), lines))))
+        if self._redacted:
+            texts = list(map(self._redacted.get, lines, texts))
+        return texts if max(map(len, texts)) <= MAX_LINE else [text[:MAX_LINE] for text in texts]
+
+    def text_of(self, line: int) -> str:
+        return self._redacted.get(line) or self.text[line : self.text.find("\n", line)]
 
     def times_of(self, lines: Iterable[int]) -> list[int]:
         return list(map(self.run_times.__getitem__, map(bisect_right, repeat(self.run_starts[1:]), lines)))
 
+    def run_of(self, position: int) -> int:
+        return bisect_right(self.run_starts, position) - 1
+
+    def lines_before(self, position: int) -> int:
+        run = self.run_of(position)
+        return self.run_lines[run] + self.text.count("\n", self.run_starts[run], position)
+
+    def place_of(self, position: int) -> tuple[int, int]:
+        """The bytes and lines before a position, as they are in the file."""
+        added = bisect_left(self._added, position)
+        return min(position - added, self.size), self.lines_before(position) - added
+
     def _find_runs(self, calendar: Calendar, previous: int | None, width: int) -> int:
-        """Looks only at lines that differ from the one above within `width`. Gives up at a stamp wider than that."""
-        heads = list(map(itemgetter(slice(width)), self.lines))
-        starts: list[int] = []
+        """Gives up at a stamp that is wider than `width`, and returns how wide that is."""
+        pieces, heads = zip(*_pieces(width).findall(self.text), strict=True)
+        chosen: list[int] = []
         times: list[int] = []
-        minute, base, cut, last = "", 0, 0, previous
-        for index in compress(count(), map(ne, heads, chain([None], heads))):
-            head = heads[index]
-            if head[:cut] == minute and cut and (second := _TWO_DIGITS.get(head[cut : cut + 2])) is not None:
+        minute, base, cut, last = None, 0, 0, previous
+        for number, head in enumerate(heads):
+            if head[:cut] == minute and (second := _TWO_DIGITS.get(head[cut : cut + 2])) is not None:
                 time = base + second
-            elif stamp := calendar.read(self.lines[index], last):
+            elif stamp := calendar.read(pieces[number], last):
                 time, cut = stamp.time, stamp.seconds_at
                 if cut + 2 > width:
                     return cut + 2
-                minute, base = head[:cut], time - int(head[cut : cut + 2])
+                minute, base = pieces[number][:cut], time - int(pieces[number][cut : cut + 2])
             else:
                 continue
             if time != last or not times:
-                starts.append(index)
+                chosen.append(number)
                 times.append(time)
                 last = time
         self.stamped = bool(times)
         if previous is None:
-            starts[:1], times[:1] = [0], times[:1] or [calendar.near]
-        elif starts[:1] != [0]:
-            starts.insert(0, 0)
+            chosen[:1], times[:1] = [0], times[:1] or [calendar.near]
+        elif chosen[:1] != [0]:
+            chosen.insert(0, 0)
             times.insert(0, previous)
-        self.run_starts, self.run_times = starts, times
+        chosen.append(len(pieces))
+        self.run_starts = list(map([0, *accumulate(map(len, pieces))].__getitem__, chosen))
+        self.run_lines = list(map([0, *accumulate(map(str.count, pieces, repeat("\n")))].__getitem__, chosen))
+        self.run_times = times
         return width
+
+
+@cache
+def _pieces(width: int) -> re.Pattern[str]:
+    """Lines without a stamp, or lines that agree in their first `width` characters, or any one line.
+
+    This is what keeps Python from seeing each line. The repeats are bounded because each takes memory.
+    """
+    return re.compile(
+        rf"((?:(?!{MAY_BE_STAMP}).*+\n){{1,2000}}|(.{{{width}}})(?:.*+\n\2){{0,2000}}.*+\n|.*+\n)", re.ASCII
+    )
 
 
 def readable(text: str) -> str:

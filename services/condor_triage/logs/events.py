@@ -7,7 +7,7 @@ from itertools import compress, count, repeat
 from operator import ge, itemgetter, lt, sub
 
 from condor_triage.logs.block import Block, readable
-from condor_triage.logs.matches import MAX_LINE, Matches
+from condor_triage.logs.matches import Matches
 from condor_triage.logs.templates import template_of
 from condor_triage.messages.log_batch import Events, Sample
 
@@ -44,9 +44,9 @@ class EventWriter:
             fields = {name: list(map(column.__getitem__, order)) for name, column in fields.items()}
         return Events.model_construct(times=ordered, counts=[1] * len(times), fields=fields, samples=samples)
 
-    def unmatched_errors(self, lines: list[int]) -> tuple[Events, int]:
+    def unmatched_errors(self, errors: Matches) -> tuple[Events, int]:
         """Also returns how many it left out."""
-        texts = [self._block.lines[index][:MAX_LINE] for index in lines]
+        lines, texts = errors.lines, errors.fields["text"]
         wordings = "\n".join(texts).encode("latin-1").translate(None, _NO_DIGITS).split(b"\n")
         first_of = dict(zip(reversed(wordings), range(len(lines) - 1, -1, -1), strict=True))
         templates: dict[bytes, str] = {}
@@ -64,18 +64,19 @@ class EventWriter:
 
     def activity(self, runs: slice, start: int, end: int, with_silences: bool) -> Events:
         """The last line is a sample too: nobody knows yet whether a silence follows it."""
-        starts, times = self._block.run_starts[runs], self._block.run_times[runs]
-        ends = [*starts[1:], end]
-        counts = list(map(sub, ends, [start, *starts[1:]]))
+        block, inner = self._block, slice(runs.start + 1, runs.stop)
+        times, ends = block.run_times[runs], [*block.run_starts[inner], end]
+        lines = [block.lines_before(start), *block.run_lines[inner], block.lines_before(end)]
+        counts = list(map(sub, lines[1:], lines))
         samples = []
         if with_silences:
             pauses = compress(count(), map(ge, map(sub, times[1:], times), repeat(SILENCE)))
-            samples = [self._sample(ends[run] - 1, times[run]) for run in [*pauses, len(times) - 1]]
+            samples = [self._sample(block.line_before(ends[run]), times[run]) for run in [*pauses, len(times) - 1]]
         if all(map(lt, times, times[1:])):
             return Events.model_construct(times=times, counts=counts, fields={}, samples=samples)
         tally: Counter[int] = Counter()
-        for time, lines in zip(times, counts, strict=True):
-            tally[time] += lines
+        for time, amount in zip(times, counts, strict=True):
+            tally[time] += amount
         return _tallied(tally, sorted(samples, key=_time))
 
     def steps_back(self, runs: slice, previous: int | None) -> Events | None:
@@ -88,10 +89,18 @@ class EventWriter:
         rows = Counter((times[run], str(steps[run])) for run in found)
         return _merged(rows, ["seconds"], sorted(samples, key=_time))
 
-    def context(self, start: int, end: int) -> list[str]:
-        """A negative start reaches into the lines above the block."""
-        own = [_shown(line, MAX_CONTEXT) for line in self._block.lines[max(start, 0) : end]]
-        return [*self._above[start:], *own] if start < 0 else own
+    def lines_above(self, position: int) -> list[str]:
+        own: list[str] = []
+        while position and len(own) < CONTEXT_LINES:
+            position = self._block.line_before(position)
+            own.insert(0, _shown(self._block.text_of(position), MAX_CONTEXT))
+        return [*self._above, *own][-CONTEXT_LINES:]
+
+    def _lines_below(self, position: int) -> list[str]:
+        lines: list[str] = []
+        while len(lines) < CONTEXT_LINES and (position := self._block.line_after(position)) < len(self._block.text):
+            lines.append(_shown(self._block.text_of(position), MAX_CONTEXT))
+        return lines
 
     def _samples(self, lines: list[int], times: list[int], sampled_minute: int | None, routine: bool) -> list[Sample]:
         first_line = dict(zip(reversed(times), reversed(lines), strict=True))
@@ -107,14 +116,15 @@ class EventWriter:
             position = position + 1 if spare else bisect_left(seconds, (sampled_minute + 1) * 60)
         return samples
 
-    def _sample(self, index: int, time: int, context: bool = False) -> Sample:
+    def _sample(self, line: int, time: int, context: bool = False) -> Sample:
+        offset, lines_before = self._block.place_of(line)
         return Sample(
             time=time,
-            text=_shown(self._block.lines[index], MAX_SAMPLE),
-            offset=self._offset + self._block.offsets[index],
-            line=None if self._line is None else self._line + index + 1,
-            before=self.context(index - CONTEXT_LINES, index) if context else [],
-            after=self.context(index + 1, index + 1 + CONTEXT_LINES) if context else [],
+            text=_shown(self._block.text_of(line), MAX_SAMPLE),
+            offset=self._offset + offset,
+            line=None if self._line is None else self._line + lines_before + 1,
+            before=self.lines_above(line) if context else [],
+            after=self._lines_below(line) if context else [],
         )
 
 

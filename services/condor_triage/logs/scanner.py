@@ -6,29 +6,32 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
 import hyperscan
 
 from condor_triage.logs import redaction, templates
 from condor_triage.logs.block import Block
+from condor_triage.logs.run_together import SECOND_STAMP
 from condor_triage.logs.signature import Signature
 
 _SECRET, _ERROR, _FIRST_ANCHOR = range(3)
 
 
-@dataclass(frozen=True)
-class Wording:
-    signature: Signature
-    pattern: re.Pattern[str] | None
+class Lines(NamedTuple):
+    """Lines of a block, in order, with their redacted text."""
+
+    starts: list[int]
+    texts: list[str]
 
 
 @dataclass
 class Candidates:
-    """Line numbers within a block, ascending."""
-
-    anchored: list[tuple[Wording, list[int]]]
-    errors: list[int]
-    secrets: list[int]
+    anchored: list[tuple[Signature, re.Pattern[str] | None, Lines]]
+    errors: Lines
+    doubtful: list[int]
+    """Those of all these lines that may be two run together."""
 
 
 class Scanner:
@@ -36,7 +39,7 @@ class Scanner:
 
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self.signatures = tuple(dict.fromkeys(signatures))
-        self._matchers: dict[str, Matcher] = {}
+        self._matchers: dict[str, _Matcher] = {}
 
     @cached_property
     def version(self) -> str:
@@ -44,44 +47,70 @@ class Scanner:
         described = sorted(repr(astuple(signature)) for signature in self.signatures)
         return hashlib.sha256("".join(described).encode()).hexdigest()[:12]
 
-    def matcher(self, daemon: str) -> "Matcher":
+    def candidates(self, block: Block, daemon: str) -> Candidates:
+        """Redacts the block first, so that nothing taken from it later can hold a secret."""
         if daemon not in self._matchers:
-            self._matchers[daemon] = Matcher(
-                signature for signature in self.signatures if not signature.daemons or daemon in signature.daemons
-            )
-        return self._matchers[daemon]
+            own = [signature for signature in self.signatures if not signature.daemons or daemon in signature.daemons]
+            self._matchers[daemon] = _Matcher(own)
+        matcher = self._matchers[daemon]
+        starts = {number: block.lines_at(ends) for number, ends in _scan(matcher.database, block.data).items()}
+        block.redact(starts.pop(_SECRET, []))
+        lines = {number: Lines(found, block.texts(found)) for number, found in starts.items()}
+        anchored = [
+            (signature, matcher.pattern_of(signature), lines[number])
+            for number, signature in matcher.numbered
+            if number in lines
+        ]
+        return Candidates(anchored, lines.get(_ERROR, Lines([], [])), self._doubtful(list(lines.values())))
+
+    def _doubtful(self, groups: list[Lines]) -> list[int]:
+        """Looking for a second stamp in the whole block would take three times as long as the scan itself."""
+        joined = "\n".join(chain.from_iterable(group.texts for group in groups)).encode("latin-1")
+        if not joined:
+            return []
+        starts = list(chain.from_iterable(group.starts for group in groups))
+        found, row, counted = set(), 0, 0
+        for end in _scan(self._second_stamps, joined).get(0, []):
+            row, counted = row + joined.count(b"\n", counted, end), end
+            found.add(starts[row])
+        return sorted(found)
+
+    @cached_property
+    def _second_stamps(self) -> hyperscan.Database:
+        database = hyperscan.Database()
+        database.compile(expressions=[SECOND_STAMP.encode()], ids=[0], flags=[0])
+        return database
 
 
-class Matcher:
-    def __init__(self, signatures: Iterable[Signature]) -> None:
-        by_anchor: dict[str, list[Wording]] = defaultdict(list)
-        for signature in signatures:
-            pattern = re.compile(signature.pattern) if signature.pattern else None
-            by_anchor[signature.anchor].append(Wording(signature, pattern))
-        self._wordings = list(by_anchor.values())
+class _Matcher:
+    """Literals only, which compile in a millisecond or two."""
+
+    def __init__(self, signatures: list[Signature]) -> None:
+        anchors = dict.fromkeys(signature.anchor for signature in signatures)
+        numbers = {anchor: number for number, anchor in enumerate(anchors, _FIRST_ANCHOR)}
+        self.numbered = [(numbers[signature.anchor], signature) for signature in signatures]
+        self._patterns: dict[str, re.Pattern[str] | None] = {"": None}
         entries = [
-            *((_literal(hint), _SECRET, hyperscan.HS_FLAG_CASELESS) for hint in redaction.HINTS),
-            (templates.ERROR_WORDS.encode(), _ERROR, hyperscan.HS_FLAG_CASELESS),
-            *((_literal(anchor), number, 0) for number, anchor in enumerate(by_anchor, _FIRST_ANCHOR)),
+            *((hint.encode(), _SECRET, hyperscan.HS_FLAG_CASELESS) for hint in redaction.HINTS),
+            *((word.encode(), _ERROR, hyperscan.HS_FLAG_CASELESS) for word in templates.ERROR_WORDS),
+            *((anchor.encode(), number, 0) for anchor, number in numbers.items()),
         ]
         expressions, ids, flags = map(list, zip(*entries, strict=True))
-        self._database = hyperscan.Database()
-        self._database.compile(expressions=expressions, ids=ids, flags=flags)
+        self.database = hyperscan.Database()
+        self.database.compile(expressions=expressions, ids=ids, flags=flags, literal=True)
 
-    def candidates(self, block: Block) -> Candidates:
-        ends: dict[int, list[int]] = defaultdict(list)
-
-        def note(number: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            ends[number].append(end)
-
-        self._database.scan(block.data, note)
-        lines = {number: block.lines_at(found) for number, found in sorted(ends.items())}
-        errors, secrets = lines.pop(_ERROR, []), lines.pop(_SECRET, [])
-        anchored = [
-            (wording, found) for number, found in lines.items() for wording in self._wordings[number - _FIRST_ANCHOR]
-        ]
-        return Candidates(anchored, errors, secrets)
+    def pattern_of(self, signature: Signature) -> re.Pattern[str] | None:
+        if signature.pattern not in self._patterns:
+            self._patterns[signature.pattern] = re.compile(signature.pattern)
+        return self._patterns[signature.pattern]
 
 
-def _literal(text: str) -> bytes:
-    return "".join(f"\\x{byte:02x}" for byte in text.encode()).encode()
+def _scan(database: hyperscan.Database, data: bytes) -> dict[int, list[int]]:
+    """Where the matches of each expression end."""
+    ends: dict[int, list[int]] = defaultdict(list)
+
+    def note(number: int, _start: int, end: int, _flags: int, _context: object) -> None:
+        ends[number].append(end)
+
+    database.scan(data, note)
+    return ends

@@ -19,8 +19,8 @@ _DETAILS = (
     r"(?:[.,]\d{1,9})?(?: ?(?P<half>[ap]m)\b)?(?: ?(?P<zone>(?-i:Z|UTC|GMT)\b|[+-](?:0\d|1[0-4]):?[0134][05]\b))?"
 )
 _TIME = rf"(?:[ T_:-]|, |  ){_CLOCK}{_DETAILS}"
-# What a paste, a quoted mail or a byte-order mark (as Latin-1) puts in front, or a format in brackets.
-_MARGIN = r"(?:\xef\xbb\xbf)?[ \t>]{0,8}[\[\"]?"
+# What a paste, a quoted mail, a byte-order mark or a format in brackets puts in front.
+_MARGIN = r"[^\w\n]{0,12}+"
 _FORMS = tuple(
     re.compile(rf"{_MARGIN}{form}(?!\d)", re.ASCII | re.IGNORECASE)
     for form in (
@@ -34,7 +34,9 @@ _FORMS = tuple(
         rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)[ T_-]?(?P<hour>\d\d):?(?P<minute>\d\d):?(?P<second>\d\d){_DETAILS}",
     )
 )
-_MAY_BE_STAMP = re.compile(r"[^:]{0,48}:\d\d:\d\d|[^\d]{0,12}\d{8}", re.ASCII)
+MAY_BE_STAMP = r"[^:\n]{0,48}+:\d\d:\d\d|[^\d\n]{0,12}+\d{8}"
+"""Matches the start of every line with a stamp, and of few others."""
+_MAY_BE_STAMP = re.compile(MAY_BE_STAMP, re.ASCII)
 
 
 class Stamp(NamedTuple):

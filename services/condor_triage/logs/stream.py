@@ -1,6 +1,5 @@
 """Bytes of one log file in, batches out."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -8,8 +7,10 @@ from datetime import tzinfo
 from pydantic import Field
 
 from condor_triage.logs.block import Block, readable
-from condor_triage.logs.events import CONTEXT_LINES, EventWriter
+from condor_triage.logs.events import EventWriter
 from condor_triage.logs.matches import Matches, find_matches
+from condor_triage.logs.redaction import redact
+from condor_triage.logs.run_together import missing_breaks
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stamps import OUT_OF_ORDER, Calendar
 from condor_triage.messages.base import MAX_RECORD_BYTES, Model
@@ -115,15 +116,19 @@ class LogStream:
         if now is not None:
             self._calendar.near = now
         block = Block(data, self._calendar, state.time)
-        matches, errors = find_matches(block, self.scanner.matcher(self.file.log.daemon).candidates(block))
+        candidates = self.scanner.candidates(block, self.file.log.daemon)
+        if breaks := missing_breaks(block, candidates.doubtful, self._calendar):
+            block = Block(data, self._calendar, state.time, breaks)
+            candidates = self.scanner.candidates(block, self.file.log.daemon)
+        matches, errors = find_matches(block, candidates)
         writer = EventWriter(block, state.offset, state.line, state.above)
         batches = []
         spans = list(_spans(block))[::-1]
         while spans:
             start, end = spans.pop()
             batch = self._batch(block, writer, matches, errors, start, end, now)
-            if self._max_bytes and end - start > 1 and len(batch.encode()) > self._max_bytes:
-                middle = (start + end) // 2
+            middle = max(block.line_before((start + end) // 2), block.line_after(start))
+            if self._max_bytes and middle < end and len(batch.encode()) > self._max_bytes:
                 spans += [(middle, end), (start, middle)]
                 continue
             batches.append(batch)
@@ -131,14 +136,13 @@ class LogStream:
                 for raw in self._raw(block, batch, start, end):
                     self._on_raw(raw)
             if block.stamped or state.time is not None:
-                state.time = block.times_of([end - 1])[0]
+                state.time = block.run_times[block.run_of(end - 1)]
             for name in matches.keys() & batch.events.keys():
                 state.sampled[name] = batch.events[name].times[-1] // 60
-        lines = len(block.lines)
         state.offset += len(data)
-        state.above = writer.context(lines - CONTEXT_LINES, lines)
+        state.above = writer.lines_above(len(block.text))
         if state.line is not None:
-            state.line += lines - (not data.endswith(b"\n"))
+            state.line += block.place_of(len(block.text))[1] - (not data.endswith(b"\n"))
         return batches
 
     def _batch(
@@ -146,13 +150,14 @@ class LogStream:
         block: Block,
         writer: EventWriter,
         matches: dict[str, Matches],
-        errors: list[int],
+        errors: Matches,
         start: int,
         end: int,
         now: int | None,
     ) -> LogBatch:
         file, state = self.file, self.state
-        runs = slice(bisect_right(block.run_starts, start) - 1, bisect_left(block.run_starts, end))
+        runs = slice(block.run_of(start), block.run_of(end - 1) + 1)
+        (start_byte, start_line), (end_byte, end_line) = block.place_of(start), block.place_of(end)
         times = block.run_times[runs]
         events = {
             name: writer.matched(part, state.sampled.get(name))
@@ -160,7 +165,7 @@ class LogStream:
             if (part := found.between(start, end)).lines
         }
         overflow = 0
-        if unmatched := errors[bisect_left(errors, start) : bisect_left(errors, end)]:
+        if (unmatched := errors.between(start, end)).lines:
             events[UNMATCHED_ERROR], overflow = writer.unmatched_errors(unmatched)
         if file.log.daemon not in MANY_WRITERS:
             events[LINE] = writer.activity(runs, start, end, file.log.daemon in WATCHED_FOR_SILENCE)
@@ -174,11 +179,11 @@ class LogStream:
             log=file.log,
             path=file.path,
             file_id=file.file_id,
-            start=state.offset + block.offsets[start],
-            end=state.offset + block.offsets[end],
+            start=state.offset + start_byte,
+            end=state.offset + end_byte,
             first=times[0],
             through=max(times) if file.log.daemon in MANY_WRITERS else times[-1],
-            lines=end - start,
+            lines=end_line - start_line,
             signature_set=self.scanner.version,
             events=events,
             overflow=overflow,
@@ -186,9 +191,8 @@ class LogStream:
 
     def _raw(self, block: Block, batch: LogBatch, start: int, end: int) -> Iterator[RawLines]:
         while start < end:
-            stop = max(start + 1, bisect_right(block.offsets, block.offsets[start] + RAW_BYTES, start, end + 1) - 1)
-            first, through = block.times_of([start, stop - 1])
-            text = "\n".join(block.lines[start:stop]) if stop - start > 1 else block.lines[start][:RAW_BYTES]
+            stop = block.text.rfind("\n", start, min(end, start + RAW_BYTES)) + 1 or block.line_after(start)
+            text = redact(block.text[start : stop - 1])[:RAW_BYTES]
             yield RawLines(
                 pool=batch.pool,
                 source=batch.source,
@@ -197,10 +201,10 @@ class LogStream:
                 log=batch.log,
                 path=batch.path,
                 file_id=batch.file_id,
-                start=self.state.offset + block.offsets[start],
-                end=self.state.offset + block.offsets[stop],
-                first=first,
-                through=through,
+                start=self.state.offset + block.place_of(start)[0],
+                end=self.state.offset + block.place_of(stop)[0],
+                first=block.run_times[block.run_of(start)],
+                through=block.run_times[block.run_of(stop - 1)],
                 timezone=str(self._calendar.zone),
                 text=readable(text) + "\n",
             )
@@ -213,12 +217,12 @@ def _forced_end(data: bytes, start: int) -> int:
 
 
 def _spans(block: Block) -> Iterator[tuple[int, int]]:
-    """Ranges of lines, each within MAX_BATCH_SPAN and without a long step back."""
+    """Stretches of whole lines, each within MAX_BATCH_SPAN and without a long step back."""
     start, low, high = 0, block.run_times[0], block.run_times[0]
     if max(block.run_times) - low <= MAX_BATCH_SPAN and block.run_times == sorted(block.run_times):
-        yield 0, len(block.lines)
+        yield 0, len(block.text)
         return
-    for line, time in zip(block.run_starts, block.run_times, strict=True):
+    for line, time in zip(block.run_starts, block.run_times, strict=False):
         if time > high:
             high = time
         elif time < low:
@@ -226,4 +230,4 @@ def _spans(block: Block) -> Iterator[tuple[int, int]]:
         if high - low > MAX_BATCH_SPAN or time < high - OUT_OF_ORDER:
             yield start, line
             start, low, high = line, time, time
-    yield start, len(block.lines)
+    yield start, len(block.text)

@@ -4,8 +4,15 @@ import re
 
 from condor_triage.logs.stamps import match_stamp
 
-ERROR_WORDS = r"\b(?:error|failed|failure|fatal|panic|warning|cannot|can't|couldn't|could not|unable to|denied)\b"
-"""Without regard to case."""
+ERROR_WORDS = (
+    *(f" error{after}" for after in " :,."),
+    *(f" {word}" for word in ("failed", "fatal", "warning:", "cannot ", "can't ", "couldn't ", "could not ")),
+    " unable to ",
+    " denied",
+    " panic ",
+    " exception ",
+)
+"""Without regard to case. The blank in front keeps out names such as D_ERROR and RequestsFailed."""
 MAX_TEMPLATE = 160
 
 _HEADER = re.compile(
