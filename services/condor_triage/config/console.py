@@ -21,7 +21,7 @@ class ConsoleSettings(Section):
     token: SecretStr | None = None
     """The token that signs in. Default: the content of `token_file`."""
     token_file: Path | None = None
-    """A file that holds the token. Default: `console-token` under `state`, generated at first start."""
+    """A file that holds the token. Default: `console/token` under `state`, generated at first start."""
     proxy_user_header: str = ""
     """The header in which a proxy names the user that it signed in, such as `X-Forwarded-User`."""
     proxy_secret: SecretStr | None = None

@@ -31,7 +31,9 @@ USER_CUES = re.compile(
     re.IGNORECASE,
 )
 HOST_CUES = re.compile(
-    rf"(?:(?:\bhost|hostname|machine|\bnode|\balias){_LEAD}|\bgetaddrinfo\(|\bsession (?=[\w.-]+:\d+:\d+)){_NAME}",
+    rf"(?:(?:\bhost|hostname|machine|\bnode|\balias){_LEAD}|\bgetaddrinfo\("
+    rf"|(?<![\w.-])(?=[\w.-]+(?::\d+:\d+:\d|:/\w)))"  # a security session's id, or an NFS export
+    rf"{_NAME}",
     re.IGNORECASE,
 )
 HOME = re.compile(rf"[/\\](?:home\w*|users?)[/\\]{_NAME}", re.IGNORECASE)
@@ -47,7 +49,7 @@ SHAPES = rf"""
       | (?<![\w/.])(?:(?:~\w*|\.\.?)?/+(?=[\w.])|[A-Z]:\\|\\\\(?=\w)){_PATH_TAIL}
       | (?<![\w/.-])(?!\d+/\d+/\d+\b)[\w.-]+/(?=[\w-]+(?:/\w|\.[^\W\d])){_PATH_TAIL}
     )
-  | (?P<ipv6>(?<![\w:])(?=[0-9a-f]*::|(?:[0-9a-f]{{1,4}}:){{7}})[0-9a-f:]*[0-9a-f](?:(?:\.\d+){{3}})?(?!\w))
+  | (?P<ipv6>(?<![\w:])(?=[0-9a-f:]{{0,35}}::|(?:[0-9a-f]{{1,4}}:){{7}})[0-9a-f:]*[0-9a-f](?:(?:\.\d+){{3}})?(?!\w))
   | (?P<ipv4>(?<![\d.])\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\.?\d))
   | (?<![\w.+-])(?P<account>[\w.+-]+)@(?P<domain>[\w-]+(?:[.@][\w-]+)*)
   | (?<![\w.-])(?P<dotted>(?:[\w-]+\.)+[^\W\d_][\w-]+)

@@ -1,0 +1,133 @@
+"""How fast `condor-triage serve` answers over HTTP with 100 pools and 100,000 incidents of about 10 kB."""
+
+import argparse
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, suppress
+from datetime import timedelta
+from itertools import islice
+from pathlib import Path
+
+import httpx
+
+from condor_triage.bus.interface import Bus
+from condor_triage.bus.opening import open_bus
+from condor_triage.config.settings import Settings
+from condor_triage.messages.incident import Chart, Evidence, Incident
+from tests.support.console import BEGAN, TOKEN, coverage, free_port, incident, record
+
+GOAL_MS = 200
+POOLS = 100
+BUDGET = "16GiB"
+PAGES = {
+    "overview": "/",
+    "pool with 3,000 logs": "/pools/pool0",
+    "incident list": "/incidents",
+    "list by pool and kind": "/incidents?pool=pool7&kind=kind3",
+    "list by severity": "/incidents?severity=critical&state=ended",
+    "last page": "/incidents?offset={last_page}",
+    "search, many hits": "/incidents?q=shadows+killed",
+    "search, one hit": "/incidents?q=000000000007",
+    "search, no hit": "/incidents?q=nowhere",
+    "incident": "/incidents/000000000500",
+    "silences": "/silences",
+    "API, 200 incidents": "/api/v1/incidents?limit=200",
+}
+
+
+def made_up(number: int, chance: random.Random, charts: list[Chart], lines: list[Evidence]) -> Incident:
+    pool, user = chance.randrange(POOLS), f"user{chance.randrange(5000)}"
+    began = BEGAN - timedelta(minutes=5 * number)
+    return incident(
+        f"{number:012d}",
+        pool=f"pool{pool}",
+        host=f"ap{chance.randrange(3)}.pool{pool}.example.org",
+        kind=f"kind{chance.randrange(25)}",
+        severity=chance.choice(["info", "warning", "critical"]),
+        summary=f"{chance.randrange(900)} shadows of {user} were killed as hung while writing job event logs under "
+        f"/nfs/{user}, and the schedd's duty cycle rose to 0.{chance.randrange(90, 99)}.",
+        culprits={"user": [user], "path": [f"/nfs/{user}"]},
+        started_at=began,
+        ended_at=None if number % 500 == 0 else began + timedelta(minutes=9),
+        advice=[
+            f"Step {step}: " + "check the file server and move the logs to a local disk; " * 3 for step in range(5)
+        ],
+        charts=chance.sample(charts, 5),
+        evidence=chance.sample(lines, 8),
+    )
+
+
+def fill(bus: Bus, count: int) -> float:
+    """Returns the mean size of an incident."""
+    chance, start = random.Random(1), int(BEGAN.timestamp())
+
+    def line() -> str:
+        stamp = f"01/02/27 06:{chance.randrange(60):02}:{chance.randrange(60):02}"
+        return f"{stamp} Shadow pid {chance.randrange(10**6)} for job {chance.randrange(10**6)}.0 exited with status 4"
+
+    def series() -> list[float | None]:
+        return [round(chance.random() * 100, 1) if 20 < index < 70 else 0 for index in range(90)]
+
+    charts = [Chart(title="Events", start=start, step=10, values=series()) for _ in range(2000)]
+    lines = [
+        Evidence(type="line", time=BEGAN, text=line(), before=[line(), line(), line()], after=[line(), line(), line()])
+        for _ in range(5000)
+    ]
+    records, size = (record(made_up(number, chance, charts, lines)) for number in range(count)), 0
+    while batch := list(islice(records, 1000)):
+        bus.publish(batch)
+        size += sum(len(item.value or b"") for item in batch)
+    bus.publish([record(coverage(f"pool{n}", silences=[0] * (50 if n else 3000))) for n in range(POOLS)])
+    return size / count
+
+
+def wait_until_complete(client: httpx.Client, server: subprocess.Popen[bytes]) -> None:
+    while server.poll() is None:
+        with suppress(httpx.TransportError):
+            if client.get("/api/v1/incidents?limit=1").json()["complete"]:
+                return
+        time.sleep(0.5)
+    raise SystemExit("the console ended")
+
+
+def milliseconds(client: httpx.Client, path: str) -> float:
+    began = time.perf_counter()
+    client.get(path).raise_for_status()
+    return (time.perf_counter() - began) * 1000
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--incidents", type=int, default=100_000)
+    count, address = parser.parse_args().incidents, f"127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as state:
+        with closing(open_bus(Settings(state=state, budget=BUDGET, min_free=0))) as bus:
+            size = fill(bus, count)
+        command = [sys.executable, "-m", "condor_triage", "serve", "--state", state, "--listen", address]
+        settings = {"CONDOR_TRIAGE_CONSOLE_TOKEN": TOKEN, "CONDOR_TRIAGE_BUDGET": BUDGET}
+        bearer = {"Authorization": f"Bearer {TOKEN}"}
+        client = httpx.Client(base_url=f"http://{address}", headers=bearer, trust_env=False, timeout=60)
+        began = time.monotonic()
+        with subprocess.Popen(command, env=settings, stderr=subprocess.DEVNULL) as server, client:
+            try:
+                wait_until_complete(client, server)
+                total = client.get("/api/v1/incidents?limit=1").json()["total"]
+                print(f"{total:,} incidents of {size / 1000:.1f} kB read in {time.monotonic() - began:.0f} s")
+                print(f"{'page':<24}{'median':>9}{'worst':>9}   goal: {GOAL_MS} ms")
+                for name, path in PAGES.items():
+                    times = [milliseconds(client, path.format(last_page=count - 50)) for _ in range(10)]
+                    verdict = "met" if max(times) <= GOAL_MS else "MISSED"
+                    print(f"{name:<24}{statistics.median(times):>6.0f} ms{max(times):>6.0f} ms   {verdict}")
+                peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[0]
+                print(f"peak memory: {int(peak) / 1024:.0f} MB")
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Starting up: the token, the link and the port."""
+
+import os
+import pty
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from condor_triage.config.settings import Settings
+from condor_triage.console.checks import checks
+from condor_triage.console.token import load_token, token_path
+from condor_triage.errors import UserError
+from tests.support.console import free_port, running_console, until
+
+
+def serve(state, port, *more):
+    return [sys.executable, "-m", "condor_triage", "serve", "--state", state, "--listen", f"127.0.0.1:{port}", *more]
+
+
+def test_the_token_is_private_and_shown_only_on_a_terminal(tmp_path):
+    port, log, state = free_port(), tmp_path / "log", tmp_path / "state"
+    with log.open("w") as output, subprocess.Popen(serve(state, port), stdout=output, stderr=output) as process:
+        try:
+            until(lambda: "the console is at" in log.read_text())
+            token = (state / "console" / "token").read_text().strip()
+            bearer = {"Authorization": f"Bearer {token}"}
+            assert httpx.get(f"http://127.0.0.1:{port}/", headers=bearer, trust_env=False, timeout=60).is_success
+        finally:
+            process.terminate()
+    assert process.returncode == 0
+    assert (state / "console" / "token").stat().st_mode & 0o077 == 0
+    piped = subprocess.run(serve(state, port, "--link"), capture_output=True, text=True)
+    assert piped.returncode == 2
+    assert token not in log.read_text() + piped.stdout + piped.stderr
+    screen, terminal = pty.openpty()
+    subprocess.run(serve(state, port, "--link"), stdout=terminal, check=True)
+    assert os.read(screen, 999).decode().strip() == f"http://127.0.0.1:{port}/sign-in#token={token}"
+    os.close(screen)
+    os.close(terminal)
+
+
+def test_a_busy_port_ends_serve_but_is_waited_out_beside_other_stages(tmp_path, monkeypatch):
+    monkeypatch.setattr("condor_triage.console.service.RETRY_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        alone = subprocess.run(serve(tmp_path, port), capture_output=True, text=True)
+        assert (alone.returncode, "Address already in use" in alone.stderr) == (2, True)
+        with running_console(tmp_path, wait=False, listen=f"127.0.0.1:{port}") as console:
+            until(lambda: console.stage.counters)
+            assert [check.status for check in checks(console.settings)] == ["ok", "warning"]
+            holder.close()
+            until(lambda: console.stage.ready)
+            assert console.client.get("/").is_success
+
+
+@pytest.mark.parametrize(("content", "mode", "cause"), [("x" * 30, 0o644, "every user"), ("\n", 0o600, "at least 16")])
+def test_a_weak_token_file_is_refused(tmp_path, content, mode, cause):
+    settings = Settings(state=tmp_path)
+    assert load_token(settings) == load_token(settings)
+    token_path(settings).write_text(content)
+    token_path(settings).chmod(mode)
+    with pytest.raises(UserError, match=cause):
+        load_token(settings)
