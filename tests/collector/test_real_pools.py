@@ -17,13 +17,14 @@ from condor_triage.messages.observations import decode_observation
 from tests.lab import start_lab, wait_for
 
 QUICK = "min_free = 0\n[collector]\ninterval = 1\ntimeout = 3\nslot_interval = 1\n"
+# The collector lets in tokens only; the schedd, as is usual, lets anyone read.
 TOKENS_ONLY = """
-SEC_PASSWORD_DIRECTORY = /srv/condor/spool
-SEC_TOKEN_POOL_SIGNING_KEY_FILE = /srv/condor/spool/POOL
+SEC_PASSWORD_DIRECTORY = /srv/condor/lock
+SEC_TOKEN_POOL_SIGNING_KEY_FILE = /srv/condor/POOL
 TRUST_DOMAIN = example.org
 SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS
-SEC_READ_AUTHENTICATION = REQUIRED
-ALLOW_READ = monitor@example.org, root@*, condor@*
+COLLECTOR.SEC_READ_AUTHENTICATION = REQUIRED
+COLLECTOR.ALLOW_READ = monitor@example.org, root@*, condor@*
 """
 
 
@@ -64,7 +65,6 @@ class Published:
 
 @contextlib.contextmanager
 def collecting(folder, config, lab=None):
-    """Without a lab it runs outside the pool, where only a token gets it in."""
     (folder / "settings.toml").write_text(QUICK + config)
     command = [sys.executable, "-m", "condor_triage", "collect", "--state", folder / "state"]
     command += ["--config", folder / "settings.toml"]
@@ -76,8 +76,8 @@ def collecting(folder, config, lab=None):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def test_it_finds_its_own_pool_and_keeps_asking_a_schedd_that_hangs(lab, tmp_path):
-    with collecting(tmp_path, "", lab) as published:
+def test_it_finds_its_own_pool_and_keeps_asking_a_schedd_that_hangs(lab, token, tmp_path):
+    with collecting(tmp_path, f"token_file = '{token}'", lab) as published:
         listing = published.next(lambda poll: poll.nodes)
         assert (listing.pool, listing.host, listing.interval) == (lab.host, lab.host, 1)
         assert listing.source == f"collector@{lab.host}"
@@ -94,17 +94,24 @@ def test_it_finds_its_own_pool_and_keeps_asking_a_schedd_that_hangs(lab, tmp_pat
         assert published.next(lambda poll: poll.daemon == "schedd" and not poll.error and poll.at >= hung.at)
 
 
-def test_a_direct_query_brings_statistics_that_the_collector_lacks(lab):
+def test_a_direct_query_brings_statistics_that_the_collector_lacks(lab, token):
     script = """
+import sys
+from pathlib import Path
 from condor_triage.ads.attributes import Projection
 from condor_triage.collector.queries import Daemon, daemon_ads, schedd_ad
 wanted = Projection({"Scheduler": ["DCfsync", "DCfsyncRuntime", "TotalIdleJobs", "NoSuchThing"]})
-listed = daemon_ads(Daemon("127.0.0.1", None), wanted, ["Scheduler"])
+listed = daemon_ads(Daemon("127.0.0.1", Path(sys.argv[1])), wanted, ["Scheduler"])
 for answer in listed, schedd_ad(Daemon(listed.schedds[0].address, None), wanted):
     print(*answer.ads[0].attributes)
 """
-    printed = subprocess.run(lab.beside(sys.executable, "-c", script), capture_output=True, text=True, check=True)
-    assert printed.stdout.splitlines() == ["LastHeardFrom TotalIdleJobs", "DCfsync DCfsyncRuntime TotalIdleJobs"]
+    printed = subprocess.run(
+        lab.beside(sys.executable, "-c", script, token), capture_output=True, text=True, check=True
+    )
+    assert printed.stdout.splitlines() == [
+        "LastHeardFrom TotalIdleJobs",
+        "DCfsync DCfsyncRuntime LastHeardFrom TotalIdleJobs",
+    ]
 
 
 def test_tokens_failover_and_a_dead_pool_beside_a_live_one(lab, token, silent_port, tmp_path):
@@ -120,19 +127,23 @@ def test_tokens_failover_and_a_dead_pool_beside_a_live_one(lab, token, silent_po
         first = next(poll for poll in published.snapshots if poll.pool in ("dead", "live"))
         assert (first.pool, first.error) == ("live", "")
 
-        assert published.next(lambda poll: poll.pool == "locked").error
         assert published.next(lambda poll: poll.pool == "spare" and poll.ads).target == live
         assert published.next(lambda poll: poll.pool == "spare" and poll.error).target == dead
+    assert not any(poll.pool == "locked" for poll in published.snapshots), "our lack of a token is no fault of the pool"
     secret = token.read_text().split()[-1].rpartition(".")[2]
     assert not any(secret in poll.model_dump_json() for poll in published.snapshots)
 
 
 def test_check_says_what_keeps_it_out(lab, token, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as gone:
+        closed_port = gone.getsockname()[1]
+
     def outcome(**more):
         section = {"address": f"127.0.0.1:{lab.let_out()}", "schedds": [], **more}
         (check,) = checks(Settings(collector=section))
         return check
 
     assert outcome(token_file=token).status == "ok"
-    assert "token_file" in outcome().remedy
+    assert "does not let us in" in outcome().detail
+    assert "Connection refused" in outcome(address=f"127.0.0.1:{closed_port}").detail
     assert outcome(token_file=tmp_path / "nothing").detail.endswith("nothing: No such file or directory")

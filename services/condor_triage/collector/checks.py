@@ -10,12 +10,12 @@ from condor_triage.collector import queries
 from condor_triage.collector.deadline import Failed, NotAsked, within
 from condor_triage.collector.poller import AT_ONCE, is_asked
 from condor_triage.collector.pools import NO_BINDINGS, NO_POOL, configured_pools, has_bindings
-from condor_triage.collector.queries import Daemon, Schedd
+from condor_triage.collector.queries import Daemon, Denied, Schedd
 from condor_triage.config.collector import PoolSettings
 from condor_triage.config.settings import Settings
 from condor_triage.runtime.checks import Check
 
-ACCESS = "if it is up, see that ALLOW_READ admits this host, or set token_file to a token with READ access"
+ACCESS = "see that ALLOW_READ admits this host, or set token_file to a token with READ access"
 
 
 def checks(settings: Settings) -> Iterable[Check]:
@@ -37,7 +37,9 @@ def _check_pool(pool: PoolSettings, timeout: float) -> Iterator[Check]:
         try:
             answer, seconds = within(timeout, threading.Event(), question)
         except Failed as failure:
-            yield Check(subject, "failed", failure.reason, f"try condor_status -pool {address} -schedd; {ACCESS}")
+            yield Check(subject, "failed", failure.reason, f"try condor_status -pool {address} -schedd")
+        except Denied as denial:
+            yield Check(subject, "failed", str(denial), ACCESS)
         except NotAsked as trouble:
             yield Check(subject, "failed", str(trouble))
         else:
@@ -53,5 +55,6 @@ def _check_schedd(pool: PoolSettings, timeout: float, schedd: Schedd) -> Check:
     try:
         _, seconds = within(timeout, threading.Event(), question)
     except (Failed, NotAsked) as failure:
-        return Check(subject, "warning", failure.args[0], f"{ACCESS}; to stop asking it, narrow `schedds`")
+        remedy = ACCESS if isinstance(failure, Denied) else "see that it is up, and that no firewall is in the way"
+        return Check(subject, "warning", failure.args[0], f"{remedy}; to stop asking it, narrow `schedds`")
     return Check(subject, "ok", f"answered in {seconds:.2f} s")

@@ -11,7 +11,7 @@ from functools import partial
 from condor_triage.ads.attributes import Projection
 from condor_triage.collector import queries
 from condor_triage.collector.deadline import Failed, NotAsked, within
-from condor_triage.collector.queries import Answer, Daemon, Schedd
+from condor_triage.collector.queries import Answer, Daemon, Denied, Schedd
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.runtime.condor_host import pool_of_collector
@@ -29,6 +29,9 @@ SLOT_SHARE = 0.05
 OVERDUE = 360
 """A schedd sends its ad every 300 s at the latest, by default."""
 RETRY_UNREACHED = 600
+MAX_DENIALS = 3
+RETRY_DENIED = 300
+"""Knocking at every round would look like a storm of failed logins."""
 
 
 @dataclass
@@ -60,6 +63,7 @@ class Poller:
         self._slots_due = 0.0
         self._listing: Future[Answer | None] | None = None
         self._troubles: dict[str, str] = {}
+        self._denials: dict[str, tuple[int, float]] = {}
         self._workers = ThreadPoolExecutor(AT_ONCE, f"poll {pool.name}")
         self._under_way: dict[str, Future[None]] = {}
 
@@ -153,7 +157,7 @@ class Poller:
             self._schedds.pop(schedd.name, None)
             return
         elif not (known.has_answered or (hung and (known.overdue or schedd.host == self._host))):
-            # Most likely a firewall or its security policy keeps us out, which is no fault of the pool.
+            # Most likely a firewall keeps us out, which is no fault of the pool.
             known.not_before = time.monotonic() + (RETRY_UNREACHED if hung else 0)
             return
         self._send(snapshot)
@@ -161,9 +165,11 @@ class Poller:
     def _ask(
         self, role: str, target: str, question: Callable[[], Answer], patience: int = 1
     ) -> tuple[Snapshot | None, Answer | None]:
-        """No snapshot if the question was never put; no answer if it failed."""
+        """No snapshot if the trouble is ours; no answer if it failed."""
         pool, stage = self._pool.name, self._stage
-        if stage.stopping.is_set():
+        subject = f"{role} {target}"
+        denials, denied_at = self._denials.get(subject, (0, 0.0))
+        if stage.stopping.is_set() or (denials >= MAX_DENIALS and time.monotonic() < denied_at + RETRY_DENIED):
             return None, None
         answer, error = None, ""
         try:
@@ -171,12 +177,15 @@ class Poller:
         except Failed as failure:
             error, seconds = failure.reason, failure.seconds
         except NotAsked as trouble:
+            if isinstance(trouble, Denied):
+                self._denials[subject] = denials + 1, time.monotonic()
             if not stage.stopping.is_set():
                 stage.count("polls", pool=pool, outcome="not_made")
-                self._report(f"{role} {target}", f"not asked: {trouble}")
+                self._report(subject, str(trouble))
             return None, None
+        self._denials.pop(subject, None)
         stage.count("polls", pool=pool, outcome="ok" if answer else "failed")
-        self._report(f"{role} {target}", error)
+        self._report(subject, error)
         source, interval = f"collector@{self._host}", self._settings.interval
         return Snapshot(
             pool=pool,
@@ -193,7 +202,7 @@ class Poller:
         before = self._troubles.pop(subject, "")
         if trouble:
             self._troubles[subject] = trouble
-        if trouble != before:
+        if bool(trouble) != bool(before):
             level = logging.WARNING if trouble else logging.INFO
             log.log(level, "pool %s: %r: %s", self._pool.name, subject, trouble or "answers again")
 

@@ -18,6 +18,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
 from condor_triage.messages.control import RULE_SETTINGS_KEY
+from condor_triage.messages.observations import Heartbeat
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.messages.snapshot import Snapshot
 from condor_triage.runtime.condor_host import host_name
@@ -53,6 +54,20 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
                     ended.result()
         finally:
             polling.stopping.set()
+    now, host = int(time.time()), host_name(settings)
+    for pool in pools:
+        outbox.put(
+            Heartbeat(
+                pool=pool.name,
+                source=f"collector@{host}",
+                at=now,
+                host=host,
+                through=now,
+                interval=settings.collector.interval,
+                stopping=True,
+            )
+        )
+    outbox.publish()
 
 
 class Outbox:
@@ -60,12 +75,12 @@ class Outbox:
 
     def __init__(self, bus: Bus, stage: Stage) -> None:
         self._bus, self._stage = bus, stage
-        self._arrived: queue.SimpleQueue[Snapshot] = queue.SimpleQueue()
+        self._arrived: queue.SimpleQueue[Snapshot | Heartbeat] = queue.SimpleQueue()
         self._waiting: list[Outgoing] = []
         self._failing = False
 
-    def put(self, snapshot: Snapshot) -> None:
-        self._arrived.put(snapshot)
+    def put(self, news: Snapshot | Heartbeat) -> None:
+        self._arrived.put(news)
 
     def publish(self) -> bool:
         """Waits a moment for news. Returns whether the bus has taken everything."""
@@ -86,12 +101,12 @@ class Outbox:
 
     def _gather(self) -> None:
         try:
-            snapshot = self._arrived.get(timeout=0.5)
+            news = self._arrived.get(timeout=0.5)
             while True:
-                for part in split(snapshot):
+                for part in split(news) if isinstance(news, Snapshot) else [news]:
                     record = Outgoing(Topic.OBSERVATIONS, part.pool, part.encode())
                     self._waiting.append(within_limit(record, self._stage.name))
-                snapshot = self._arrived.get_nowait()
+                news = self._arrived.get_nowait()
         except queue.Empty:
             pass
         excess = sum(len(record.value or b"") for record in self._waiting) - MAX_WAITING_BYTES
