@@ -1,0 +1,26 @@
+"""Tests for Consequence rows, so that trouble with one daemon does not swallow another's."""
+
+from collections.abc import Callable
+
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.view import same_host
+
+
+def caused_by(*daemons: str) -> Callable[[Finding, Finding], bool]:
+    """The cause names one of these daemons."""
+    return lambda cause, _effect: any(name.partition("@")[0] in daemons for name in cause.culprits.get("daemon", ()))
+
+
+def same_daemon(cause: Finding, effect: Finding) -> bool:
+    """The cause names the daemon that the effect is about."""
+    return effect.subject in cause.culprits.get("daemon", ())
+
+
+def on_its_node(cause: Finding, effect: Finding) -> bool:
+    """The effect blames the machine on which the cause lies."""
+    return any(same_host(cause.host, node) for node in effect.culprits.get("node", ())[:1])
+
+
+def harmful(cause: Finding, _effect: Finding) -> bool:
+    """The cause is more than a note."""
+    return cause.severity != "info"

@@ -1,0 +1,228 @@
+"""When daemons stopped without being told to, from the master's log or, failing that, from their own."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.evidence import lines
+from condor_triage.diagnosis.signatures import exits
+from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
+from condor_triage.diagnosis.spells import patience, read_through
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.incident import Evidence
+from condor_triage.messages.log_batch import LINE
+
+LONGEST_BACKOFF = 3900  # MASTER_BACKOFF_CEILING, and some more
+STREAK_GAP = 1800
+SAME_DEATH = 120  # writing a core file delays the master's line
+REBOOT = 600
+BANNER_LINES = 10
+
+HUNG = "was killed because it was no longer responding"
+SIGKILL = "died due to signal 9 (Killed)"
+CANNOT_LOG = "exited with status 44"
+VANISHED = "vanished without a word in its log"
+_ORDERLY = ("exited with status 0", "exited with status 99")
+_REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
+
+SIGNS = (
+    *exits.REAPED,
+    *exits.CANNOT_START,
+    exits.MASTER_GONE,
+    exits.FATAL_ERROR,
+    exits.STACK_DUMP,
+    exits.DESCRIPTOR_PANIC,
+    STARTING_UP,
+    EXITING,
+)
+SIGNATURES = (*SIGNS, exits.SPAWNED, exits.STOP_ORDERED, exits.MASTER_LEAVING)
+"""What a rule must list to use this module."""
+
+
+@dataclass(frozen=True)
+class Death:
+    host: str
+    subject: str
+    time: int
+    how: str
+    """Completes "The schedd ..."."""
+    evidence: tuple[Evidence, ...]
+    back: int | None
+    """When it was started again."""
+    last_words: str = ""
+
+
+@dataclass(frozen=True)
+class Streak:
+    """Deaths of one daemon that follow each other."""
+
+    deaths: list[Death]
+    ended: int | None
+
+
+def deaths(view: View, host: str | None = None) -> list[Death]:
+    """In time order, from `view.since` on."""
+    logs = view.logs(*exits.SERVICES, host=host)
+    found = [death for log in logs if log.daemon == "master" for death in _reaped(view, log)]
+    for log in logs:
+        for death in _own_account(view, log):
+            if not any(_same(death, known) for known in found):
+                found.append(death)
+    # A host that goes down takes all daemons with it.
+    restarts = [death for death in found if death.subject == "master"]
+    found = [
+        death
+        for death in found
+        if death.how != VANISHED
+        or death.subject == "master"
+        or not any(other.host == death.host and _near(other.back, death.back) for other in restarts)
+    ]
+    return sorted(found, key=lambda death: (death.time, death.host, death.subject))
+
+
+def streaks(view: View, found: Iterable[Death]) -> Iterator[Streak]:
+    runs: dict[tuple[str, str], list[list[Death]]] = defaultdict(list)
+    for death in found:
+        own = runs[death.host, death.subject]
+        if not own or not _follows(own[-1][-1], death):
+            own.append([])
+        own[-1].append(death)
+    for own in runs.values():
+        for run in own:
+            yield Streak(run, _end(view, run) if run is own[-1] else run[-1].back or run[-1].time)
+
+
+def until_back(view: View, log: Log, spell: Episode) -> tuple[Episode, Death | None]:
+    """If the trouble killed the daemon, it lasts until the daemon runs again. Also returns the first such death."""
+    own = [
+        death
+        for death in deaths(view, log.host)
+        if death.subject == log.subject and spell.started - 1 <= death.time <= spell.last_seen + SAME_DEATH
+    ]
+    if not own:
+        return spell, None
+    return replace(spell, ended=None if spell.ended is None else _end(view, own)), own[0]
+
+
+def grace_after_order(view: View, daemon: str, time: int, grace: int) -> int:
+    """How long the absence of a daemon from `time` on is excused because it was told to stop then; 0 if it was not."""
+    start, end = time - SAME_DEATH, time + 5
+    excuses = [0]
+    for log in view.logs("master", daemon):
+        orders = log[exits.STOP_ORDERED].between(start, end).where("name", lambda name: name.lower() == daemon)
+        if orders or (log.daemon == daemon and "0" in log[EXITING].between(start, end).column("status")):
+            master = view.beside(log, "master")
+            whole_host = master and master[exits.MASTER_LEAVING].count(start, time + REBOOT)
+            excuses.append(max(grace, REBOOT) if whole_host else grace)
+    return max(excuses)
+
+
+def subject_of(view: View, host: str, name: str) -> str:
+    """From the master's name for a daemon, or from its program."""
+    name = name.lower().removeprefix("condor_").removesuffix(".exe")
+    return next((log.subject for log in view.logs(host=host) if log.instance.lower() == name), name)
+
+
+def log_of(view: View, host: str, subject: str) -> Log | None:
+    return next((log for log in view.logs(host=host) if log.subject == subject), None)
+
+
+def program_of(master: Log, pid: str, time: int) -> str:
+    index = master[exits.SPAWNED].latest_by("pid", time).get(pid)
+    return "" if index is None else master[exits.SPAWNED].column("program")[index]
+
+
+def _reaped(view: View, master: Log) -> Iterator[Death]:
+    for time, _, row in master[_REAPED].between(view.since).rows():
+        ordered = row["pid"] in master[exits.STOP_ORDERED].between(time - LONGEST_BACKOFF, time).column("pid")
+        if row["how"] in _ORDERLY or (ordered and row["how"] != HUNG):
+            continue
+        subject = subject_of(view, master.host, row["name"])
+        program = program_of(master, row["pid"], time) or f"condor_{subject.partition('@')[0]}"
+        seen = master[_REAPED].between(time, time).where("name", row["name"].__eq__)
+        yield _as_master_saw(view, master, subject, program, time, row["how"], seen)
+    for time, _, row in master[_CANNOT_START].between(view.since).rows():
+        subject, seen = subject_of(view, master.host, row["program"]), master[_CANNOT_START].between(time, time)
+        yield _as_master_saw(view, master, subject, row["program"], time, "could not be started", seen)
+
+
+def _as_master_saw(view: View, master: Log, subject: str, program: str, time: int, how: str, seen: Series) -> Death:
+    back = master[exits.SPAWNED].between(time + 1).where("program", program.__eq__).next_time(time)
+    evidence, last_words = lines(master, seen), ""
+    if own := log_of(view, master.host, subject):
+        back = back or own[STARTING_UP].next_time(time)
+        life = max(own[STARTING_UP].last_time(time) or 0, time - SAME_DEATH)
+        errors = own[exits.FATAL_ERROR].between(life, time + 1)
+        last_words = errors.column("message")[-1] if errors else ""
+        evidence += lines(own, own.events(exits.FATAL_ERROR, exits.STACK_DUMP, start=life, end=time + 1))
+    return Death(master.host, subject, time, how, tuple(evidence), back, last_words)
+
+
+def _own_account(view: View, log: Log) -> Iterator[Death]:
+    for time in log[exits.MASTER_GONE].between(view.since).times:
+        master = view.beside(log, "master")
+        back = (master or log)[STARTING_UP].next_time(time - 1)
+        evidence = lines(log, log[exits.MASTER_GONE].between(time, time))
+        yield Death(log.host, "master", time, VANISHED, tuple(evidence), back)
+    last_words = log.events(exits.FATAL_ERROR, exits.STACK_DUMP, exits.DESCRIPTOR_PANIC, EXITING, start=view.since)
+    for stamped, _, row in last_words.rows():
+        if row.get("status") in ("0", "99"):
+            continue
+        # A stack dump has no header, so it bears the time of the line above; its own text knows better.
+        epoch = int(row.get("epoch") or 0)
+        time = epoch if stamped <= epoch <= (log[LINE].next_time(stamped) or stamped + STREAK_GAP) else stamped
+        master = view.beside(log, "master")
+        if log.daemon != "master" and master and master.covers(time, time + 5):
+            continue  # the master knows better: a forked worker writes such lines too
+        how = f"exited with status {row['status']}" if row.get("status") else "stopped on a fatal error"
+        back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + 5)
+        evidence = lines(log, last_words.between(stamped, stamped))
+        how = "crashed with a stack dump" if epoch else how
+        yield Death(log.host, log.subject, time, how, tuple(evidence), back, row.get("message", ""))
+    for time in dict.fromkeys(log[STARTING_UP].between(view.since).times):
+        if _unannounced(view, log, time):
+            died = max(log[LINE].last_time(time - 2) or time, time - 60)
+            evidence = lines(log, log[STARTING_UP].between(time, time))
+            yield Death(log.host, log.subject, died, VANISHED, tuple(evidence), time)
+
+
+def _unannounced(view: View, log: Log, banner: int) -> bool:
+    """Whether the process before this banner ended without anyone logging it."""
+    previous = log[STARTING_UP].last_time(banner - 1)
+    start = previous or max(banner - LONGEST_BACKOFF, log.first or 0)
+    if not log.covers(start, banner) or (not previous and log[LINE].count(start, banner - 30) < BANNER_LINES):
+        return False
+    endings = (EXITING, exits.MASTER_LEAVING, exits.FATAL_ERROR, exits.STACK_DUMP, exits.DESCRIPTOR_PANIC)
+    if log.events(*endings, start=start, end=banner):
+        return False
+    master = view.beside(log, "master")
+    names = master[_REAPED].between(start, banner).column("name") if master else []
+    return not any(subject_of(view, log.host, name) == log.subject for name in set(names))
+
+
+def _near(one: int | None, other: int | None) -> bool:
+    return one is not None and other is not None and abs(one - other) <= SAME_DEATH
+
+
+def _same(one: Death, other: Death) -> bool:
+    if (one.host, one.subject) != (other.host, other.subject):
+        return False
+    return abs(one.time - other.time) <= 2 or (one.back == other.back and _near(one.time, other.time))
+
+
+def _follows(earlier: Death, later: Death) -> bool:
+    if earlier.back is None or earlier.back > later.time:
+        return later.time - earlier.time <= LONGEST_BACKOFF
+    return later.time - earlier.back <= (STREAK_GAP if earlier.how == later.how else SAME_DEATH)
+
+
+def _end(view: View, run: list[Death]) -> int | None:
+    last, through = run[-1], read_through(view, run[-1].host)
+    if last.back is None:  # a master that has not started it by now never will
+        return last.time + LONGEST_BACKOFF if through > last.time + LONGEST_BACKOFF else None
+    uptimes = [later.time - (earlier.back or later.time) for earlier, later in pairwise(run)]
+    return last.back if through - last.back >= patience(uptimes, STREAK_GAP) else None

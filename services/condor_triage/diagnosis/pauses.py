@@ -1,0 +1,33 @@
+"""Tells a silence of one daemon from a gap in a whole host's time."""
+
+from condor_triage.diagnosis.signatures.daemons import STARTING_UP
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.log_batch import LINE
+
+TOGETHER = 65  # a negotiator's usual interval, and a little
+BUSY_LOGS = 3
+HALF_HOUR = 1800
+
+
+def host_paused(view: View, log: Log, begin: int, end: int) -> bool:
+    """Whether the host's busy logs all stop and resume with this one, and the others have no line in between."""
+    busy = 0
+    for other in view.logs(host=log.host):
+        if other[LINE].count(begin + TOGETHER, end - TOGETHER // 2) or other[STARTING_UP].count(begin + 1, end + 5):
+            return False
+        before, after = other[LINE].count(begin - TOGETHER, begin + TOGETHER), other[LINE].count(end - 30, end + 30)
+        busy += bool(before and after)
+    # A poll in that time that brought news of that time shows that it really passed.
+    heard = (
+        sample
+        for ad_type in ("Scheduler", "Collector")
+        for ads in view.ads(ad_type, log.host)
+        for sample in ads.between(begin, end)
+    )
+    return busy >= BUSY_LOGS and not any(begin + TOGETHER < sample.heard < end - TOGETHER for sample in heard)
+
+
+def like_daylight_saving(begin: int, end: int, usual_pause: int) -> bool:
+    """The hour that a log skips in spring when it is read in the wrong time zone."""
+    return 0 <= end - begin - 2 * HALF_HOUR <= usual_pause and -begin % HALF_HOUR <= usual_pause

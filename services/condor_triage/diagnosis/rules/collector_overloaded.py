@@ -1,0 +1,220 @@
+"""The collector is up, but drops queries or updates."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import groupby, pairwise
+
+from condor_triage.diagnosis.episodes import Episode, episodes
+from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+
+KIND = "collector_overloaded"
+WINDOW = 300
+DUTY = "RecentDaemonCoreDutyCycle"
+LOSS = "RecentUpdatesLostRatio"
+COUNTERS = ("DroppedQueries", "UpdatesLost", "UpdatesTotal")
+QUICK_QUERY = 0.05
+_COLLECTOR = ("collector",)
+
+DROPPED = (
+    Signature(
+        "query_dropped",
+        "QueryWorker: dropping ",
+        "QueryWorker: dropping low priority query request due to max pending workers of 50 "
+        "( max 4 reserved 1 active 3 pending 50 )",
+        daemons=_COLLECTOR,
+    ),
+    Signature(
+        "query_dropped",
+        "QueryWorker: max_worktime expired",
+        "QueryWorker: max_worktime expired while sending query result to client -- aborting",
+        daemons=_COLLECTOR,
+    ),
+)
+UNFORKED = Signature(
+    "collector_not_forking",
+    "ForkWork: not forking because reached max workers",
+    "ForkWork: not forking because reached max workers 2",
+    daemons=_COLLECTOR,
+)
+QUERY = Signature(
+    "collector_query",
+    "Query info: matched=",
+    "Query info: matched=16; skipped=0; query_time=0.000234; send_time=1.000231; type=Machine; requirements={true}; "
+    "locate=0; limit=0; from=TOOL; peer=<192.0.2.9:20665>; projection={Name}",
+    r"; query_time=(?P<search>\d+)\.\d+; send_time=(?P<send>\d+)\..*?; peer=<\[?(?P<peer>[^>\]?]{1,60})\]?:\d+[>?]",
+    _COLLECTOR,
+    routine=True,
+)
+
+
+def find(view: View) -> Iterator[Finding]:
+    for log in view.logs("collector"):
+        for signature, threshold in ((DROPPED[0], "dropped_queries"), (UNFORKED, "unforked_queries")):
+            events = log[signature].between(view.since)
+            if not events:
+                continue
+            usual = log.usual_per_hour(signature, view.frozen_at(log.host, events.times[0])) or 0
+            count = max(view.thresholds[threshold], usual / 2)
+            for episode in episodes(events, count=count, within=WINDOW, through=log.through):
+                yield _from_log(log, episode, signature is UNFORKED)
+    for ads in view.ads("Collector"):
+        yield from _from_ads(view, ads)
+
+
+def _from_log(log: Log, episode: Episode, unforked: bool) -> Finding:
+    count, span = plural(episode.events.total(), "query", "queries"), duration(episode.last_seen - episode.started)
+    summary = (
+        f"The collector's query workers were all busy: it {'answered' if unforked else 'dropped'} {count} in {span}"
+    )
+    summary += " in its main process, which takes no updates meanwhile." if unforked else "."
+    load = _load_by_peer(log, episode)
+    peers = [peer for peer in worst(load) if load[peer] >= load.total() / 5]
+    evidence = lines(log, episode.events, 2)
+    if peers:
+        share = f"{peers[0]} caused {load[peers[0]] / load.total():.0%} of the work of answering queries."
+        summary += f" {share}"
+        queries = log[QUERY].between(episode.started, episode.last_seen).where("peer", peers[0].__eq__)
+        evidence += [measurement(log.host, episode.started, share), *lines(log, queries)]
+    return Finding(
+        kind=KIND,
+        host=log.host,
+        subject=log.subject,
+        started=episode.started,
+        detected=episode.detected,
+        last_seen=episode.last_seen,
+        ended=episode.ended,
+        severity="warning",
+        confidence="high",
+        summary=summary,
+        culprits={"peer": peers, "daemon": [log.subject]},
+        evidence=evidence,
+        ruled_out={"daemon_hung": "The collector goes on taking queries and writing its log."},
+        advice=[f"Find what queries from {peers[0]}, and make it ask less often and with a projection."]
+        if peers
+        else [],
+    )
+
+
+def _load_by_peer(log: Log, episode: Episode) -> Counter[str]:
+    """In twentieths of a second. A query is logged when it is done."""
+    queries = log[QUERY].between(episode.started - 30, episode.last_seen + 30)
+    load: Counter[str] = Counter()
+    for peer, search, send, count in zip(*map(queries.column, ("peer", "search", "send")), queries.counts, strict=True):
+        load[peer] += count * (1 + int((int(search) + int(send)) / QUICK_QUERY))
+    return load
+
+
+def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
+    samples = ads.between(view.since)
+    before = view.frozen_at(ads.host, view.since)
+    steps = [(old, new, _trouble(view, ads, old, new, before)) for old, new in pairwise(samples)]
+    for troubled, group in groupby(steps, lambda step: bool(step[2])):
+        run = list(group)
+        if not troubled:
+            continue
+        first, last = run[0][1], run[-1][1]
+        losses_only = all("updates" in step[2] and "busy" not in step[2] for step in run)
+        yield Finding(
+            kind=KIND,
+            host=ads.host,
+            subject="collector",
+            started=max(run[0][0].heard, first.heard - WINDOW),
+            detected=first.first_served,
+            last_seen=last.heard,
+            ended=None if last is samples[-1] else last.heard,
+            severity="warning",
+            confidence="low" if losses_only else "medium",
+            summary=f"The collector {run[-1][2]}.",
+            culprits={"daemon": ["collector"]},
+            evidence=attributes(ads, last, *COUNTERS, "PendingQueries", DUTY),
+            alternatives=["collector_unreachable"] if losses_only else [],
+            facts={"losses_only": "yes"} if losses_only else {},
+        )
+
+
+def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: int) -> str:
+    """What went wrong between two ads. Counters that fall mean a restart."""
+    dropped, lost, total = ((new.number(name) or 0) - (old.number(name) or 0) for name in COUNTERS)
+    windows = max(1, (new.heard - old.heard) / WINDOW)
+    usual_drops = (ads.usual("RecentDroppedQueries", before) or 0) / 2
+    if dropped >= max(view.thresholds["dropped_queries"], usual_drops) * windows:
+        return f"dropped {plural(dropped, 'query', 'queries')} in {duration(new.heard - old.heard)}"
+    duty = min(old.number(DUTY) or 0, new.number(DUTY) or 0)
+    busy = duty >= view.thresholds["duty_cycle"]
+    ratio = lost / (lost + total) if lost > 0 and total > 0 else 0
+    if lost >= 100 and ratio >= max(view.thresholds["lost_updates"], 2 * (ads.usual(LOSS, before) or 0)):
+        return f"lost {ratio:.0%} of the updates sent to it" + (f" and is busy {duty:.0%} of the time" if busy else "")
+    return f"is busy {duty:.0%} of the time" if busy else ""
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    if view.logs("collector") or view.ads("Collector"):
+        return {}
+    return {KIND: "It takes the CollectorLog, or the collector's own ad (`condor_status -any`)."}
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="The collector is overloaded",
+    meaning="The collector has more queries or updates than it can serve. condor_status is slow or fails now and then, "
+    "negotiation waits for its ads, and machines whose updates are lost drop out of the pool.",
+    signs="`QueryWorker: dropping` in CollectorLog (before 8.8, `not forking because reached max workers`), well above "
+    "the pool's usual rate; or in its ad, rising DroppedQueries or UpdatesLost, or a duty cycle of 0.98. The `Query "
+    "info` lines name the peer.",
+    look_alikes="A collector that answers nobody is collector_unreachable. Updates lost on the network count as lost "
+    "too.",
+    advice=(
+        Advice("`grep 'Query info' CollectorLog` shows who asks for what, and how long each answer takes."),
+        Advice(
+            "If there are cores and memory to spare, raise COLLECTOR_QUERY_WORKERS (4) and "
+            "COLLECTOR_QUERY_WORKERS_PENDING (50). COLLECTOR_QUERY_MAX_WORKTIME cuts off slow readers.",
+            since=(8, 7),
+        ),
+        Advice("If there are cores and memory to spare, raise COLLECTOR_QUERY_WORKERS.", before=(8, 7)),
+        Advice(
+            "For lost updates, set UPDATE_COLLECTOR_WITH_TCP = true or raise COLLECTOR_SOCKET_BUFSIZE and "
+            "net.core.rmem_max; raise UPDATE_INTERVAL, or spread updates over child collectors."
+        ),
+        Advice("Point monitoring at a second collector, fed through CONDOR_VIEW_HOST."),
+    ),
+    checked="23.9.6 daemons (dropped queries); the rest from the source of 8.2 to 25.14",
+    charts=(
+        EventChart("Dropped queries", "query_dropped"),
+        EventChart("Queries answered", QUERY.name),
+        AdChart("Collector duty cycle", "Collector", DUTY),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*DROPPED, UNFORKED, "Collector"),
+    consults=(QUERY,),
+    attributes={"Collector": (*COUNTERS, "PendingQueries", DUTY)},
+    baselines={"Collector": ("RecentDroppedQueries", LOSS)},
+    thresholds={"dropped_queries": 20, "unforked_queries": 100, "lost_updates": 0.15, "duty_cycle": 0.98},
+    every=60,
+    consequences=(
+        Consequence(
+            KIND,
+            "collector_unreachable",
+            "host",
+            when=lambda cause, effect: "losses_only" not in cause.facts and effect.facts.get("collector") != "down",
+        ),
+        Consequence(
+            "collector_unreachable", KIND, "pool", WINDOW, 1200, lambda _, effect: "losses_only" in effect.facts
+        ),
+        Consequence(KIND, "slow_negotiation", "pool"),
+        Consequence(KIND, "negotiator_stalled", "pool"),
+        Consequence(KIND, "execute_nodes_lost", "pool", lag=900),
+    ),
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,377 @@
+"""Daemons and tools cannot reach the collector."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from condor_triage.diagnosis import deaths
+from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.exits import SERVICES
+from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED
+from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PollHistory
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View, same_host
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Evidence
+from condor_triage.messages.log_batch import LINE
+
+KIND = "collector_unreachable"
+UPDATE_GAP = 330  # every daemon sends an update at least every 300 s
+SLACK = 25
+
+UPDATE_FAILED = tuple(
+    Signature("update_failed", anchor, f"{anchor}<192.0.2.1:9618>.", daemons=SERVICES)
+    for anchor in (
+        "Failed to start non-blocking update to ",
+        "Failed to send non-blocking update to ",
+        "Failed to send update to ",
+    )
+)
+UNRESOLVED = Signature(
+    "collector_unresolved",
+    "Can't resolve collector ",
+    "Can't resolve collector cm.example.org; skipping update",
+    daemons=SERVICES,
+)
+FETCH_FAILED = Signature(
+    "fetch_failed", "Couldn't fetch ads: ", "Couldn't fetch ads: communication error", daemons=("negotiator",)
+)
+REFUSED = tuple(
+    Signature("collector_refused_us", anchor, example, daemons=SERVICES)
+    for anchor, example in (
+        ("SECMAN: required authentication with collector", "SECMAN: required authentication with collector cm failed"),
+        ('ERROR: SECMAN:2010:Received "DENIED"', 'ERROR: SECMAN:2010:Received "DENIED" from server for user condor'),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """One witness's run of failures, with no success in between."""
+
+    witness: str
+    times: Sequence[int]
+    ended: int | None
+    evidence: list[Evidence]
+    central: bool = True
+    """It asks this pool's own collector, and its successes are seen too."""
+    denied: bool = False
+    unresolved: bool = False
+
+
+def find(view: View) -> Iterator[Finding]:
+    answers = _answers(view)
+    pool_wide = [item for log in view.logs("negotiator") for item in _negotiator(view, log)]
+    for history in view.polls("collector"):
+        others = [
+            poll.at
+            for other in view.polls("collector")
+            if other is not history
+            for poll in other.since(view.since)
+            if not poll.error
+        ]
+        for item in _polls(view, history):
+            if any(item.times[0] < time < item.times[-1] for time in others):
+                yield from _lost_spare(view, history, item)
+            else:
+                pool_wide.append(item)
+    for host, logs in _senders(view).items():
+        failures = Series()
+        for log in logs:
+            failures.merge(log.events(UPDATE_FAILED[0], UNRESOLVED, start=view.since))
+        for spell in spells(failures, gap=UPDATE_GAP, through=read_through(view, host)):
+            item = _sender(host, logs, spell, answers)
+            if answers.count(spell.started + SLACK, spell.last_seen - SLACK) or _master_gets_through(view, logs, spell):
+                yield from _cut_off(view, host, item)
+            else:
+                pool_wide.append(item)
+    for group in _overlapping(pool_wide):
+        yield from _outage(view, group, answers)
+
+
+def _answers(view: View) -> Series:
+    """The times at which the collector is known to have answered."""
+    times = [poll.at for polls in view.polls("collector") for poll in polls.since(view.since) if not poll.error]
+    times += [time for log in view.logs("negotiator") for time in log[CYCLE_FINISHED].between(view.since).times]
+    return Series(sorted(times), [1] * len(times))
+
+
+def _negotiator(view: View, log: Log) -> Iterator[Testimony]:
+    failures = log[FETCH_FAILED].between(view.since)
+    for ended, run in groupby(failures.times, log[CYCLE_FINISHED].next_time):
+        times = list(run)
+        if ended is None and log.through - times[-1] > 3 * UPDATE_GAP:
+            ended = times[-1]
+        yield Testimony("the negotiator", times, ended, lines(log, failures.between(times[0])))
+
+
+def _polls(view: View, history: PollHistory) -> Iterator[Testimony]:
+    polls = history.since(view.since)
+    for failed, indexes in groupby(range(len(polls)), lambda index: bool(polls[index].error)):
+        run = list(indexes)
+        if failed:
+            first = polls[run[0]]
+            error = " ".join(first.error.split())[:200]
+            text = f"{plural(len(run), 'poll')} of the collector failed in a row: {error}"
+            yield Testimony(
+                "queries for ads",
+                [polls[index].at for index in run],
+                polls[run[-1] + 1].at if run[-1] + 1 < len(polls) else None,
+                [measurement(history.host, first.at, text, first.path)],
+                denied="AUTHENTICATE" in first.error or "DENIED" in first.error,
+            )
+
+
+def _senders(view: View) -> dict[str, list[Log]]:
+    senders: dict[str, list[Log]] = defaultdict(list)
+    for log in sorted(view.logs(*SERVICES), key=lambda log: (log.host, log.name)):
+        if log.events(UPDATE_FAILED[0], UNRESOLVED, start=view.since):
+            senders[log.host].append(log)
+    return senders
+
+
+def _sender(host: str, logs: list[Log], spell: Episode, answers: Series) -> Testimony:
+    span = {"start": spell.started, "end": spell.last_seen}
+    evidence = [item for log in logs for item in lines(log, log.events(UPDATE_FAILED[0], UNRESOLVED, **span))]
+    refusals = [item for log in logs for item in lines(log, log.events(REFUSED[0], **span))]
+    recovered = answers.next_time(spell.last_seen) and not answers.count(spell.started + SLACK, spell.last_seen - SLACK)
+    return Testimony(
+        f"updates from {host}" if host else "updates",
+        list(dict.fromkeys(spell.events.times)),
+        spell.last_seen if recovered else spell.ended,
+        [*refusals[:1], *evidence[:2]],
+        central=False,
+        denied=bool(refusals),
+        unresolved=any(log.events(UNRESOLVED, **span) for log in logs),
+    )
+
+
+def _master_gets_through(view: View, logs: list[Log], spell: Episode) -> bool:
+    """Only a schedd sends to other pools' collectors, so a master without complaints shows that it is one of those."""
+    complaining = [
+        log for log in logs if log.events(UPDATE_FAILED[0], UNRESOLVED, start=spell.started, end=spell.last_seen)
+    ]
+    return (
+        spell.last_seen - spell.started > 2 * UPDATE_GAP
+        and all(log.daemon == "schedd" for log in complaining)
+        and view.beside(complaining[0], "master") is not None
+    )
+
+
+def _overlapping(testimonies: list[Testimony]) -> Iterator[list[Testimony]]:
+    group: list[Testimony] = []
+    for item in sorted(testimonies, key=lambda item: (item.times[0], item.witness)):
+        if group and all(other.ended is not None and other.ended < item.times[0] for other in group):
+            yield group
+            group = []
+        group.append(item)
+    if group:
+        yield group
+
+
+def _detected(view: View, group: Sequence[Testimony]) -> int | None:
+    """When the failures had gone on for longer than a restart takes."""
+    times = sorted(time for item in group for time in item.times)
+    needed = int(view.thresholds["seconds"])
+    grace = deaths.grace_after_order(view, "collector", times[0], int(view.thresholds["seconds_after_ordered_stop"]))
+    enough = 1 if any(item.central for item in group) else 2
+    return next((time for time in times[enough:] if time - times[0] >= max(needed, grace)), None)
+
+
+def _outage(view: View, group: list[Testimony], answers: Series) -> Iterator[Finding]:
+    detected = _detected(view, group)
+    if detected is None:
+        return
+    started, last_seen = group[0].times[0], max(item.times[-1] for item in group)
+    ends = [item.ended for item in group if item.ended is not None]
+    own = next(iter(view.logs("collector")), None)
+    hosts = [ads.host for ads in view.ads("Collector")] + [polls.host for polls in view.polls("collector")]
+    host = own.host if own else min(filter(None, hosts), default="")
+    witnesses = list(dict.fromkeys(item.witness for item in sorted(group, key=lambda item: not item.central)))
+    failing = ", ".join(witnesses[:3]) + (f" and {len(witnesses) - 3} more" if len(witnesses) > 3 else "")
+    finding = Finding(
+        kind=KIND,
+        host=host,
+        subject="collector",
+        started=started,
+        detected=detected,
+        last_seen=last_seen,
+        ended=max(ends) if len(ends) == len(group) else None,
+        severity="critical" if any(item.central for item in group) else "warning",
+        confidence="high" if len(witnesses) > 1 else "medium",
+        summary=f"The collector could not be reached for {duration(last_seen - started)} (failing: {failing}).",
+        culprits={"daemon": ["collector"]},
+        evidence=[
+            item for testimony in sorted(group, key=lambda item: not item.central) for item in testimony.evidence
+        ],
+    )
+    _add_reason(view, finding, group, own)
+    if answers.count(started + SLACK, last_seen - SLACK):
+        finding.severity = "warning"
+        finding.summary += " It answered others meanwhile, so look at the path from those that failed."
+    yield finding
+
+
+def _add_reason(view: View, finding: Finding, group: list[Testimony], own: Log | None) -> None:
+    died = [
+        death
+        for death in deaths.deaths(view, finding.host)
+        if death.subject == "collector" and -deaths.SAME_DEATH <= death.time - finding.started <= SLACK
+    ]
+    if died:
+        finding.summary += f" It {died[-1].how}."
+        finding.evidence[:0] = died[-1].evidence
+        finding.facts["collector"] = "down"
+    elif deaths.grace_after_order(view, "collector", finding.started, 1):
+        finding.summary += " It was told to stop, and stayed down."
+        finding.advice.append("Run `condor_on -collector` on the central manager, or start HTCondor there.")
+        finding.facts["collector"] = "down"
+    elif any(item.denied for item in group):
+        finding.summary += " It is up, but authentication or authorization fails."
+        finding.confidence, finding.alternatives = "medium", ["auth_failure_storm"]
+        finding.facts["collector"] = "denying"
+    elif any(item.unresolved for item in group):
+        finding.summary += " Its name does not resolve."
+        finding.advice.append("Run `getent hosts $(condor_config_val CONDOR_HOST)`; check /etc/hosts and the resolver.")
+        finding.alternatives = ["slow_dns"]
+        finding.facts["collector"] = "unresolved"
+    elif own and own[LINE].count(finding.started + SLACK, finding.last_seen):
+        finding.ruled_out["daemon_hung"] = "The collector went on writing its log."
+        finding.alternatives = ["collector_overloaded", "shared_port_saturated"]
+    else:
+        finding.alternatives = ["daemon_hung", "daemon_crash_loop"]
+        finding.facts["collector"] = "down" if own else "unknown"
+
+
+def _lost_spare(view: View, history: PollHistory, item: Testimony) -> Iterator[Finding]:
+    if detected := _detected(view, [item]):
+        summary = (
+            f"The collector {history.target} does not answer. Another one does, so the pool goes on without a spare."
+        )
+        yield _partial(history.host or history.target, item, detected, summary, harmful=True)
+
+
+def _cut_off(view: View, host: str, item: Testimony) -> Iterator[Finding]:
+    """A host's updates fail although the collector answers others."""
+    if detected := _detected(view, [item]):
+        schedds = view.ads("Scheduler", host)
+        heard = any(
+            item.times[0] + SLACK < ad.heard < item.times[-1] for ads in schedds for ad in ads.between(item.times[0])
+        )
+        outlived = item.times[-1] - item.times[0] > UPDATE_GAP
+        harmful = outlived and not heard and bool(view.ads("Scheduler")) and bool(view.logs("schedd", host=host))
+        summary = f"Updates from {host or 'this host'} fail although the pool's collector answers. " + (
+            "Its schedd is cut off, so its jobs are not matched."
+            if harmful
+            else "They go to another collector (flocking, a spare), or only this host's path is broken."
+        )
+        yield _partial(host, item, detected, summary, harmful)
+
+
+def _partial(host: str, item: Testimony, detected: int, summary: str, harmful: bool) -> Finding:
+    return Finding(
+        kind=KIND,
+        host=host,
+        subject="collector" if item.central else "updates",
+        started=item.times[0],
+        detected=detected,
+        last_seen=item.times[-1],
+        ended=item.ended,
+        severity="warning" if harmful else "info",
+        confidence="medium",
+        summary=summary,
+        culprits={"node": [host]},
+        evidence=item.evidence,
+        alternatives=["auth_failure_storm"] if item.denied else [],
+        facts={"collector": "denying" if item.denied else "unresolved" if item.unresolved else "partly"},
+    )
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    if view.polls("collector") or view.logs("master", "schedd", "startd", "negotiator"):
+        return {}
+    return {KIND: "It takes ads, or the log of a daemon that talks to the collector."}
+
+
+def _pool_wide(outage: Finding, _effect: Finding) -> bool:
+    return outage.facts.get("collector") != "partly"
+
+
+def _one_crash_of_it(outage: Finding, crash: Finding) -> bool:
+    return crash.facts.get("crashes") == "1" and same_host(outage.host, crash.host)
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="The collector cannot be reached",
+    meaning="Nothing is matched and condor_status fails, while running jobs go on. After 15 min the collector, if it "
+    "is up, forgets the daemons that cannot reach it.",
+    signs="For a minute or more, with no success in between: failed polls, `Couldn't fetch ads` in NegotiatorLog, or "
+    "`Failed to start non-blocking update` and `Can't resolve collector` in any daemon's log.",
+    look_alikes="An ordered stop is excused for two minutes, or ten if the whole central manager was stopped. Failed "
+    "authentication gives the same update lines. A dead collector of a pool that a schedd flocks to, or one execute "
+    "node's broken network, is only noted.",
+    advice=(
+        Advice("On the central manager, run `condor_who -daemons` and read the end of MasterLog and CollectorLog."),
+        Advice(
+            "From a host that fails, run `condor_ping -type collector -verbose READ ADVERTISE_MASTER`: it tells a "
+            "name, a route or firewall (port 9618) and security apart."
+        ),
+        Advice("Daemons advertise themselves again within five minutes of its return; `condor_reconfig` hastens that."),
+    ),
+    checked="23.9.6 daemons; wordings from the source of 7.2 to 25.14",
+    charts=(EventChart("Failed updates", "update_failed"), EventChart("Aborted negotiation cycles", FETCH_FAILED.name)),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, FAILED_POLL),
+    consults=(*REFUSED, CYCLE_FINISHED, *deaths.SIGNATURES),
+    thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
+    lookback=1200,
+    consequences=(
+        Consequence(KIND, "daemon_crash_loop", lead=deaths.SAME_DEATH, when=_one_crash_of_it),
+        Consequence(KIND, "negotiator_stalled", "pool", lead=UPDATE_GAP, lag=UPDATE_GAP, when=_pool_wide),
+        Consequence(KIND, "slow_negotiation", "pool", lag=UPDATE_GAP, when=_pool_wide),
+        Consequence(KIND, "execute_nodes_lost", "pool", lag=900, when=_pool_wide),
+        Consequence(KIND, "ccb_failures", "pool", lag=UPDATE_GAP, when=_pool_wide),
+        Consequence(
+            KIND, KIND, "pool", when=lambda cause, effect: _pool_wide(cause, effect) and effect.subject == "updates"
+        ),
+        Consequence(
+            KIND,
+            "schedd_blocked_on_filesystem",
+            "pool",
+            UPDATE_GAP,
+            UPDATE_GAP,
+            lambda _, effect: effect.confidence == "low",
+        ),
+        Consequence(
+            KIND, "shared_port_saturated", "host", when=lambda cause, _: cause.facts.get("collector") == "down"
+        ),
+        Consequence(
+            "shared_port_saturated", KIND, "host", when=lambda _, effect: effect.facts.get("collector") != "down"
+        ),
+        Consequence(
+            "auth_failure_storm",
+            KIND,
+            "pool",
+            UPDATE_GAP,
+            UPDATE_GAP,
+            lambda cause, effect: (
+                effect.facts.get("collector") == "denying"
+                or (cause.same_subject(effect) and "collector" not in effect.facts)
+            ),
+        ),
+    ),
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,224 @@
+"""A daemon stops sending keep-alives, and its parent kills it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from condor_triage.diagnosis import deaths
+from condor_triage.diagnosis.blame import caused_by
+from condor_triage.diagnosis.episodes import episodes
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG, LONG_LIVED, STARTING_UP
+from condor_triage.diagnosis.signatures.exits import REAPED
+from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Evidence
+from condor_triage.messages.log_batch import LINE
+
+KIND = "daemon_hung"
+LONGEST_HANG = 3900  # NOT_RESPONDING_TIMEOUT, its jitter and one scan
+KEEP_ALIVE = 1300
+SCAN = 90
+AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
+
+KEEP_ALIVE_FAILED = Signature(
+    "master_keep_alive_failed",
+    "failed to send DC_CHILDALIVE to parent",
+    "ChildAliveMsg: failed to send DC_CHILDALIVE to parent daemon at <192.0.2.1:9618> (try 1 of 3): CEDAR:6001",
+    daemons=LONG_LIVED,
+)
+
+
+def find(view: View) -> Iterator[Finding]:
+    for master in view.logs("master"):
+        if master[CHILD_HUNG] or master[REAPED[0]]:
+            yield from _killed(view, master)
+    for startd in view.logs("startd"):
+        if startd[CHILD_HUNG]:
+            yield from _starters(view, startd)
+    yield from _masters(view)
+
+
+def _killed(view: View, master: Log) -> Iterator[Finding]:
+    kills = master[CHILD_HUNG].between(view.since)
+    reaped = [death for death in deaths.deaths(view, master.host) if death.how == deaths.HUNG]
+    for pid in sorted(set(kills.column("pid"))):
+        own = kills.where("pid", pid.__eq__)
+        exits = master[REAPED[0]].between(own.times[0]).where("pid", pid.__eq__)
+        name = exits.column("name")[0] if exits else deaths.program_of(master, pid, own.times[0])
+        subject = deaths.subject_of(view, master.host, name) or f"process {pid}"
+        if death := next((d for d in reaped if d.subject == subject and d.time in exits.times), None):
+            reaped.remove(death)
+            yield _hang(view, master, subject, own, _end(view, death), [*lines(master, own), *death.evidence])
+        else:  # the kill is repeated at each scan for as long as the process is stuck in the kernel
+            over = exits or master.through - own.times[-1] > KEEP_ALIVE or master[STARTING_UP].next_time(own.times[-1])
+            yield _hang(view, master, subject, own, own.times[-1] if over else None, lines(master, own))
+    for death in reaped:
+        yield _hang(view, master, death.subject, Series([death.time], [1]), _end(view, death), list(death.evidence))
+
+
+def _end(view: View, death: deaths.Death) -> int | None:
+    return next(deaths.streaks(view, [death])).ended
+
+
+def _hang(view: View, master: Log, subject: str, kills: Series, ended: int | None, evidence: list[Evidence]) -> Finding:
+    killed, daemon = kills.times[0], subject.partition("@")[0]
+    own = deaths.log_of(view, master.host, subject)
+    signs_of_life = [own[LINE].last_time(killed - 1) if own else None]
+    signs_of_life += [ad.heard for ads in view.ads(AD_TYPES.get(daemon, ""), master.host) if (ad := ads.at(killed - 1))]
+    alive = max(filter(None, signs_of_life), default=None)
+    started = killed if alive is None else max(alive, killed - LONGEST_HANG)
+    summary = f"The {subject} stopped responding, and its master killed it"
+    summary += (
+        " (by default, 40 to 60 min after it hung)." if alive is None else f" {duration(killed - started)} later."
+    )
+    if own and alive is not None:
+        evidence.append(measurement(master.host, started, f"{own.name} was silent for {duration(killed - started)}."))
+        evidence += lines(own, own[LINE].between(started, started))
+    stuck = kills.times[-1] - killed >= SCAN // 2
+    if stuck:
+        summary += " It outlived SIGKILL, so it was stuck in the kernel, most likely on a filesystem."
+    return Finding(
+        kind=KIND,
+        host=master.host,
+        subject=subject,
+        started=started,
+        detected=killed,
+        last_seen=kills.times[-1],
+        ended=ended,
+        severity="critical" if daemon in (*AD_TYPES, "shared_port") else "warning",
+        confidence="high",
+        summary=summary,
+        culprits={"daemon": [subject]},
+        evidence=evidence,
+        ruled_out={"daemon_crash_loop": "It did not die by itself: the master killed it for not responding."},
+        advice=["`cat /proc/PID/stack` and `grep nfs /proc/mounts` show which mount holds it."] if stuck else [],
+    )
+
+
+def _starters(view: View, startd: Log) -> Iterator[Finding]:
+    kills = startd[CHILD_HUNG].between(view.since)
+    firsts = kills.pick(sorted({pid: index for index, pid in reversed(list(enumerate(kills.column("pid"))))}.values()))
+    firsts.counts = [1] * len(firsts.times)
+    count = view.thresholds["starters_per_hour"]
+    for episode in episodes(firsts, count=count, within=3600, through=startd.through, quiet=300):
+        yield Finding(
+            kind=KIND,
+            host=startd.host,
+            subject="starter",
+            started=episode.started,
+            detected=episode.detected,
+            last_seen=episode.last_seen,
+            ended=episode.ended,
+            severity="warning",
+            confidence="high",
+            summary=f"The startd killed {plural(episode.events.total(), 'starter')} that had stopped responding, and "
+            "their jobs with them. Starters hang on EXECUTE or on a filesystem that their jobs use.",
+            culprits={"daemon": ["starter"], "node": [startd.host]},
+            evidence=lines(startd, episode.events, 3),
+        )
+
+
+def _masters(view: View) -> Iterator[Finding]:
+    """Nothing kills a master that hangs, but its children cannot deliver their keep-alives."""
+    children: dict[str, list[Log]] = defaultdict(list)
+    for log in view.logs(*LONG_LIVED):
+        if log[KEEP_ALIVE_FAILED]:
+            children[log.host].append(log)
+    for host, logs in children.items():
+        failures = Series()
+        for log in logs:
+            failures.merge(log[KEEP_ALIVE_FAILED].between(view.since))
+        master = view.beside(logs[0], "master")
+        for spell in spells(failures, gap=KEEP_ALIVE, through=read_through(view, host), count=3):
+            if master and master[LINE].count(spell.started, spell.detected):
+                continue
+            complaining = [log for log in logs if log[KEEP_ALIVE_FAILED].count(spell.started, spell.last_seen)]
+            if len(complaining) > 1:
+                firsts = sorted(log[KEEP_ALIVE_FAILED].next_time(spell.started - 1) or 0 for log in complaining)
+                yield Finding(
+                    kind=KIND,
+                    host=host,
+                    subject="master",
+                    started=spell.started,
+                    detected=max(spell.detected, firsts[1]),
+                    last_seen=spell.last_seen,
+                    ended=spell.ended,
+                    severity="warning",
+                    confidence="medium",
+                    summary=f"{plural(len(complaining), 'daemon')} cannot deliver keep-alives to their master. While "
+                    "it hangs, no daemon is restarted and condor_on, condor_off and condor_reconfig fail.",
+                    culprits={"daemon": ["master"]},
+                    evidence=[
+                        item
+                        for log in complaining
+                        for item in lines(log, log[KEEP_ALIVE_FAILED].between(spell.started))
+                    ],
+                    alternatives=["shared_port_saturated"],
+                )
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    return {} if view.logs("master") else {KIND: "Only MasterLog says that a daemon was killed for not responding."}
+
+
+def _killed_together(one: Finding, other: Finding) -> bool:
+    return one.subject == "shared_port" or abs(one.detected - other.detected) <= SCAN
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="A daemon hangs",
+    meaning="A daemon stopped running its main loop, so everything that talks to it waits. Its parent kills it after "
+    "NOT_RESPONDING_TIMEOUT, which by default is 40 to 60 min after the hang began, and starts a new one.",
+    signs="`appears hung! Killing it hard` in MasterLog; the start is the daemon's last line or ad. For starters, "
+    "three such kills an hour in StartLog. For the master, keep-alives that several of its children cannot deliver.",
+    look_alikes="After a jump of the clock the master kills healthy daemons as hung. Hung shadows are "
+    "shadows_hung_on_filesystem. Before the kill, a hung daemon shows as schedd_blocked_on_filesystem, "
+    "negotiator_stalled or collector_unreachable.",
+    advice=(
+        Advice(
+            "While it hangs, run `ps -o stat,wchan:30,pcpu -p PID` and `cat /proc/PID/stack`: T means that someone "
+            "stopped it (`kill -CONT`), D or an NFS or FUSE wait means a filesystem, and 100 % CPU means a loop."
+        ),
+        Advice("Afterwards, read its last lines before the silence, and `journalctl -k` for that time."),
+        Advice("Keep LOG, LOCK and SPOOL on local disks."),
+        Advice(
+            "Set NOT_RESPONDING_WANT_CORE = true to get a stack dump next time. A lower "
+            "<SUBSYS>_NOT_RESPONDING_TIMEOUT shortens the outage, but can kill a daemon that is merely busy."
+        ),
+    ),
+    checked="23.9.6 daemons (schedd, negotiator, collector); starters and the master from the source of 25.14",
+    charts=(EventChart("Kills for not responding", CHILD_HUNG.name),),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(CHILD_HUNG, REAPED[2], KEEP_ALIVE_FAILED),
+    consults=deaths.SIGNATURES,
+    thresholds={"starters_per_hour": 3},
+    lookback=LONGEST_HANG,
+    every=120,
+    consequences=(
+        Consequence(KIND, KIND, "host", lead=0, when=_killed_together),
+        Consequence("schedd_blocked_on_filesystem", KIND, lead=330, when=lambda cause, _: cause.confidence == "high"),
+        Consequence(KIND, "collector_unreachable", "pool", when=caused_by("collector", "shared_port")),
+        Consequence(KIND, "collector_overloaded", "host", when=caused_by("collector")),
+        Consequence(KIND, "negotiator_stalled", "pool", lead=330, when=caused_by("negotiator", "collector")),
+        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("shared_port")),
+        Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=caused_by("shared_port", "collector")),
+        Consequence(KIND, "schedd_overloaded", lag=1200),
+        Consequence(KIND, "slow_negotiation", "pool", lead=330, when=caused_by(*AD_TYPES, "shared_port", "startd")),
+        Consequence(KIND, "shared_port_saturated", "host"),
+        Consequence(KIND, "shadow_exception_storm", "host", when=caused_by("schedd", "startd", "shared_port")),
+        Consequence(KIND, "execute_nodes_lost", "host", when=caused_by("startd", "shared_port", "collector")),
+    ),
+    blind_spots=blind_spots,
+)

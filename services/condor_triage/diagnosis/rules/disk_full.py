@@ -1,0 +1,223 @@
+"""LOG, SPOOL, EXECUTE or a directory that jobs write to has no room left."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from posixpath import dirname
+
+from condor_triage.diagnosis import deaths
+from condor_triage.diagnosis.blame import harmful, on_its_node, same_daemon
+from condor_triage.diagnosis.episodes import Episode, episodes
+from condor_triage.diagnosis.evidence import lines, plural, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
+from condor_triage.diagnosis.signatures.resources import (
+    DESCRIPTORS_LOW,
+    NO_DESCRIPTOR,
+    NO_SPACE,
+    OVER_QUOTA,
+    own_failures,
+)
+from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Evidence, Severity
+
+KIND = "disk_full"
+SUBJECT = "disk"
+GAP = 1800
+_SANDBOX = re.compile(r"(.+?)/dir_\d+(?:/|$)")
+_SPOOLED = re.compile(r"(.+?)/\d+/(?:\d+/)?cluster\d+\.")
+
+SHADOW_CANNOT_LOG = Signature(
+    "shadow_cannot_log",
+    "Shadow had fatal error writing its log file",
+    "ERROR: Shadow had fatal error writing its log file",
+    daemons=("schedd",),
+)
+
+
+def find(view: View) -> Iterator[Finding]:
+    for log in view.logs():
+        if log.daemon in ("shadow", "starter"):
+            if log[NO_SPACE[0]]:
+                yield from _jobs(view, log)
+        elif log[NO_SPACE[0]] or log[OVER_QUOTA[0]]:
+            yield from _daemon(view, log)
+        if log[SHADOW_CANNOT_LOG]:
+            failures = log[SHADOW_CANNOT_LOG].between(view.since)
+            for episode in episodes(failures, count=3, within=GAP, through=log.through):
+                yield from _cannot_log(view, log.host, "shadow", episode, lines(log, episode.events))
+    mute = [death for death in deaths.deaths(view) if death.how == deaths.CANNOT_LOG]
+    for streak in deaths.streaks(view, mute):
+        first = streak.deaths[0]
+        episode = Episode(first.time, first.time, streak.deaths[-1].time, streak.ended, Series())
+        yield from _cannot_log(view, first.host, first.subject, episode, list(first.evidence))
+
+
+def _daemon(view: View, log: Log) -> Iterator[Finding]:
+    subject = log.instance if log.daemon == "failure_note" else log.subject
+    events = own_failures(log, NO_SPACE, view.since)
+    events.merge(own_failures(log, OVER_QUOTA, view.since))
+    for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
+        spell, death = deaths.until_back(view, log, spell)
+        fatal = death is not None or subject != log.subject
+        # Short of killing the daemon, a quota is some user's own: the schedd writes their job event logs.
+        quota = not log[NO_SPACE[0]].count(spell.started, spell.last_seen)
+        seconds = sorted(set(spell.events.times))
+        repeated = len(seconds) >= view.thresholds["failures"] and not quota
+        if repeated and not fatal:
+            spell = replace(spell, detected=seconds[int(view.thresholds["failures"]) - 1])
+        paths = _directories(spell.events)
+        summary = f"The {subject} cannot write to {paths[0] if paths else 'a disk'}: "
+        summary += ("its quota is used up." if quota else "there is no space left.") + " It died of that." * fatal
+        severity: Severity = "critical" if fatal else "warning" if repeated else "info"
+        evidence = [*lines(log, spell.events, 2), *(death.evidence if death else ())]
+        yield _full(log.host, spell, severity, summary, paths, subject, evidence)
+
+
+def _jobs(view: View, log: Log) -> Iterator[Finding]:
+    """Both ends of a file transfer log its failure, so the path says whose disk it is."""
+    events = log[NO_SPACE[0]].between(view.since)
+    sandboxes = events.where("path", _SANDBOX.match)
+    if log.daemon == "starter":
+        groups = {log.host: sandboxes}
+    else:
+        groups = {log.host: events.where("path", lambda path: path and not _SANDBOX.match(path))}
+        groups |= {node: sandboxes.where("node", node.__eq__) for node in set(sandboxes.column("node")) - {""}}
+    for host, failures in sorted(groups.items()):
+        failures = _once_per_file(failures)
+        for episode in episodes(failures, count=view.thresholds["jobs"], within=GAP, through=log.through):
+            paths = _directories(episode.events)
+            summary = (
+                f"{paths[0]} has no space left: {plural(episode.events.total(), 'job')} could not write files there."
+            )
+            finding = _full(host, episode, "warning", summary, paths, "", lines(log, episode.events, 2))
+            if _SANDBOX.match(episode.events.column("path")[0]):
+                finding.culprits["node"] = [host]
+                finding.advice = [
+                    "Keep jobs away until it has room: set START = False on that node and reconfigure it."
+                ]
+            finding.facts["jobs"] = "yes"
+            yield finding
+
+
+def _once_per_file(failures: Series) -> Series:
+    keys = [(time // 5, path) for time, path in zip(failures.times, failures.column("path"), strict=True)]
+    firsts = failures.pick(sorted({key: index for index, key in reversed(list(enumerate(keys)))}.values()))
+    firsts.counts = [1] * len(firsts.times)
+    return firsts
+
+
+def _cannot_log(view: View, host: str, subject: str, episode: Episode, evidence: list[Evidence]) -> Iterator[Finding]:
+    """A full LOG disk silences its own evidence."""
+    signs = (DESCRIPTOR_PANIC, DESCRIPTORS_LOW[0], NO_DESCRIPTOR[0])
+    if not any(log.events(*signs, start=episode.started - 300, end=episode.last_seen) for log in view.logs(host=host)):
+        summary = f"The {subject} exits because it cannot write its log. Most likely the LOG disk is full."
+        finding = _full(host, episode, "critical", summary, [], subject, evidence)
+        finding.confidence, finding.alternatives = "medium", ["file_descriptors_exhausted"]
+        finding.advice = [
+            "Read dprintf_failure.* in LOG, if there was room for it: errno 28 is a full disk, 24 is descriptors, and "
+            "13 or 30 means that the log is not writable."
+        ]
+        finding.facts["log"] = "yes"
+        yield finding
+
+
+def _directories(events: Series) -> list[str]:
+    tally: Counter[str] = Counter()
+    for path, count in events.tally("path").items():
+        top = _SANDBOX.match(path) or _SPOOLED.match(path)
+        tally[top[1] if top else dirname(path)] += count
+    return worst(tally)
+
+
+def _full(
+    host: str,
+    episode: Episode,
+    severity: Severity,
+    summary: str,
+    paths: list[str],
+    daemon: str,
+    evidence: list[Evidence],
+) -> Finding:
+    return Finding(
+        kind=KIND,
+        host=host,
+        subject=SUBJECT,
+        started=episode.started,
+        detected=episode.detected,
+        last_seen=episode.last_seen,
+        ended=episode.ended,
+        severity=severity,
+        confidence="low" if severity == "info" else "high",
+        summary=summary,
+        culprits={"path": paths, "daemon": [daemon] if daemon else []},
+        evidence=evidence,
+    )
+
+
+def _killed_by_it(disk: Finding, crash: Finding) -> bool:
+    mute = crash.facts.get("how") in (deaths.CANNOT_LOG, deaths.VANISHED)
+    return disk.severity == "critical" and (mute or same_daemon(disk, crash))
+
+
+def _fatal(disk: Finding, _effect: Finding) -> bool:
+    return disk.severity == "critical"
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="A disk is full",
+    meaning="With SPOOL full the schedd or negotiator dies at each write and may tear its database. With LOG full "
+    "every daemon exits as soon as it logs. With EXECUTE or an output directory full, jobs fail or are held.",
+    signs="Errno 28 (or 122, a quota) that kills a daemon or keeps recurring in its log; errno 28 in the file "
+    "transfers of several jobs; or exit status 44 with no sign of a lack of descriptors.",
+    look_alikes="The crashes and the torn queue log that follow are its symptoms. Status 44 also means a log that is "
+    "not writable. A user over quota shows as hold_storm.",
+    advice=(
+        Advice("Run `df -h` and `df -i` on `$(condor_config_val LOG SPOOL EXECUTE)`: inodes can run out too."),
+        Advice(
+            "Free space: look for core files in LOG, old history files and spooled sandboxes in SPOOL, and leftovers "
+            "in EXECUTE (`du -xh --max-depth=2`). Never delete or truncate job_queue.log."
+        ),
+        Advice("Then `condor_on` starts the daemons without waiting for the master's delay; release the held jobs."),
+        Advice(
+            "Give LOG, SPOOL and EXECUTE filesystems of their own. MAX_HISTORY_LOG, MAX_<SUBSYS>_LOG, "
+            "CREATE_CORE_FILES and RESERVED_DISK bound what HTCondor puts there."
+        ),
+    ),
+    checked="23.9.6 daemons (SPOOL, LOG, EXECUTE); wordings from the source of 7.2 to 25.14",
+    charts=(EventChart("Writes that found no space", "no_space"), EventChart("Daemon exits", "reaped", "master")),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*NO_SPACE, *OVER_QUOTA, SHADOW_CANNOT_LOG, "reaped", "exiting"),
+    consults=(*DESCRIPTORS_LOW, *NO_DESCRIPTOR, *deaths.SIGNATURES),
+    thresholds={"failures": 3, "jobs": 5},
+    lookback=deaths.LONGEST_BACKOFF,
+    every=120,
+    consequences=(
+        Consequence(KIND, "daemon_crash_loop", "host", lead=120, when=_killed_by_it),
+        Consequence(KIND, "job_queue_corrupt", "host", lag=600, when=harmful),
+        Consequence(KIND, "collector_unreachable", "host", lead=120, when=_fatal),
+        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=_fatal),
+        Consequence(KIND, "schedd_blocked_on_filesystem", "host", lead=330, when=_fatal),
+        Consequence(KIND, "shared_port_saturated", "host", when=_fatal),
+        Consequence(KIND, "shadow_exception_storm", "host", when=harmful),
+        Consequence(KIND, "hold_storm", "host", when=harmful),
+        *(
+            Consequence(KIND, effect, "pool", when=on_its_node)
+            for effect in ("black_hole_node", "hold_storm", "shadow_exception_storm", "execute_nodes_lost")
+        ),
+    ),
+    blind_spots=lambda view: {} if view.logs(*SERVICES) else {KIND: "Only the daemons' logs show it."},
+)

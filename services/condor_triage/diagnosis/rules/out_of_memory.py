@@ -1,0 +1,195 @@
+"""A daemon, or its host, has no memory left."""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from condor_triage.diagnosis import deaths
+from condor_triage.diagnosis.blame import caused_by, harmful
+from condor_triage.diagnosis.evidence import attributes, lines, plural
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.exits import SERVICES
+from condor_triage.diagnosis.signatures.resources import NO_MEMORY, own_failures
+from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+
+KIND = "out_of_memory"
+GAP = 1800
+AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
+RESIDENT, INSTALLED = "MonitorSelfResidentSetSize", "DetectedMemory"
+
+ALLOCATION_FAILED = tuple(
+    Signature("allocation_failed", anchor, example, daemons=SERVICES)
+    for anchor, example in (
+        (
+            'ERROR "Out of memory',
+            'ERROR "Out of memory!  12s ago: vsize=4100000 KB, rss=3900000 KB" at line 1 in file x',
+        ),
+        ("(out of memory)", 'ERROR "Error inserting ad (out of memory)" at line 1231 in file collector_engine.cpp'),
+        ("bad_alloc", "/lib/libstdc++.so.6(_ZSt17__throw_bad_allocv+0x32)[0x7f1c2a4a1b2c]"),
+    )
+)
+
+
+def find(view: View) -> Iterator[Finding]:
+    for log in view.logs():
+        if log[NO_MEMORY[0]] or log[ALLOCATION_FAILED[0]]:
+            yield from _refused(view, log)
+    killed = [death for death in deaths.deaths(view) if death.how in (deaths.SIGKILL, deaths.VANISHED)]
+    for streak in deaths.streaks(view, killed):
+        yield from _killed(view, streak)
+    yield from _swollen(view)
+
+
+def _refused(view: View, log: Log) -> Iterator[Finding]:
+    events = own_failures(log, NO_MEMORY, view.since)
+    events.merge(log[ALLOCATION_FAILED[0]].between(view.since))
+    needed = int(view.thresholds["failures"])
+    for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
+        spell, death = deaths.until_back(view, log, spell)
+        seconds = sorted(set(spell.events.times))
+        proofs = [*seconds[needed - 1 : needed], *([death.time] if death else [])]
+        outcome = "and died of it" if death else f"{plural(len(seconds), 'time')}, so it could not start processes"
+        yield Finding(
+            kind=KIND,
+            host=log.host,
+            subject=log.subject,
+            started=spell.started,
+            detected=min(proofs, default=spell.started),
+            last_seen=max(spell.last_seen, death.time if death else 0),
+            ended=spell.ended,
+            severity="critical" if death else "warning" if proofs else "info",
+            confidence="high",
+            summary=f"The {log.subject} was refused memory {outcome}.",
+            culprits={"daemon": [log.subject]},
+            evidence=[*lines(log, spell.events, 2), *(death.evidence if death else ())],
+        )
+
+
+def _killed(view: View, streak: deaths.Streak) -> Iterator[Finding]:
+    """Anyone can send SIGKILL, so it takes the daemon's size to blame memory."""
+    first = streak.deaths[0]
+    for ads in view.ads(AD_TYPES.get(first.subject.partition("@")[0], ""), first.host):
+        for death in streak.deaths:
+            sample = ads.at(death.time)
+            if sample and _share(sample) >= view.thresholds["share_when_killed"]:
+                yield Finding(
+                    kind=KIND,
+                    host=first.host,
+                    subject=first.subject,
+                    started=first.time,
+                    detected=death.time,
+                    last_seen=streak.deaths[-1].time,
+                    ended=streak.ended,
+                    severity="critical",
+                    confidence="medium",
+                    summary=f"The {first.subject} was killed {plural(len(streak.deaths), 'time')} while it held "
+                    f"{_share(sample):.0%} of its host's memory, most likely by the kernel.",
+                    culprits={"daemon": [first.subject]},
+                    evidence=[*attributes(ads, sample, RESIDENT, INSTALLED), *death.evidence],
+                )
+                return
+
+
+def _swollen(view: View) -> Iterator[Finding]:
+    for daemon, ad_type in AD_TYPES.items():
+        for ads in view.ads(ad_type):
+            samples = ads.between(view.since)
+            for swollen, group in groupby(samples, lambda sample: _share(sample) >= view.thresholds["share"]):
+                run = list(group)
+                if swollen:
+                    yield Finding(
+                        kind=KIND,
+                        host=ads.host,
+                        subject=daemon,
+                        started=run[0].heard,
+                        detected=run[0].first_served,
+                        last_seen=run[-1].heard,
+                        ended=None if run[-1] is samples[-1] else run[-1].last_served,
+                        severity="warning",
+                        confidence="medium",
+                        summary=f"The {daemon} holds {_share(run[-1]):.0%} of its host's memory.",
+                        culprits={"daemon": [daemon]},
+                        evidence=attributes(ads, run[-1], RESIDENT, INSTALLED),
+                    )
+
+
+def _share(sample: AdSample) -> float:
+    mebibytes = sample.number(INSTALLED)
+    return (sample.number(RESIDENT) or 0) / 1024 / mebibytes if mebibytes else 0
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    if any(view.ads(ad_type) for ad_type in AD_TYPES.values()):
+        return {}
+    return {KIND: "Without ads, a kill by the kernel looks like any other SIGKILL; `journalctl -k` would show it."}
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="A daemon is out of memory",
+    meaning="The kernel kills the daemon, or refuses it memory so that it dies or cannot start shadows and query "
+    "workers. It often recurs as soon as the daemon has grown again.",
+    signs="Errno 12, `Out of memory` or bad_alloc in the daemon's own log; a SIGKILL that the master did not send, "
+    "when the daemon's ad showed it holding half of the host's memory; or an ad that shows it holding 90 %.",
+    look_alikes="A SIGKILL alone is daemon_crash_loop, with this as an alternative. OOM lines in a StarterLog are "
+    "about a job over its own limit. `Swap space estimate reached` is running_job_limit.",
+    advice=(
+        Advice(
+            "Run `journalctl -k | grep -i -B1 'killed process'`: only the kernel's log proves a kill. Then compare "
+            "`free -m`, the service's MemoryMax and `/proc/PID/limits` with `ps -eo rss,comm --sort=-rss | head`."
+        ),
+        Advice(
+            "On an access point, lower MAX_JOBS_RUNNING (each shadow takes a megabyte or more) and "
+            "SCHEDD_QUERY_WORKERS, and bound the queue with MAX_JOBS_PER_OWNER or `max_materialize`."
+        ),
+        Advice("On a central manager, lower COLLECTOR_QUERY_WORKERS: each worker may copy much of the collector."),
+        Advice("With vm.overcommit_memory = 2, a large daemon cannot fork even though memory is free."),
+    ),
+    checked="23.9.6 daemons (address-space limit, failing fork); a kill by the kernel was only imitated",
+    charts=(
+        EventChart("Refused allocations", "no_memory"),
+        *(AdChart(f"Memory of the {daemon}", ad_type, RESIDENT, "KiB") for daemon, ad_type in AD_TYPES.items()),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*NO_MEMORY, *ALLOCATION_FAILED, "reaped", *AD_TYPES.values()),
+    consults=deaths.SIGNATURES,
+    attributes=dict.fromkeys(AD_TYPES.values(), (RESIDENT, INSTALLED)),
+    thresholds={"failures": 3, "share_when_killed": 0.5, "share": 0.9},
+    lookback=GAP,
+    every=120,
+    consequences=(
+        Consequence(KIND, "daemon_crash_loop", lag=330),
+        Consequence(
+            KIND,
+            "daemon_crash_loop",
+            "host",
+            when=lambda cause, crash: harmful(cause, crash) and crash.facts.get("how") == deaths.SIGKILL,
+        ),
+        Consequence(KIND, KIND, "host", lead=0),
+        *(
+            Consequence(KIND, effect, when=harmful)
+            for effect in (
+                "daemon_hung",
+                "collector_overloaded",
+                "schedd_overloaded",
+                "query_storm",
+                "negotiator_stalled",
+                "running_job_limit",
+                "schedd_blocked_on_filesystem",
+            )
+        ),
+        Consequence(KIND, "collector_unreachable", "pool", when=caused_by("collector")),
+        Consequence(KIND, "shadow_exception_storm", "host", when=harmful),
+    ),
+    blind_spots=blind_spots,
+)
