@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from condor_triage.messages.control import Told
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
 
 Event = Literal["opened", "updated", "reopened", "reminder", "resolved", "withdrawn", "missed", "summary", "test"]
@@ -16,12 +17,17 @@ class Notice:
     incidents: list[Incident]
     """The gravest first. Several if one outside cause hurts them all, and in a summary."""
     thread: str = ""
-    handle: dict[str, str] = field(default_factory=dict)
-    """What the destination returned for the thread's first message."""
+    told: Told | None = None
+    """What the destination last heard of the first of them that it knows."""
     changes: list[str] = field(default_factory=list)
     """What is new, in sentences."""
     parts: list["Notice"] = field(default_factory=list)
     """The notices that a summary stands for."""
+
+    @property
+    def handle(self) -> dict[str, str]:
+        """What the destination returned for the thread's first message."""
+        return self.told.handle if self.told else {}
 
     def each(self) -> list["Notice"]:
         return self.parts or [self]

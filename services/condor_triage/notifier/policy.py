@@ -58,8 +58,12 @@ def decide(
     *,
     horizon: float = 0,
     set_aside: Mapping[str, float] | None = None,
+    ungrouped: bool = False,
 ) -> Decision:
-    """`set_aside` says until when a refused incident is to wait, so that it holds up no other."""
+    """`set_aside` says until when a refused incident is to wait, so that it holds up no other.
+
+    `ungrouped` is for a destination that groups, paces and reminds by itself: it gets all that is due at once.
+    """
     decision = Decision(pace=pace)
     heard = []
     for seen in situation.incidents.values():
@@ -77,7 +81,10 @@ def decide(
             decision.passed_over[incident.id] = record.model_copy(update={"state": "passed_over"})
     announced = {key: record for key, record in told.items() if record.state != "passed_over"}
     due = []
-    for thread, members in _threads(heard, announced):
+    threads = {seen.incident.id: [seen] for seen in heard} if ungrouped else _threads(heard, announced)
+    if ungrouped:
+        settings = settings.model_copy(update={"remind_every": 0, "gather": 0})
+    for thread, members in threads.items():
         if news := _news(thread, members, announced, situation, now, settings):
             notice, when = news
             if set_aside:
@@ -87,7 +94,10 @@ def decide(
                 due.append(notice)
             else:
                 decision.wake_at = min(decision.wake_at, when)
-    _choose(decision, due, now, settings.burst)
+    if due and ungrouped:
+        decision.notice = _summary(due)
+    elif due:
+        _choose(decision, due, now, settings.burst)
     return decision
 
 
@@ -104,8 +114,6 @@ def records_after(notice: Notice, handle: dict[str, str], told: Mapping[str, Tol
 
 
 def _choose(decision: Decision, due: list[Notice], now: float, burst: int) -> None:
-    if not due:
-        return
     pace = decision.pace
     due.sort(key=lambda notice: gravity(notice.incidents[0]))
     endings = [notice for notice in due if notice.event in CLOSING]
@@ -126,7 +134,7 @@ def _summary(parts: list[Notice]) -> Notice:
     return Notice("summary", sorted((item for part in parts for item in part.incidents), key=gravity), parts=parts)
 
 
-def _threads(heard: list[Seen], told: Mapping[str, Told]) -> Iterator[tuple[str, list[Seen]]]:
+def _threads(heard: list[Seen], told: Mapping[str, Told]) -> dict[str, list[Seen]]:
     """An incident stays in its thread. A new one joins the open thread of its outside cause, if there is one."""
     threads: dict[str, list[Seen]] = {}
     of_cause: dict[str, str] = {}
@@ -136,7 +144,7 @@ def _threads(heard: list[Seen], told: Mapping[str, Told]) -> Iterator[tuple[str,
         if cause and (record is None or record.state == "open"):
             of_cause.setdefault(cause, thread)
         threads.setdefault(thread, []).append(seen)
-    yield from threads.items()
+    return threads
 
 
 def _news(
@@ -153,7 +161,7 @@ def _news(
     is_open = incidents[0].ended_at is None
 
     def notice(event: Event, changes: list[str] | None = None) -> Notice:
-        return Notice(event, incidents, thread, records[0].handle if records else {}, changes or [])
+        return Notice(event, incidents, thread, records[0] if records else None, changes or [])
 
     if not records:
         gather = settings.gather if incidents[0].external_cause and len(situation.pools) > 1 else 0

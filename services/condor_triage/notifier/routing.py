@@ -10,6 +10,8 @@ from condor_triage.messages.incident import SEVERITY_RANK, Incident
 UNEXPLAINED = "unexplained_errors"
 OWN_KIND_PREFIX = "monitor_"
 """Of the incidents that the notifier raises about the monitor itself."""
+BUS_DOWN = OWN_KIND_PREFIX + "bus_down"
+CORRELATOR_QUIET = OWN_KIND_PREFIX + "correlator_quiet"
 DESTINATION_FAILING = OWN_KIND_PREFIX + "destination_failing"
 
 

@@ -1,0 +1,110 @@
+"""Email over SMTP, in text and HTML, threaded by headers."""
+
+import contextlib
+import logging
+import smtplib
+import socket
+import ssl
+from collections.abc import Iterator
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import formatdate, make_msgid
+
+from jinja2 import PackageLoader
+
+from condor_triage.config.notifier import EmailSettings
+from condor_triage.config.secrets import secret_of
+from condor_triage.errors import UserError
+from condor_triage.notifier.destinations.http import without
+from condor_triage.notifier.destinations.interface import TIMEOUT, Refused, Unavailable
+from condor_triage.notifier.notice import Notice
+from condor_triage.notifier.wording import Wording, clipped
+from condor_triage.report.templating import environment
+
+PORTS = {"starttls": 587, "tls": 465, "none": 25}
+LOCAL = ("localhost", "127.0.0.1", "::1")
+MAX_SUBJECT = 180
+MAX_PARAGRAPH = 2000
+log = logging.getLogger(__name__)
+
+
+class Mail:
+    def __init__(self, settings: EmailSettings, recipients: list[str], host: str, wording: Wording) -> None:
+        self._settings, self._recipients, self._wording = settings, recipients, wording
+        self._password = secret_of("email.password", settings.password, settings.password_file)
+        if not (settings.user + self._password).isascii():
+            raise UserError("email.user and email.password must be ASCII")
+        self._sender = settings.sender or f"condor-triage@{host}"
+        local = settings.host in LOCAL and not settings.user
+        usual = "tls" if settings.port == PORTS["tls"] else "none" if local else "starttls"
+        self._security = settings.security or usual
+        self._port = settings.port or PORTS[self._security]
+        try:
+            self._tls = ssl.create_default_context(cafile=settings.ca_file)
+        except OSError as error:
+            raise UserError(f"email.ca_file: {settings.ca_file}: {error.strerror}") from None
+        self._templates = environment(wording.zone, PackageLoader("condor_triage.notifier"))
+        self._templates.filters["line"] = lambda text: clipped(text, MAX_PARAGRAPH)
+
+    def send(self, notice: Notice, now: float) -> dict[str, str]:
+        message = self.compose(notice, now)
+        with self._session() as smtp:
+            refused = smtp.send_message(message, self._sender, self._recipients)
+        for address, (code, answer) in refused.items():
+            log.error("mail to %s was refused, though others got it: %s", address, self._answer(code, answer))
+        return notice.handle or {"id": str(message["Message-ID"])}
+
+    def verify(self) -> None:
+        with self._session() as smtp:
+            smtp.noop()
+
+    def compose(self, notice: Notice, now: float) -> EmailMessage:
+        text = self._wording.message(notice, now)
+        message = EmailMessage(SMTP.clone(cte_type="7bit"))
+        message["From"] = Address("condor-triage", addr_spec=self._sender)
+        message["To"] = ", ".join(self._recipients)
+        message["Date"] = formatdate(now)
+        message["Message-ID"] = make_msgid(domain=self._sender.rpartition("@")[2])
+        message["Auto-Submitted"] = "auto-generated"
+        # The mail library would decode "=?...?=" in a name, line breaks and all.
+        message["Subject"] = clipped(f"[HTCondor] {text.headline}", MAX_SUBJECT).replace("=?", "= ?")
+        if first := notice.handle.get("id"):
+            message["In-Reply-To"] = message["References"] = first
+        message.set_content(self._templates.get_template("mail.txt").render(text=text))
+        message.add_alternative(self._templates.get_template("mail.html").render(text=text), subtype="html")
+        return message
+
+    @contextlib.contextmanager
+    def _session(self) -> Iterator[smtplib.SMTP]:
+        host, own_name = self._settings.host, socket.gethostname()
+        try:
+            if self._security == "tls":
+                smtp: smtplib.SMTP = smtplib.SMTP_SSL(host, self._port, own_name, timeout=TIMEOUT, context=self._tls)
+            else:
+                smtp = smtplib.SMTP(host, self._port, own_name, timeout=TIMEOUT)
+            with contextlib.closing(smtp):
+                if self._security == "starttls":
+                    smtp.starttls(context=self._tls)
+                if self._settings.user:
+                    smtp.login(self._settings.user, self._password)
+                yield smtp
+                with contextlib.suppress(OSError):  # the server has the message: a failed goodbye must not repeat it
+                    smtp.quit()
+        except smtplib.SMTPRecipientsRefused as error:
+            raise self._failure(*min(error.recipients.values())) from None
+        except smtplib.SMTPResponseException as error:
+            raise self._failure(error.smtp_code, error.smtp_error) from None
+        except smtplib.SMTPNotSupportedError as error:
+            raise Refused(f"{host}:{self._port}: {error} See email.security and email.user.") from None
+        except ssl.SSLCertVerificationError as error:
+            raise Refused(f"{host}:{self._port}: {error.verify_message}; see email.ca_file") from None
+        except OSError as error:
+            raise Unavailable(f"{host}:{self._port}: {without([self._password], str(error))}") from None
+
+    def _failure(self, code: int, answer: bytes | str) -> Refused | Unavailable:
+        return (Refused if code >= 500 else Unavailable)(self._answer(code, answer))
+
+    def _answer(self, code: int, answer: bytes | str) -> str:
+        words = answer.decode(errors="replace") if isinstance(answer, bytes) else answer
+        return f"SMTP {code} {without([self._password], words)}"
