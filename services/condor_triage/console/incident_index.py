@@ -12,6 +12,8 @@ from condor_triage.messages.incident import SEVERITY_RANK, Incident, Severity
 
 MAX_DICTIONARIES = 200
 _SCHEMA = """
+PRAGMA temp_store = MEMORY;
+PRAGMA page_size = 32768;
 CREATE TABLE bodies (number INTEGER PRIMARY KEY, id UNIQUE, revision, dictionary, closed, body);
 CREATE INDEX by_closing ON bodies (closed);
 CREATE TABLE listed (number INTEGER PRIMARY KEY, pool, host, kind, rank, open, started, outside, words);
@@ -48,7 +50,7 @@ class IncidentIndex:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
-        self._database.executescript("PRAGMA temp_store = MEMORY;" + _SCHEMA)
+        self._database.executescript(_SCHEMA)
         self._count = 0
         self._codecs: dict[str, tuple[zstandard.ZstdCompressor, zstandard.ZstdDecompressor]] = {}
 
