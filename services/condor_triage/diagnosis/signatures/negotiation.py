@@ -16,7 +16,8 @@ CYCLE_FINISHED = _routine(
     "cycle_finished", "-- Finished Negotiation Cycle", "---------- Finished Negotiation Cycle ----------"
 )
 ACCOUNTING_BEGUN = _routine("accounting_begun", "Phase 2:  Performing", "Phase 2:  Performing accounting ...")
-MATCHING_BEGUN = _routine("matching_begun", "Phase 4.1:  Negotiating", "Phase 4.1:  Negotiating with schedds ...")
+MATCHING_BEGUN = _routine("matching_begun", "Phase 3:  Sorting", "Phase 3:  Sorting submitter ads by priority ...")
+"""Sorting takes no time, and the prefetching that belongs to phase 4 comes before that phase's own line."""
 NEGOTIATING_WITH = _routine(
     "negotiating_with",
     "  Negotiating with ",

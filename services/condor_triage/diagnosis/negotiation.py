@@ -1,0 +1,156 @@
+"""Negotiation cycles, from NegotiatorLog and the Negotiator ad, and the stretches in which they were slow."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from condor_triage.diagnosis.evidence import duration
+from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View, same_host
+from condor_triage.messages.log_batch import LINE
+
+PREFIX = "LastNegotiationCycle"
+DURATION = f"{PREFIX}Duration0"
+ATTRIBUTES = tuple(f"{PREFIX}{name}{age}" for name in ("Time", "Duration") for age in range(3))
+SIGNATURES = (CYCLE_STARTED, CYCLE_FINISHED)
+PAST = 7200
+FEWEST_PAST_CYCLES = 3
+LONGEST_CYCLE = 3600
+STILL_WORKING = 65
+NEGLIGIBLE = 5
+STALE_BASELINE = 1800
+
+
+@dataclass(frozen=True)
+class Cycle:
+    start: int
+    end: int
+    finished: bool = True
+    sample: AdSample | None = None
+    """The ad whose LastNegotiationCycle...0 attributes describe it."""
+    logged: bool = True
+
+    @property
+    def seconds(self) -> int:
+        return self.end - self.start
+
+    def figure(self, name: str) -> float | None:
+        return self.sample.number(f"{PREFIX}{name}0") if self.sample else None
+
+
+@dataclass(frozen=True)
+class Negotiator:
+    host: str
+    subject: str
+    log: Log | None
+    ads: AdHistory | None
+
+    @property
+    def through(self) -> int:
+        return max(self.log.through if self.log else 0, self.ads.samples[-1].last_served if self.ads else 0)
+
+    def cycles(self, since: int) -> list[Cycle]:
+        cycles = {cycle.start: cycle for cycle in logged_cycles(self.log, since)} if self.log else {}
+        described: dict[int, Cycle] = {}
+        for sample in self.ads.between(since) if self.ads else ():
+            for age in range(3):
+                start, seconds = sample.number(f"{PREFIX}Time{age}"), sample.number(f"{PREFIX}Duration{age}")
+                if start and seconds is not None and start + seconds >= since and (age == 0 or start not in described):
+                    described[int(start)] = Cycle(
+                        int(start), int(start + seconds), True, None if age else sample, False
+                    )
+        for start, cycle in described.items():
+            twin = next((cycles[near] for near in (start, start - 1, start + 1) if near in cycles), None)
+            if twin is not None:
+                cycles[twin.start] = Cycle(twin.start, twin.end, twin.finished, cycle.sample)
+            elif not (self.log and self.log.covers(start, cycle.end)):
+                cycles[start] = cycle
+        return [cycles[start] for start in sorted(cycles)]
+
+    def usual_seconds(self, before: int) -> float | None:
+        """A slowish cycle of the recent past or of a normal busy hour, whichever is longer."""
+        past = sorted(cycle.seconds for cycle in self.cycles(before - PAST) if cycle.start < before)
+        known = [float(past[(len(past) - 1) * 3 // 4])] if len(past) >= FEWEST_PAST_CYCLES else []
+        if self.ads and (hourly := self.ads.usual(DURATION, before)) is not None:
+            known.append(hourly)
+        return max(known, default=None)
+
+
+def negotiators(view: View) -> Iterator[Negotiator]:
+    unpaired = view.ads("Negotiator")
+    for log in view.logs("negotiator"):
+        ads = next((ads for ads in unpaired if same_host(ads.host, log.host)), None)
+        unpaired = [other for other in unpaired if other is not ads]
+        yield Negotiator(log.host, log.subject, log, ads)
+    for ads in unpaired:
+        yield Negotiator(ads.host, "negotiator", None, ads)
+
+
+def logged_cycles(log: Log, since: int) -> list[Cycle]:
+    """Those that end after a time. One that was aborted or cut off by a restart has no end, and is left out."""
+    starts = log[CYCLE_STARTED].between(since - LONGEST_CYCLE).times
+    cycles = []
+    previous = log[CYCLE_FINISHED].last_time(since - 1) or 0
+    used = -1
+    for end in log[CYCLE_FINISHED].between(since).times:
+        index = bisect_right(starts, end) - 1
+        # The next cycle may start in the second in which this one ends.
+        if index > used + 1 and starts[index] == end and starts[index - 1] >= previous > 0:
+            following = log[CYCLE_FINISHED].next_time(end)
+            if following is None or index + 1 == len(starts) or following <= starts[index + 1]:
+                index -= 1
+        if index > used and starts[index] >= previous:
+            cycles.append(Cycle(starts[index], end))
+            used = index
+        previous = end
+    if starts and used < len(starts) - 1 and starts[-1] >= previous:
+        last_line = log[LINE].last_time(log.through) or 0
+        # One that has gone silent is a stalled negotiator, not a slow one.
+        if last_line > starts[-1] and log.through - last_line <= STILL_WORKING:
+            cycles.append(Cycle(starts[-1], last_line, finished=False))
+    return cycles
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive slow cycles."""
+
+    cycles: list[Cycle]
+    usual: float | None
+    over: bool
+
+    @property
+    def slowest(self) -> Cycle:
+        return max(self.cycles, key=lambda cycle: cycle.seconds)
+
+    @property
+    def comparison(self) -> str:
+        return "" if self.usual is None else f" (usually {duration(self.usual) if self.usual else 'under a second'})"
+
+
+def stretches(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, float | None], bool]) -> Iterator[Stretch]:
+    """`is_slow` gets a cycle and what was usual before the stretch began. Two normal cycles end one."""
+    cycles = negotiator.cycles(view.since)
+    slow: list[Cycle] = []
+    usual, usual_at, normal = None, None, 0
+    for cycle in cycles:
+        if not slow and cycle.seconds >= NEGLIGIBLE and (usual_at is None or cycle.start - usual_at > STALE_BASELINE):
+            usual, usual_at = _usual(view, negotiator, cycle.start), cycle.start
+        if cycle.seconds >= NEGLIGIBLE and is_slow(cycle, usual):
+            slow.append(cycle)
+            normal = 0
+        elif slow and cycle.finished and (normal := normal + 1) >= 2:
+            yield Stretch(slow, usual, over=True)
+            slow = []
+    if slow:
+        yield Stretch(slow, usual, over=negotiator.through - slow[-1].end > LONGEST_CYCLE)
+
+
+def _usual(view: View, negotiator: Negotiator, start: int) -> float | None:
+    """An incident keeps the baseline that it began with, even after those cycles have left the timeline."""
+    for old in view.previous:
+        if old.host == negotiator.host and old.started < start <= old.until and old.facts.get("usual"):
+            return float(old.facts["usual"])
+    return negotiator.usual_seconds(view.frozen_at(negotiator.host, start))

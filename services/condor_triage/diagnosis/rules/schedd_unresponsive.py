@@ -1,0 +1,188 @@
+"""A schedd does not answer: blocked on a filesystem, behind a slow SPOOL, or overloaded.
+
+The three share their symptoms, so one rule finds the trouble and then gives it exactly one name.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+
+from condor_triage.diagnosis.evidence import duration
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.negotiation import logged_cycles
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.schedd import load, waits
+from condor_triage.diagnosis.schedd.runbooks import RUNBOOKS
+from condor_triage.diagnosis.schedd.signs import SLOW_COMMIT, SLOW_EVENT_LOG, Sign, signs
+from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
+from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QUEUE_ROTATION, SPOOL, judge
+from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP
+from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
+from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.incident import Severity
+
+SAME_EPISODE = 100
+QUIET = 75
+SLOW_CYCLE = 7
+BRIEF, LONG = 45, 120
+OPENINGS = {
+    BLOCKED: "The schedd {was} blocked for {time}, most likely on a filesystem",
+    SPOOL: "The schedd {was} held up by the disk under its job queue for {time}",
+    OVERLOADED: "The schedd {was} too busy to keep up for {time}",
+}
+FIRST_CHECKS = {
+    SPOOL: "To tell SPOOL from a job-log filesystem, run condor_status -schedd -direct {host} -statistics DC:2 -long "
+    "twice, a minute apart: DCfsyncRuntime grows by seconds only if it is SPOOL.",
+    HUNG: "To tell a blocked schedd from a stopped or spinning one, run ps -o stat,pcpu,wchan:30 -C condor_schedd on "
+    "{host}: T is stopped, R is spinning, and a wait in nfs, rpc, fuse or a journal is a filesystem.",
+    OVERLOADED: "To tell waiting from working, watch condor_schedd in top on {host}: a blocked one uses no CPU.",
+}
+
+
+def find(view: View) -> Iterator[Finding]:
+    subjects = schedds(view)
+    slow_cycles = [
+        cycle
+        for log in view.logs("negotiator")
+        for cycle in logged_cycles(log, view.since)
+        if cycle.seconds >= SLOW_CYCLE
+    ]
+    for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
+        for episode in _episodes(signs(view, schedd, waited, slow_cycles)):
+            if (detected := _sufficed(view, schedd, episode)) is not None:
+                yield _finding(schedd, episode, detected)
+
+
+def _episodes(found: list[Sign]) -> list[list[Sign]]:
+    episodes: list[list[Sign]] = []
+    reach = 0
+    for sign in found:
+        if not episodes or sign.start > reach + SAME_EPISODE:
+            episodes.append([])
+        episodes[-1].append(sign)
+        reach = max(reach, sign.end)
+    return episodes
+
+
+def _sufficed(view: View, schedd: Schedd, episode: list[Sign]) -> int | None:
+    """When the evidence became enough, if it did."""
+    moments = [sign.noticed for sign in episode if sign.decisive]
+    waited = sorted({sign.end for sign in episode if sign.source == "wait"})
+    busy = [sign for sign in episode if sign.source == "busy"]
+    needed = int(view.thresholds["timeouts"])
+    if len(waited) >= needed:
+        moments.append(waited[needed - 1])
+    if waited and busy:
+        moments.append(max(waited[0], busy[0].noticed))
+    if busy and not moments:
+        # With nobody seen waiting, a burst of work is daily life. Minutes of waiting on something are not.
+        cpu = load.cpu_use(schedd.samples(busy[0].start - load.CPU_WINDOW), busy[0].start, busy[-1].end)
+        spent = 0
+        for sign in busy:
+            spent += sign.end - sign.start
+            if spent >= (LONG if cpu and cpu.waiting_share >= 0.85 else view.thresholds["busy_seconds"]):
+                return sign.noticed
+    return min(moments, default=None)
+
+
+def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
+    # A twenty-minute average lags behind the fault, so it dates the episode only if nothing else does.
+    dating = [sign for sign in episode if sign.source not in ("duty", "stale_ad")] or episode
+    start, end = min(sign.start for sign in dating), max(sign.end for sign in dating)
+    verdict = judge(schedd, episode, start, end)
+    if verdict.kind == OVERLOADED:
+        end = max(sign.end for sign in episode)
+    sources = {sign.source for sign in episode}
+    ongoing = any(sign.ongoing for sign in episode) or not _seen_well_after(schedd, episode, end)
+    harmed = bool(sources & {"wait", "silence", "stale_ad"})
+    severity: Severity = "critical" if harmed and end - start >= LONG else "warning"
+    if end - start < BRIEF and "wait" not in sources:
+        severity = "info"
+    opening = OPENINGS[verdict.kind].format(was="has been" if ongoing else "was", time=duration(end - start))
+    if verdict.kind == BLOCKED and verdict.confidence == "high":
+        opening = opening.replace("most likely on", "waiting on")
+    telling = {sign.source: sign for sign in sorted(episode, key=lambda sign: sign.end - sign.start)}
+    order = ("commit", "event_log", "fsync", "silence", "wait", "busy", "duty", "stale_ad")
+    best = [telling[source].evidence for source in order if source in telling]
+    evidence = [*verdict.evidence[:1]] if verdict.rhythm == "steps" else []
+    evidence += [item for items in best for item in items[:1]] + verdict.evidence
+    evidence += [item for items in best for item in items[1:]]
+    checks = [FIRST_CHECKS[kind] for kind in (HUNG, SPOOL, OVERLOADED) if kind in (*verdict.alternatives, verdict.kind)]
+    queue_files = schedd.log[QUEUE_ROTATION].column("path") if schedd.log and verdict.kind == SPOOL else []
+    return Finding(
+        kind=verdict.kind,
+        host=schedd.host,
+        subject=schedd.subject,
+        started=min(start, detected),
+        detected=detected,
+        last_seen=end,
+        ended=None if ongoing else end,
+        severity=severity,
+        confidence=verdict.confidence,
+        summary=f"{opening}: {verdict.reason}.",
+        culprits={"daemon": ["schedd"], "path": [str(PurePosixPath(path).parent) for path in queue_files[-1:]]},
+        evidence=evidence,
+        ruled_out=verdict.ruled_out,
+        alternatives=verdict.alternatives,
+        advice=[check.format(host=schedd.host) for check in checks[:2]] if verdict.alternatives else [],
+        facts={"rhythm": verdict.rhythm},
+    )
+
+
+def _seen_well_after(schedd: Schedd, episode: list[Sign], end: int) -> bool:
+    """Only a source that showed the trouble can show that it is over."""
+    by_ads = any(sign.source in ("busy", "strained", "duty", "fsync") and sign.end >= end - QUIET for sign in episode)
+    if schedd.ads and (by_ads or schedd.log is None):
+        last = schedd.ads.samples[-1]
+        later = [sample for sample in schedd.ads.between(end + 1) if sample.heard >= end + load.SHORTEST_STEP]
+        if later and last.last_served >= end + QUIET // 2:
+            return True
+        return schedd.log is not None and schedd.log.through >= max(end, last.last_served) + 900
+    return schedd.log is not None and schedd.log.through >= end + QUIET
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    subjects = schedds(view)
+    if not subjects:
+        return dict.fromkeys((BLOCKED, SPOOL, OVERLOADED), "needs SchedLog or Scheduler ads")
+    spots = {}
+    if not any(schedd.log for schedd in subjects):
+        spots[BLOCKED] = "ads alone show only stalls of several minutes; add SchedLog and NegotiatorLog"
+    if not any(schedd.ads for schedd in subjects):
+        spots[OVERLOADED] = "needs Scheduler ads for the duty cycle and CPU (condor_status -schedd -json)"
+        if not view.logs("negotiator"):
+            spots[BLOCKED] = "a silent SchedLog may only be idle; add NegotiatorLog or Scheduler ads as a witness"
+    if not any("DCfsyncRuntime" in schedd.ads.samples[-1].attributes for schedd in subjects if schedd.ads):
+        spots[SPOOL] = "shows only when severe; set STATISTICS_TO_PUBLISH = DC:2 and save Scheduler ads"
+    return spots
+
+
+RULE = Rule(
+    name="schedd_unresponsive",
+    find=find,
+    runbooks=RUNBOOKS,
+    triggers=("Scheduler", CYCLE_FINISHED, CLIENT_GONE, HANDSHAKE_FAILED, SLOW_COMMIT, SLOW_EVENT_LOG, *waits.TRIGGERS),
+    consults=(*waits.CONSULTS, CYCLE_STARTED, QUEUE_ROTATION, COMMAND_SOCKET, STARTING_UP, EXITING),
+    attributes={"Scheduler": load.ATTRIBUTES, "DaemonMaster": ()},
+    baselines={"Scheduler": ("RecentDaemonCoreDutyCycle",)},
+    thresholds={
+        "saturated_duty": 0.98,
+        "busy_seconds": 600,
+        "timeouts": 3,
+        "slow_answer_seconds": 5,
+        "fsync_share": 0.3,
+        "fsync_seconds": 0.1,
+    },
+    consequences=(
+        Consequence(SPOOL, OVERLOADED, lead=300, lag=300),
+        Consequence(BLOCKED, OVERLOADED, lead=300, lag=300),
+        # A negotiator that waits for a schedd sends no ad, and from ads alone looks stalled.
+        *(
+            Consequence(kind, "negotiator_stalled", "pool", when=lambda _, stall: stall.confidence != "high")
+            for kind in (BLOCKED, SPOOL, OVERLOADED)
+        ),
+        # The master kills a schedd that has been blocked for an hour.
+        Consequence(BLOCKED, HUNG, lead=300, lag=300, when=lambda cause, _: cause.confidence == "high"),
+    ),
+    blind_spots=blind_spots,
+)

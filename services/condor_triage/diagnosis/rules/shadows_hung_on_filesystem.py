@@ -1,0 +1,175 @@
+"""The schedd kills shadows that have stopped reporting in, as they do when a job's event log stalls."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from condor_triage.diagnosis import hung_shadows
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.hung_shadows import JOB_ENDED, SCAN, SHADOW_EXIT, TIMEOUT, Victim
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
+from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
+from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Severity
+
+KIND = "shadows_hung_on_filesystem"
+LOCK_DELAY = Signature(
+    "log_lock_delay",
+    "% of its time waiting for a lock to its ",
+    "WARNING: child process 135 reports that it has spent 23.0% of its time waiting for a lock to its log file.",
+    daemons=("schedd",),
+)
+SAME_FAULT = 1800
+SCHEDD_STALLS = ("schedd_blocked_on_filesystem", "slow_spool_disk", "schedd_overloaded", "daemon_hung")
+
+
+def find(view: View) -> Iterator[Finding]:
+    for log in view.logs("schedd"):
+        shadows = view.beside(log, "shadow")
+        groups: list[list[Victim]] = []
+        for victim in hung_shadows.victims(log, shadows, view.since):
+            if not groups or victim.killed - groups[-1][-1].killed > SAME_FAULT:
+                groups.append([])
+            groups[-1].append(victim)
+        for group in groups:
+            # A large pool loses a shadow now and then.
+            usual = log.usual_per_hour(SHADOW_HUNG_REAPED, view.frozen_at(log.host, group[0].killed)) or 0
+            needed = int(max(view.thresholds["shadows"], view.thresholds["factor"] * usual))
+            crowded = (
+                last
+                for first, last in zip(group, group[needed - 1 :], strict=False)
+                if last.killed - first.killed <= TIMEOUT
+            )
+            yield _finding(log, shadows, group, next(crowded, None))
+
+
+def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victim | None) -> Finding:
+    waves = hung_shadows.waves(group)
+    period = hung_shadows.period(waves)
+    started, exact = hung_shadows.onset(waves[0])
+    first, last = group[0].killed, max(victim.last_seen for victim in group)
+    owners = Counter(user_name(victim.owner) for victim in group if victim.owner)
+    users = worst(owners)
+    missed = shadows[KEEPALIVE_FAILED].between(started, last) if shadows else None
+    schedd_deaf = missed is not None and missed.total() >= len(group) / 2
+
+    summary = f"The schedd killed {plural(len(group), 'hung shadow')}"
+    if users:
+        share = "all" if owners[users[0]] == len(group) else str(owners[users[0]])
+        summary += f", {share} for jobs of {users[0]}" if len(group) > 1 else f" for a job of {users[0]}"
+    if len(waves) > 1:
+        summary += f", in {len(waves)} waves" + (f" {duration(period)} apart" if period else "")
+    summary += f". The hang began {'' if exact else 'about '}{duration(first - started)} before the first kill."
+
+    evidence = lines(log, log[CHILD_HUNG].between(first, last))
+    if jobs := [f"{victim.job} (pid {victim.pid})" for victim in group if victim.job]:
+        more = f" and {len(jobs) - 5} more" if len(jobs) > 5 else ""
+        evidence.append(measurement(log.host, first, f"the killed shadows ran jobs {', '.join(jobs[:5])}{more}"))
+    if exact:
+        stuck = sum(victim.stuck_at is not None for victim in group)
+        text = f"{stuck} of them logged the end of the job, which they write to its event log next, and then nothing"
+        evidence.append(measurement(log.host, started, text))
+    lock_delays = log[LOCK_DELAY].between(started, last)
+    evidence += lines(log, log[SHADOW_HUNG_REAPED].between(first, last)) + lines(log, lock_delays)
+    if shadows and missed:
+        evidence += lines(shadows, missed)
+
+    ruled_out = {"shadow_exception_storm": "the exits with status 4 are the schedd's own kills"}
+    if shadows and not schedd_deaf:
+        ruled_out["schedd_blocked_on_filesystem"] = "the shadows logged no failure to reach the schedd"
+    advice = [f"See where the logs are: condor_q {user} -af UserLog Iwd | sort -u" for user in users[:1]]
+    if lock_delays:
+        advice.insert(0, "Shadows also wait for the ShadowLog lock: put LOG and LOCK on a local disk.")
+    if schedd_deaf:
+        advice.insert(0, "The shadows could not reach the schedd: first check whether it was the one that stalled.")
+    severity: Severity = "info" if decisive is None else "critical" if len(group) >= 100 else "warning"
+    patience = (
+        1.25 * period
+        if period and period > 10 * SCAN
+        else SCAN * (1.25 if all(victim.reaped for victim in group) else 2.5)
+    )
+    return Finding(
+        kind=KIND,
+        host=log.host,
+        subject=f"shadow@{log.instance}" if log.instance else "shadow",
+        started=started,
+        detected=(decisive or group[0]).killed,
+        last_seen=last,
+        ended=last if log.through - last >= patience else None,
+        severity=severity,
+        confidence="low" if schedd_deaf else "medium",
+        summary=summary,
+        culprits={"user": users},
+        evidence=evidence,
+        ruled_out=ruled_out,
+        alternatives=["schedd_blocked_on_filesystem"] if schedd_deaf else [],
+        advice=advice,
+        facts={"first_kill": str(first)},
+    )
+
+
+def _killed_on_waking(stall: Finding, kills: Finding) -> bool:
+    """A schedd that was away for long has missed its shadows' reports, and kills healthy ones."""
+    first_kill = int(kills.facts.get("first_kill", 0))
+    long_away = stall.last_seen - stall.started >= (first_kill - kills.started) / 2
+    return kills.confidence == "low" or (long_away and stall.started < first_kill <= stall.until + 2 * SCAN)
+
+
+def _same_mount(stall: Finding, kills: Finding) -> bool:
+    return bool(set(stall.culprits.get("path", [])) & set(kills.culprits.get("path", [])))
+
+
+def _at_the_jump(jump: Finding, kills: Finding) -> bool:
+    return "first_kill" in kills.facts and jump.started - 2 * SCAN <= int(kills.facts["first_kill"])
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    return {} if view.logs("schedd") else {KIND: "needs SchedLog, in which the kills come 40 to 60 minutes late"}
+
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(
+        Runbook(
+            kind=KIND,
+            title="Shadows hung on a filesystem",
+            meaning="A shadow writes its job's events and output to the owner's directory. When that filesystem "
+            "stalls, the shadow stops reporting in; an hour later the schedd kills it and the job starts again.",
+            signs="'Child pid ... appears hung' in SchedLog, joined to jobs and owners. Shadows that started together "
+            "die in waves about 20 minutes apart. The live probe sees the blocked call, and the mount, at once.",
+            look_alikes="The kills count as shadow exceptions. A schedd that was itself stalled, or whose clock "
+            "jumped, kills healthy shadows.",
+            advice=(
+                Advice("Check the file server behind those directories at the time the hang began, not of the kills."),
+                Advice("Have users keep job event logs on the access point's local disk."),
+                Advice("Set ENABLE_USERLOG_LOCKING = false.", before=(8, 3, 0)),
+                Advice("Look for what set it off, such as a batch of very short jobs writing to one log."),
+                Advice("Raising SHADOW_NOT_RESPONDING_TIMEOUT only postpones the kills."),
+            ),
+            checked="23.9.6 on real daemons; messages from 7.2 to 25.14 in the source",
+            charts=(
+                EventChart("Shadows found hung", CHILD_HUNG.name, "schedd"),
+                EventChart("Jobs finished", JOB_ENDED.name, "shadow"),
+                AdChart("Shadow exceptions since start", "Scheduler", "JobsExitException"),
+            ),
+        ),
+    ),
+    triggers=(CHILD_HUNG, SHADOW_HUNG_REAPED),
+    consults=(SHADOW_STARTED, SHADOW_EXIT, JOB_ENDED, KEEPALIVE_FAILED, LOCK_DELAY),
+    thresholds={"shadows": 3, "factor": 4},
+    lookback=TIMEOUT + SAME_FAULT // 2,
+    every=60,
+    consequences=(
+        Consequence(KIND, "shadow_exception_storm", "host", lag=300),
+        *(Consequence(kind, KIND, "host", lead=TIMEOUT, lag=TIMEOUT, when=_killed_on_waking) for kind in SCHEDD_STALLS),
+        Consequence(SCHEDD_STALLS[0], KIND, "host", lead=86400, lag=600, when=_same_mount),
+        Consequence("clock_jump", KIND, "host", lead=TIMEOUT, lag=5 * SCAN, when=_at_the_jump),
+    ),
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,146 @@
+"""The shared port daemon cannot hand connections on as fast as they come."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from condor_triage.diagnosis.addresses import daemon_of
+from condor_triage.diagnosis.episodes import Episode, episodes
+from condor_triage.diagnosis.evidence import duration, lines, plural, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, PORT_TARGET_FAILED
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.log_batch import LINE
+
+KIND = "shared_port_saturated"
+QUEUE_FULL = "11"
+NO_FORKING_FROM = (8, 1, 4)
+SILENT_TARGET = 30
+TARGET_FAULTS = ("schedd_blocked_on_filesystem", "slow_spool_disk", "daemon_hung", "query_storm")
+SYMPTOMS = ("collector_unreachable", "collector_overloaded", "slow_negotiation", "negotiator_stalled")
+
+
+def find(view: View) -> Iterator[Finding]:
+    limits = view.thresholds
+    for log in view.logs("shared_port"):
+        refusals = log[FORK_LIMIT].between(view.since)
+        for burst in episodes(refusals, count=limits["worker_refusals"], within=300, through=log.through):
+            yield _out_of_workers(log, burst)
+        # "Server was busy" is also said of a target that is dead or starting; the errno tells them apart.
+        full = log[PORT_TARGET_FAILED[0]].between(view.since).where("errno", QUEUE_FULL.__eq__)
+        usual = (log.usual_per_hour(PORT_TARGET_FAILED[0], view.frozen_at(log.host, view.since)) or 0) / 12
+        count = max(limits["connections"], limits["factor"] * usual)
+        for burst in episodes(full, count=count, within=300, through=log.through):
+            yield _queue_full(view, log, burst)
+
+
+def _finding(log: Log, burst: Episode, summary: str) -> Finding:
+    return Finding(
+        kind=KIND,
+        host=log.host,
+        subject=log.subject,
+        started=burst.started,
+        detected=burst.detected,
+        last_seen=burst.last_seen,
+        ended=burst.ended,
+        severity="critical" if burst.last_seen - burst.started >= 60 else "warning",
+        confidence="high",
+        summary=summary,
+        evidence=lines(log, burst.events, 2),
+    )
+
+
+def _out_of_workers(log: Log, burst: Episode) -> Finding:
+    limit, times = burst.events.column("limit")[-1], plural(burst.events.total(), "time")
+    found = _finding(
+        log, burst, f"The shared port daemon ran out of its {limit} workers {times}, so commands time out."
+    )
+    found.culprits = {"daemon": ["shared_port"]}
+    found.ruled_out = {"query_storm": "these lines are in SharedPortLog, not SchedLog"}
+    # Only a daemon that forks writes this line, whatever version the banner gives or lacks.
+    found.advice = [f"Raise SHARED_PORT_MAX_WORKERS from {limit} to {int(limit) * 10}, and run condor_reconfig."]
+    return found
+
+
+def _queue_full(view: View, log: Log, burst: Episode) -> Finding:
+    targets: Counter[str] = Counter()
+    for sock, count in burst.events.tally("target").items():
+        targets[daemon_of(sock) or sock] += count
+    target, peers = worst(targets)[0], burst.events.tally("peer")
+    span = duration(max(burst.last_seen - burst.started, 1))
+    summary = f"The shared port turned away {plural(burst.events.total(), 'connection')} in {span}"
+    found = _finding(log, burst, f"{summary}: the listen queue of the {target} was full.")
+    found.culprits = {
+        "daemon": worst(targets),
+        "peer": [peer for peer in worst(peers) if peers[peer] >= peers.total() / 10],
+    }
+    found.facts = {"target": target}
+    found.ruled_out = {"daemon_crash_loop": f"the {target} was listening (errno 11, not 111)"}
+    own = view.beside(log, target)
+    middle = (burst.started + burst.last_seen) // 2
+    if own and own.covers(burst.started, burst.last_seen):
+        pauses = [(begin, end or own.through) for begin, end in own.silences(SILENT_TARGET, burst.started)]
+        if not any(begin <= middle <= end for begin, end in pauses) and own[LINE]:
+            found.ruled_out["daemon_hung"] = f"the {target} kept logging"
+            return found
+        found.advice = [f"The {target} logged nothing meanwhile: first check whether it is blocked or stopped."]
+    found.confidence = "medium"
+    found.alternatives = ["daemon_hung", *(TARGET_FAULTS[:1] if target == "schedd" else ())]
+    return found
+
+
+def _was_target(cause: Finding, saturation: Finding) -> bool:
+    return cause.subject.partition("@")[0] == saturation.facts.get("target") and cause.confidence != "low"
+
+
+def blind_spots(view: View) -> Mapping[str, str]:
+    return {} if view.logs("shared_port") else {KIND: "needs SharedPortLog; the shared port daemon has no ad"}
+
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(
+        Runbook(
+            kind=KIND,
+            title="Shared port saturated",
+            meaning="Every connection to a host passes through one daemon on port 9618. When it cannot hand them on, "
+            "commands fail or time out although the load looks modest.",
+            signs="In SharedPortLog, 'server was busy' with errno 11; before 8.1.4, 'not forking because reached max "
+            "workers'.",
+            look_alikes="Errno 111 or 2 means that the target is not running. A blocked target fills its queue too, "
+            "but then its own log is silent.",
+            advice=(
+                Advice("Find what opens so many connections at once, and spread them out.", since=NO_FORKING_FROM),
+                Advice(
+                    "Raise SOCKET_LISTEN_BACKLOG, and net.core.somaxconn with it, then restart the daemons. "
+                    "SHARED_PORT_MAX_WORKERS has no effect.",
+                    since=NO_FORKING_FROM,
+                ),
+                Advice("Upgrade: later shared port daemons need no workers.", before=NO_FORKING_FROM),
+                Advice("If this host is both central manager and access point, separate the two."),
+            ),
+            checked="23.9.6 on real daemons; messages from 7.8 to 25.14 in the source",
+            charts=(
+                EventChart("Connections not handed on", PORT_TARGET_FAILED[0].name, "shared_port"),
+                EventChart("No worker free", FORK_LIMIT.name, "shared_port"),
+                EventChart("CollectorLog lines", LINE, "collector"),
+            ),
+        ),
+    ),
+    triggers=(*PORT_TARGET_FAILED, FORK_LIMIT),
+    thresholds={"connections": 20, "factor": 4, "worker_refusals": 3},
+    lookback=600,
+    consequences=(
+        *(Consequence(kind, KIND, "host", lead=0, when=_was_target) for kind in TARGET_FAULTS),
+        *(Consequence(KIND, kind, "pool", when=lambda port, _: port.confidence == "high") for kind in SYMPTOMS),
+        Consequence(KIND, "schedd_overloaded", "host", lead=330, lag=330),
+        *(
+            Consequence(KIND, kind, "host", when=lambda _, guess: guess.confidence == "low")
+            for kind in TARGET_FAULTS[:2]
+        ),
+    ),
+    blind_spots=blind_spots,
+)

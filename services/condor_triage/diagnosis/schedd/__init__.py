@@ -1,0 +1,1 @@
+"""Tells apart the reasons for which a schedd does not answer."""

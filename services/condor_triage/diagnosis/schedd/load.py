@@ -1,0 +1,106 @@
+"""Where a schedd's time went, from the running totals in its ads.
+
+RecentDaemonCoreDutyCycle averages over twenty minutes and hides a five-minute freeze. The lifetime duty cycle
+times the uptime is the total of busy seconds, and its growth between two ads is exact.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from condor_triage.diagnosis.timeline.ad_history import AdSample
+
+ATTRIBUTES = (
+    "DaemonCoreDutyCycle",
+    "RecentDaemonCoreDutyCycle",
+    "MonitorSelfCPUUsage",
+    "MonitorSelfTime",
+    "DCfsync",
+    "DCfsyncRuntime",
+    "DCfsyncRuntimeMax",
+)
+CPU_WINDOW = 240
+SHORTEST_STEP = 10
+
+
+@dataclass(frozen=True)
+class Step:
+    """The growth of a running total between two ads of one process."""
+
+    before: AdSample
+    after: AdSample
+    growth: float
+
+    @property
+    def seconds(self) -> int:
+        return self.after.heard - self.before.heard
+
+    @property
+    def rate(self) -> float:
+        return self.growth / self.seconds
+
+    def overlap(self, start: int, end: int) -> int:
+        return max(0, min(end, self.after.heard) - max(start, self.before.heard))
+
+
+def steps(samples: Sequence[AdSample], *attributes: str) -> list[Step]:
+    """For the sum of those of the attributes that the ads have."""
+    totals = []
+    for sample in samples:
+        if values := [value for name in attributes if (value := sample.number(name)) is not None]:
+            totals.append((sample, sum(values)))
+    return list(_steps(totals))
+
+
+def busy_steps(samples: Sequence[AdSample]) -> list[Step]:
+    totals = []
+    for sample in samples:
+        duty, started = sample.number("DaemonCoreDutyCycle"), sample.number("DaemonStartTime")
+        if duty is not None and started is not None:
+            totals.append((sample, duty * ((sample.number("MyCurrentTime") or sample.heard) - started)))
+    return list(_steps(totals))
+
+
+def _steps(totals: Sequence[tuple[AdSample, float]]) -> Iterator[Step]:
+    if not totals:
+        return
+    before, base = totals[0]
+    for sample, total in totals[1:]:
+        restarted = sample.attributes.get("DaemonStartTime") != before.attributes.get("DaemonStartTime")
+        if not restarted:
+            if sample.heard - before.heard < SHORTEST_STEP:  # stamps are whole seconds
+                continue
+            yield Step(before, sample, max(total - base, 0))
+        before, base = sample, total
+
+
+@dataclass(frozen=True)
+class CpuUse:
+    sample: AdSample
+    waiting_share: float
+    """How much of the trouble the schedd spent neither idle nor computing."""
+
+
+def cpu_use(samples: Sequence[AdSample], start: int, end: int) -> CpuUse | None:
+    """From the CPU reading that covers most of this time. Readings are minutes apart, so there may be none."""
+    readings = {int(time): sample for sample in samples[::-1] if (time := sample.number("MonitorSelfTime") or 0) > 0}
+    times = sorted(readings)
+    windows = [(max(before, after - 5 * CPU_WINDOW), after) for before, after in pairwise(times)]
+    if times:
+        windows.append((times[0] - CPU_WINDOW, times[0]))
+    busy = busy_steps(samples)
+    covered = worked = computed = 0.0
+    best: tuple[int, AdSample] | None = None
+    for begin, finish in windows:
+        overlap = min(end, finish) - max(start, begin)
+        usage = readings[finish].number("MonitorSelfCPUUsage")
+        if usage is None or usage < 0 or overlap < min(0.4 * (finish - begin), 0.8 * (end - start)) or overlap <= 0:
+            continue
+        measured = sum(step.overlap(begin, finish) for step in busy)
+        in_window = sum(min(step.rate, 1) * step.overlap(begin, finish) for step in busy)
+        worked += max(in_window, 0.5 * overlap) if measured >= 0.9 * (finish - begin) else overlap
+        computed += usage / 100 * (finish - begin)
+        covered += overlap
+        if best is None or overlap > best[0]:
+            best = (overlap, readings[finish])
+    return CpuUse(best[1], (worked - computed) / min(covered, worked)) if best else None

@@ -1,0 +1,239 @@
+"""Each way in which it shows that a schedd did not answer, as a stretch of time with its evidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
+from condor_triage.diagnosis.negotiation import Cycle
+from condor_triage.diagnosis.schedd import load
+from condor_triage.diagnosis.schedd.pace import even_run, pace
+from condor_triage.diagnosis.schedd.subjects import Schedd
+from condor_triage.diagnosis.schedd.waits import Wait
+from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
+from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
+from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Evidence
+from condor_triage.messages.log_batch import LINE
+
+SLOW_COMMIT = Signature(
+    "slow_commit",
+    "Transaction::Commit(): ",
+    "Transaction::Commit(): fdatasync() took 7 seconds to run",
+    r"Transaction::Commit\(\): \w+\(\) took (?P<seconds>\d{1,6}) seconds",
+    ("schedd",),
+)
+SLOW_EVENT_LOG = Signature(
+    "slow_event_log",
+    "UserLog::doWriteEvent(): ",
+    "UserLog::doWriteEvent(): writing event took 23 seconds",
+    r"UserLog::doWriteEvent\(\): [\w ()]{1,30} took (?P<seconds>\d{1,6}) sec",
+    ("schedd", "shadow"),
+)
+
+AD_INTERVAL = 300
+AD_SLACK = 45
+SHORTEST_SILENCE = 20
+UNSEEN_ONSET = 60
+"""How long before the first witness a stall is taken to have begun, when the log was idle anyway."""
+
+Source = Literal[
+    "wait", "silence", "halting", "steps", "stale_ad", "duty", "busy", "strained", "fsync", "commit", "event_log"
+]
+
+
+@dataclass(frozen=True)
+class Sign:
+    source: Source
+    start: int
+    end: int
+    noticed: int
+    evidence: list[Evidence]
+    decisive: bool = True
+    """Enough by itself. Others only add to an episode."""
+    ongoing: bool = False
+
+
+def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[Cycle]) -> list[Sign]:
+    found = [Sign("wait", wait.start, wait.end, wait.end, wait.evidence, decisive=False) for wait in waits]
+    stale = list(_stale_ads(view, schedd))
+    found += stale
+    found += _duty(view, schedd)
+    found += _fsync(view, schedd)
+    if log := schedd.log:
+        gave_up = log.events(CLIENT_GONE, HANDSHAKE_FAILED, start=view.since).times
+        loaded = [sign.end for sign in found if sign.source in ("duty", "busy")]
+        found += _silences(log, view.since, [*waits, *(Wait(sign.start, sign.noticed, []) for sign in stale)])
+        found += _halting(log, waits, slow_cycles)
+        found += _steps(log, [*(wait.end for wait in waits), *gave_up, *loaded, *(cycle.end for cycle in slow_cycles)])
+        found += _timed_writes(log, view.since)
+    return sorted(found, key=lambda sign: (sign.start, sign.end, sign.source))
+
+
+def _silences(log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
+    """An idle schedd is silent too, so a silence counts only if someone waited in vain during it."""
+    gone = log[CLIENT_GONE]
+    if not waits and not gone.count(since, log.through):
+        return
+    for begin, end in log.silences(SHORTEST_SILENCE, since):
+        until = end or log.through
+        # A wait that outlasts the silence by more than rounding was for something else.
+        witnesses = [wait for wait in waits if begin + SHORTEST_SILENCE // 2 <= wait.end <= until + 1]
+        queued = gone.count(end, end + 1) if end else 0
+        crowd = queued >= max(3, 2 * gone.count(begin - AD_INTERVAL, begin) / 10)
+        if not (witnesses or crowd) or log[EXITING].count(begin - 1, begin + 1):
+            continue
+        if end and log[STARTING_UP].count(end, end + 1) and not any(wait.evidence for wait in witnesses):
+            continue
+        first_missed = min((wait.start for wait in witnesses), default=until)
+        start = begin if _was_talkative(log, begin) else max(begin, first_missed - UNSEEN_ONSET)
+        how_long = f"for {duration(until - begin)}" + ("" if end else " and counting")
+        evidence = [measurement(log.host, begin, f"{log.name} was silent {how_long}")]
+        evidence += lines(log, log[LINE].between(begin, begin))
+        if end and crowd:
+            evidence += lines(log, gone.between(end - 60, end + 1))
+        noticed = min((wait.end for wait in witnesses), default=until)
+        yield Sign("silence", start, until, noticed, evidence, ongoing=end is None)
+
+
+def _halting(log: Log, waits: list[Wait], slow_cycles: list[Cycle]) -> Iterator[Sign]:
+    """A filesystem that answers in spurts gives pauses too short for a timeout each, but one soon spans several."""
+    for wait in waits:
+        rhythm = pace(log, wait.start, wait.end)
+        if rhythm and rhythm.rhythm == "silent" and len(rhythm.pauses) > 1:
+            start, end = wait.start, wait.end
+            # The cycles that dragged on either side show how long it lasted.
+            for cycle in sorted(slow_cycles, key=lambda cycle: abs(cycle.end - wait.end)):
+                if cycle.start <= end + UNSEEN_ONSET and cycle.end >= start - UNSEEN_ONSET:
+                    start, end = min(start, cycle.start), max(end, cycle.end)
+            if end - start >= 1.5 * UNSEEN_ONSET and (whole := pace(log, start, end)) and whole.rhythm == "silent":
+                yield Sign("halting", start, end, max(wait.end, start + round(1.5 * UNSEEN_ONSET)), [])
+
+
+def _was_talkative(log: Log, time: int) -> bool:
+    """Whether a minute's silence would have been unusual for it."""
+    earlier = log[LINE].between(time - AD_INTERVAL, time)
+    return len(earlier.times) >= 6 and not earlier.silences(UNSEEN_ONSET + 1)
+
+
+def _steps(log: Log, suspicious: list[int]) -> Iterator[Sign]:
+    reached = 0
+    for time in sorted(suspicious):
+        if time > reached and (run := even_run(log, time)):
+            reached = run[1]
+            yield Sign("steps", run[0], run[1], max(time, min(run[0] + UNSEEN_ONSET, run[1])), [])
+        reached = max(reached, time + SHORTEST_SILENCE)
+
+
+def _timed_writes(log: Log, since: int) -> Iterator[Sign]:
+    """At D_FULLDEBUG the schedd says which writes took over five seconds."""
+    sources: tuple[tuple[Source, Signature], ...] = (("commit", SLOW_COMMIT), ("event_log", SLOW_EVENT_LOG))
+    for source, signature in sources:
+        events = log[signature].between(since)
+        for row in events.rows():
+            seconds = int(row.fields["seconds"])
+            decisive = seconds >= SHORTEST_SILENCE or events.count(row.time - AD_INTERVAL, row.time) >= 4
+            evidence = lines(log, events.between(row.time, row.time))
+            yield Sign(source, row.time - seconds, row.time, row.time, evidence, decisive)
+
+
+def _stale_ads(view: View, schedd: Schedd) -> Iterator[Sign]:
+    """A blocked schedd sends nothing, and the collector goes on serving its last healthy ad."""
+    if schedd.ads is None:
+        return
+    samples = schedd.ads.between(view.since)
+    if all(sample.last_served - sample.heard <= AD_INTERVAL + AD_SLACK for sample in samples):
+        return
+    sent = [sample for sample in schedd.ads.samples if not sample.direct]
+    for index, sample in enumerate(sent):
+        # Against the poll before, in case the poller's clock is not the collector's.
+        fresh = max(sample.heard, sent[index - 1].last_served) if index else sample.heard
+        due = fresh + _ad_interval(sent, index)
+        following = sent[index + 1] if index + 1 < len(sent) else None
+        if sample.last_served <= max(due + AD_SLACK, view.since) or _others_stale(view, schedd, due, sample):
+            continue
+        if following and following.attributes.get("DaemonStartTime") != sample.attributes.get("DaemonStartTime"):
+            continue
+        end = max(following.heard, sample.last_served) if following else sample.last_served
+        text = f"the collector served the same Scheduler ad for {duration(sample.last_served - fresh)}"
+        evidence = [measurement(schedd.host, sample.last_served, text, sample.path)]
+        # With the log at hand the silence decides: a schedd that still writes has only lost its collector.
+        by_itself = schedd.log is None or schedd.log.through < due
+        ongoing = following is None and sample.last_served >= _last_poll(view)
+        yield Sign("stale_ad", due - UNSEEN_ONSET, end, due + AD_SLACK, evidence, by_itself, ongoing and by_itself)
+
+
+def _ad_interval(sent: list[AdSample], index: int) -> int:
+    """SCHEDD_INTERVAL is 300 s unless the ads show that the site has raised it."""
+    ages = sorted(sample.last_served - sample.heard for sample in sent[:index])
+    return max(AD_INTERVAL, ages[-2] if len(ages) >= 2 else 0)
+
+
+def _others_stale(view: View, schedd: Schedd, due: int, stale: AdSample) -> bool:
+    """If its host's master fell silent too, the host or the network is gone."""
+    for master in view.ads("DaemonMaster", schedd.host):
+        last = master.at(stale.last_served)
+        if last and last.heard < due and last.last_served - last.heard > AD_INTERVAL + AD_SLACK:
+            return True
+    return False
+
+
+def _last_poll(view: View) -> int:
+    return max((history.polls[-1].at for history in view.polls("collector")), default=0)
+
+
+def _duty(view: View, schedd: Schedd) -> Iterator[Sign]:
+    if schedd.ads is None:
+        return
+    samples = schedd.ads.between(view.since)
+    saturated = view.thresholds["saturated_duty"]
+    # A burst of work shows in the twenty-minute average too; most of the time nothing more need be computed.
+    recent = [sample.number("RecentDaemonCoreDutyCycle") for sample in samples]
+    if all(value is not None and value < 0.04 for value in recent):
+        return
+    shown = ("RecentDaemonCoreDutyCycle", "MonitorSelfCPUUsage")
+    for sample, value in zip(samples, recent, strict=True):
+        age = sample.heard - (sample.number("DaemonStartTime") or 0)
+        if value is not None and value >= saturated and age >= 2 * UNSEEN_ONSET and sample.heard >= view.since:
+            evidence = attributes(schedd.ads, sample, *shown)
+            yield Sign("duty", sample.heard - UNSEEN_ONSET, sample.heard, sample.heard, evidence)
+    steps = load.busy_steps(samples)
+    usual = schedd.ads.usual("RecentDaemonCoreDutyCycle", view.frozen_at(schedd.host, view.since)) or 0
+    calm = max(usual, min((value for value in recent if value is not None), default=1))
+    for step in steps:
+        before = max(usual, min(step.before.number("RecentDaemonCoreDutyCycle") or 0, 0.5))
+        extra = step.growth - before * step.seconds
+        busy = min(step.growth, step.seconds)
+        start = step.after.heard - round(busy + (step.seconds - busy) / 2)
+        if step.rate >= max(0.9, usual + 0.1) or extra >= 1.5 * UNSEEN_ONSET:
+            text = f"the schedd was busy for {busy:.0f} of the {step.seconds} s between two ads"
+            evidence = [measurement(schedd.host, step.after.heard, text, step.after.path)]
+            evidence += attributes(schedd.ads, step.after, *shown)
+            yield Sign("busy", start, step.after.heard, step.after.heard, evidence, decisive=False)
+        elif step.rate >= calm + 0.4:
+            yield Sign("strained", start, step.after.heard, step.after.heard, [], decisive=False)
+
+
+def _fsync(view: View, schedd: Schedd) -> Iterator[Sign]:
+    if schedd.ads is None or "DCfsyncRuntime" not in schedd.ads.samples[-1].attributes:
+        return
+    slow = []
+    for step in load.steps(schedd.ads.between(view.since), "DCfsyncRuntime"):
+        calls = (step.after.number("DCfsync") or 0) - (step.before.number("DCfsync") or 0)
+        # Thousands of quick calls are a busy schedd, not a slow disk.
+        if step.rate >= view.thresholds["fsync_share"] and step.growth >= view.thresholds["fsync_seconds"] * calls:
+            slow.append((step, calls))
+    earlier: load.Step | None = None
+    for step, calls in slow:
+        text = f"fsync took {step.growth:.0f} of the {step.seconds} s between two ads"
+        text += f", {step.growth / calls:.2g} s a call" if calls > 0 else ""
+        evidence = [measurement(schedd.host, step.after.heard, text, step.after.path)]
+        evidence += attributes(schedd.ads, step.after, "DCfsync", "DCfsyncRuntime", "DCfsyncRuntimeMax")
+        follows = earlier is not None and earlier.after is step.before
+        decisive = step.growth + (earlier.growth if earlier and follows else 0) >= 1.5 * SHORTEST_SILENCE
+        start = max(step.before.heard, step.after.heard - round(step.growth) - UNSEEN_ONSET)
+        yield Sign("fsync", start, step.after.heard, step.after.heard, evidence, decisive)
+        earlier = step
