@@ -5,7 +5,8 @@ import pytest
 from condor_triage.bus import silences
 from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.messages.control import Match
-from tests.support.console import coverage, ended, incident, record, running_console, until
+from tests.support.buses import until
+from tests.support.console import coverage, ended, incident, record, running_console
 
 
 def ids(console, query=""):

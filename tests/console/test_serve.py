@@ -13,7 +13,8 @@ from condor_triage.config.settings import Settings
 from condor_triage.console.checks import checks
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import UserError
-from tests.support.console import free_port, running_console, until
+from tests.support.buses import until
+from tests.support.console import free_port, running_console
 
 
 def serve(state, port, *more):

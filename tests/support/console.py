@@ -16,6 +16,7 @@ from condor_triage.console import service
 from condor_triage.messages.coverage import Coverage, LogCoverage, SourceCoverage
 from condor_triage.messages.incident import Chart, Evidence, Incident, Link, RuledOut
 from condor_triage.runtime.stage import Stage
+from tests.support.buses import until
 
 TOKEN = "a-token-for-the-tests"
 BEGAN = datetime(2027, 1, 2, 6, 10, tzinfo=UTC)
@@ -104,14 +105,6 @@ def record(message):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return outcome
 
 
 class Console:

@@ -12,7 +12,7 @@ VOCABULARY_FIELDS = {
     *("type", "kind", "cause", "symptoms", "alternatives", "severity", "confidence"),
     *("daemon", "content", "ad_types", "unit", "timezone", "condor_version", "condor_platform"),
 }
-LOG_FIELDS = {"text", "before", "after"}
+LOG_FIELDS = {"text", "before", "after", "hung_lines"}
 FREE_KEY_FIELDS = {"dropped", "failed_rules"}
 
 

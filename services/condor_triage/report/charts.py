@@ -63,8 +63,18 @@ def plot(incident: Incident, zone: tzinfo) -> Plot | None:
     charts = [chart for chart in incident.charts if chart.step > 0 and any(v is not None for v in chart.values)]
     if not charts:
         return None
-    start = min(chart.start for chart in charts)
-    end = max(chart.start + chart.step * len(chart.values) for chart in charts)
+    # The axis holds all that was observed and the incident, but not the empty margins around a short recording.
+    observed = [
+        chart.start + chart.step * edge
+        for chart in charts
+        for index, value in enumerate(chart.values)
+        if value is not None
+        for edge in (index, index + 1)
+    ]
+    last = incident.ended_at or incident.updated_at
+    reach = max(chart.start + chart.step * len(chart.values) for chart in charts)
+    start = min(*observed, int(incident.started_at.timestamp()))
+    end = max(*observed, min(int(last.timestamp()), reach))
     axis = _Axis(start, end)
     until = incident.ended_at.timestamp() if incident.ended_at else end
     shade = axis.span(incident.started_at.timestamp(), until)

@@ -17,7 +17,8 @@ GENERIC_NAMES = _words(
 NOT_NAMES = _words(
     "a ad ads and as at attribute by can cannot credential credentials defined did does error failed file for from "
     "has id ids in is job jobs limit log logs map must name names not of on or policy priority priv proxy record "
-    "records requested s specified that the to was with"
+    "records requested s specified that the to was with cluster command connect memory "
+    "namespaces owner remoteowner requestcpus resource schedds size"
 )
 """What HTCondor writes after `user` or `host` when no name follows."""
 
@@ -60,5 +61,5 @@ DAEMON_LOG = re.compile(r"(?P<log>[A-Z][A-Za-z]+Log)(?:\.(?P<suffix>.+))?")
 LOG_SUFFIX = re.compile(r"slot\d+(?:_\d+)*|old|gz|zst|xz|bz2|\d[\dT]*")
 STOCK_FILE = re.compile(r"job_queue\.log(?:\.\w+)?|history|condor_config(?:\.local)?|\w+\.(?:cpp|h)")
 STOCK_PATH = re.compile(r"/proc(?:/\w+)*|/dev/(?:null|shm)|/etc/(?:hosts|resolv\.conf|nsswitch\.conf)")
-AD_REFERENCE = re.compile(r"(?:MY|TARGET)\.\w+")
+AD_REFERENCE = re.compile(r"(?:MY|TARGET)\.\w+", re.IGNORECASE)
 FILE_ENDING = re.compile(r".*\.(?:log|out|err|sub|dag|txt|sh|py|json|tmp|lock|dat|gz|tar|root|csv)")
