@@ -18,7 +18,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda raw: zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True),
+    b"\x28\xb5\x2f\xfd": lambda raw: io.BufferedReader(_Zstandard(io.BufferedReader(raw))),
 }
 
 
@@ -101,3 +101,25 @@ class _Window(io.RawIOBase):
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+
+class _Zstandard(io.RawIOBase):
+    """The library's own reader takes a file that is cut off for a whole one."""
+
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._packed, self._frame, self._ready = packed, zstandard.ZstdDecompressor().decompressobj(), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._ready.readinto(buffer)):
+            data = self._frame.unused_data or self._packed.read(512)  # which can stand for 16 MB
+            if not data:
+                if self._frame.eof:
+                    break
+                raise EOFError
+            if self._frame.eof:
+                self._frame = zstandard.ZstdDecompressor().decompressobj()
+            self._ready = io.BytesIO(self._frame.decompress(data))
+        return size

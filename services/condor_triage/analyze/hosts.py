@@ -22,6 +22,7 @@ _AD_TYPE = {
     "master": "DaemonMaster",
     "shared_port": "DaemonMaster",
 }
+_PARTNERS = {"shadow": "schedd", "starter": "startd", "negotiator": "collector"}
 _SAYS_NOTHING = re.compile(r"(?:ht)?condor|logs?|var|tmp|input|old|rotated|archive|stdin|\.*|/", re.IGNORECASE)
 _ARCHIVE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|tgz)$")
 _FULL_NAME = re.compile(r"[a-z][\w-]*(?:\.[a-z][\w-]*){2,}", re.IGNORECASE)
@@ -70,11 +71,11 @@ def name_hosts(parts: list[Part], machines: Machines, own_host: str) -> None:
 
 
 def _from_neighbours(members: list[Part]) -> None:
-    """A folder may hold logs of several hosts: the same log counts most, then a log of the same role."""
+    """A folder may hold logs of several hosts: the same log counts most, then that of a daemon that runs beside it."""
     named: dict[str, set[str]] = defaultdict(set)
 
     def kinships(part: Part) -> tuple[str, ...]:
-        return part.log.name, f"role {_AD_TYPE.get(part.log.daemon)}", "any"
+        return part.log.name, _PARTNERS.get(part.log.daemon, part.log.daemon), "any"
 
     for part in members:
         for kinship in kinships(part) if part.host else ():

@@ -54,8 +54,7 @@ def _sort(members: list[Part]) -> None:
     members.sort(
         key=lambda part: (
             max(part.first, rotated.get(part.file.path, 0)),
-            part.file.path in rotated
-            or (part.file.name == part.log.name and "Saving log" not in (part.last_line or "")),
+            part.file.path in rotated or part.follows_rotation,
             -part.file.size,
         )
     )

@@ -31,7 +31,7 @@ def read_in_parallel(logs: list[list[Part]], job: Job) -> Generator[Ranked, None
     if cores == 1 or sum(sizes) < WORTH_A_PROCESS:
         yield from read_logs(dict(enumerate(logs)), job, len(logs))
         return
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         streams = []
         for share in _shares(sizes, min(cores, MAX_WORKERS, len(logs))):

@@ -88,15 +88,16 @@ class Block:
         pieces, heads = zip(*_pieces(width).findall(self.text), strict=True)
         chosen: list[int] = []
         times: list[int] = []
-        minute, base, cut, last = None, 0, 0, previous
+        minute, base, cut, last_second, last = None, 0, 0, 0, previous
         for number, head in enumerate(heads):
-            if head[:cut] == minute and (second := _TWO_DIGITS.get(head[cut : cut + 2])) is not None:
-                time = base + second
+            if head[:cut] == minute and (second := _TWO_DIGITS.get(head[cut : cut + 2], -1)) >= last_second:
+                time, last_second = base + second, second
             elif stamp := calendar.read(pieces[number], last):
+                if stamp.width > width:
+                    return stamp.width
                 time, cut = stamp.time, stamp.seconds_at
-                if cut + 2 > width:
-                    return cut + 2
-                minute, base = pieces[number][:cut], time - int(pieces[number][cut : cut + 2])
+                last_second = int(pieces[number][cut : cut + 2])
+                minute, base = pieces[number][:cut] if stamp.width == cut + 2 else None, time - last_second
             else:
                 continue
             if time != last or not times:

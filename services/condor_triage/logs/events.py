@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress, count, repeat
 from operator import ge, itemgetter, lt, sub
+from typing import Any
 
 from condor_triage.logs.block import Block, readable
 from condor_triage.logs.matches import Matches
@@ -141,7 +142,7 @@ def _tallied(tally: Counter[int], samples: list[Sample]) -> Events:
     return Events.model_construct(times=times, counts=list(map(tally.__getitem__, times)), fields={}, samples=samples)
 
 
-def _merged(tally: "Counter[tuple[object, ...]]", names: Iterable[str], samples: list[Sample]) -> Events:
+def _merged(tally: Counter[Any], names: Iterable[str], samples: list[Sample]) -> Events:
     """From counts by (time, *fields). Within a second, rows stay in the order of the log."""
     rows = sorted(tally, key=itemgetter(0))
     times, *columns = map(list, zip(*rows, strict=True))

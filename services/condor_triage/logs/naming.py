@@ -37,14 +37,14 @@ _DAEMON_OF["auditlog"] = "audit"
 _COPY = re.compile(r"(?:\.(?:old|gz|bz2|xz|zst|txt|log|bak|copy|\d{1,3})|[.-]\d{8}(?:T\d{6})?|[.-]\d{4}-\d\d-\d\d)+$")
 _NOT_A_DAEMON_LOG = re.compile(
     r"""(?:Proc|Match|XferStats|Event|KernelTuning|ScheddRestartReport|Credmon\w*)(?:Log|\.log)?(?:\..*)?
-      | \..*|.*(?:Lock|\.lock|\.pid|_address|_ad|_classad)|core(?:\..*)?|\w*history(?:\..*)?|procd_pipe.*
+      | \..*|.*(?:Lock|\.lock|\.pid|_address|_ad|_classad)|core(?:\.[A-Z_]+)?(?:\.\d+)*|\w*history(?:\.\d+)*|procd_pipe.*
       | job_queue\.log.*|Accountantnew\.log|StarterLog\.testing""",
     re.VERBOSE,
 )
 _BANNER = re.compile(r"\*\* \S+ \(CONDOR_(\w+)\) STARTING UP|\*\*\*\* \S+ \((?i:condor)_(\w+)\) pid \d+ EXITING")
 _OWN_NAME = re.compile(r'(?:Now in new log file |Saving log file to ")\S*[/\\]([^/\\\s"]+)')
 _TELLTALES = {
-    "schedd": r"Started shadow for job|Shadow pid \d|Sent ad to |Negotiating for (?:owner|Submitter)|Finished negotiating"
+    "schedd": r"Started shadow for job|Shadow pid \d|Sent ad to |Negotiating for |Finished negotiating"
     r"|TransferQueueManager|Match record \(|Activity on stashed negotiator|Rebuilt prioritized|MAX_JOBS_RUNNING"
     r"|job_queue\.log|Swap space estimate|RESCHEDULE|address for negotiator|actOnJobs|put on hold: |AutoCluster:"
     r"|generalJobFilesWorkerThread|SCHEDD at |ExportJobs|corrupt log record|Using negotiation protocol",
@@ -56,7 +56,7 @@ _TELLTALES = {
     "master": r"Started DaemonCore process|The [A-Z_]+ \(pid \d+\) |restarting \S+ in \d+ sec|Preen pid|All daemons are"
     r"|Sent SIG\w+ to [A-Z_]+ \(pid|Restarting all daemons",
     "startd": r"Changing (?:state|activity)|State change: |Got activate_claim|Starter pid \d|Remote job ID is",
-    "starter": r"Process exited, pid=|Create_Process succeeded|Communicating with shadow|About to exec |Job \S+ set to ex",
+    "starter": r"Process exited, pid=|Create_Process succeeded|Communicating with shadow|About to exec ",
     "shared_port": r"SharedPortServer:|shared_port daemon ad file",
 }
 # Lines that several daemons write: they decide only if nothing else does.
@@ -76,6 +76,8 @@ def from_file_name(file_name: str) -> LogName | None:
     if name.startswith(FAILURE_NOTE):
         return LogName(name=name, daemon=NOTE_DAEMON, instance=name.removeprefix(FAILURE_NOTE).lower())
     stem, _, suffix = name.partition(".")
+    if job := re.match(r"StarterLog\.(\d+(?:\.\d+)?)", file_name):  # named by job, not numbered by logrotate
+        suffix = job[1]
     daemon = _DAEMON_OF.get(stem.lower())
     if daemon is None:
         return None

@@ -2,24 +2,28 @@
 
 import re
 
-from condor_triage.logs.block import Block
+from condor_triage.logs.block import MAX_LINE, Block
 from condor_triage.logs.stamps import Calendar, match_stamp
 
 SECOND_STAMP = r"[^\n]{24}:\d\d:\d\d[ .]|[^\n]{11}1\d{9}[ .]"
 """Is in every line that `missing_breaks` would split."""
 MAX_PAUSE = 60
 
+_END_OF_HOLE = re.compile(rb"\0(?=[^\0\n])")
 _CLOCK = re.compile(r"(?<=:\d\d:)\d\d[ .]|(?<=1\d{7})\d\d[ .]", re.ASCII)
 _REST_OF_HEADER = re.compile(r"(?:\.\d{3})? (?:\((?:fd|pid):\d|\(D_|\([\d?]+\.[\d?]+\) \()")
 
 
+def after_holes(data: bytes) -> list[int]:
+    """A crash or a truncation leaves zero bytes in front of the next line."""
+    return [match.end() for match in _END_OF_HOLE.finditer(data)] if b"\0" in data else []
+
+
 def missing_breaks(block: Block, lines: list[int], calendar: Calendar) -> list[int]:
-    """Messages quote times too. A header has the form of the one above it, and a time that fits between its neighbours."""
+    """Messages quote times too. A header has the form of the one above it, and a time that fits in."""
     breaks = []
     for line in lines:
-        text, run = block.texts([line])[0], block.run_of(line)
-        if text != block.text[line : line + len(text)]:  # redacted: positions must be those of the block
-            text = block.text[line : min(block.line_after(line) - 1, line + 2 * len(text))]
+        text, run = block.text[line : min(block.line_after(line), line + MAX_LINE)], block.run_of(line)  # not redacted
         model = match_stamp(text) or match_stamp(block.text_of(block.run_starts[run]))
         if model is None:
             continue
@@ -32,5 +36,5 @@ def missing_breaks(block: Block, lines: list[int], calendar: Calendar) -> list[i
             certain = _REST_OF_HEADER.match(text, start + stamp.end)
             latest = later[0] if later else stamp.time if certain else earliest + MAX_PAUSE
             if (certain or text[start - 1] not in " \t'\"(=") and earliest - 2 <= stamp.time <= latest + 2:
-                breaks.append(line + start)
+                breaks.append(block.place_of(line + start)[0])
     return breaks

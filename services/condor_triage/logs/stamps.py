@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 DAY = 86400
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-OUT_OF_ORDER = 120
-"""How far writers that share a file may lag each other, in seconds."""
 
 _NAME = rf"(?P<name>{'|'.join(MONTHS)})[a-z]{{0,6}}"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
@@ -43,9 +41,9 @@ class Stamp(NamedTuple):
     time: int
     seconds_at: int
     """Where its last two digits are in the line."""
+    width: int
+    """Lines that agree in this many characters have the same time."""
     end: int
-    zoned: bool
-    """Whether it gives its own zone, or needs none."""
 
 
 def match_stamp(line: str) -> re.Match[str] | None:
@@ -65,6 +63,8 @@ class Calendar:
     """A time at or soon after the end of the log: it gives the year to stamps without one."""
     day_first: bool = False
     """Whether 02/01 is 2 January. A date that is possible in only one order is read in that order."""
+    disorder: int = 120
+    """By how many seconds a line may be older than the one above it."""
 
     def read(self, line: str, previous: int | None = None) -> Stamp | None:
         """`previous` is the time of the line above, which settles the year and the hour that a zone repeats."""
@@ -72,10 +72,10 @@ class Calendar:
         if match is None:
             return None
         parts = match.groupdict()
-        time = int(parts["epoch"]) if "epoch" in parts else self._time(parts, previous)
+        time = _epoch(int(parts["epoch"]), previous) if "epoch" in parts else self._time(parts, previous)
         if time is None:
             return None
-        return Stamp(time, match.start("second"), match.end(), "epoch" in parts or bool(parts["zone"]))
+        return Stamp(time, match.start("second"), match.end("half" if parts.get("half") else "second"), match.end())
 
     def _time(self, parts: dict[str, str], previous: int | None) -> int | None:
         month, day = self._month_and_day(parts)
@@ -118,7 +118,12 @@ class Calendar:
             return first
         if previous is None:
             return second if 0 <= self.near - second < second - first else first
-        return first if first >= previous - OUT_OF_ORDER else second
+        return first if first >= previous - self.disorder else second
+
+
+def _epoch(number: int, previous: int | None) -> int | None:
+    """A line of a dump may begin with any large number."""
+    return number if previous is None or abs(number - previous) < 366 * DAY else None
 
 
 def _offset(text: str) -> tzinfo:

@@ -7,12 +7,12 @@ from datetime import tzinfo
 from pydantic import Field
 
 from condor_triage.logs.block import Block, readable
-from condor_triage.logs.events import EventWriter
+from condor_triage.logs.events import STEP_BACK, EventWriter
 from condor_triage.logs.matches import Matches, find_matches
 from condor_triage.logs.redaction import redact
-from condor_triage.logs.run_together import missing_breaks
+from condor_triage.logs.run_together import after_holes, missing_breaks
 from condor_triage.logs.scanner import Scanner
-from condor_triage.logs.stamps import OUT_OF_ORDER, Calendar
+from condor_triage.logs.stamps import Calendar
 from condor_triage.messages.base import MAX_RECORD_BYTES, Model
 from condor_triage.messages.log_batch import (
     LINE,
@@ -26,6 +26,8 @@ from condor_triage.messages.raw import RawLines
 
 BLOCK_BYTES = 1 << 20
 RAW_BYTES = MAX_RECORD_BYTES // 7  # JSON writes a control character as six
+OUT_OF_ORDER = 120
+"""How far writers that share a file may lag each other, in seconds."""
 MANY_WRITERS = ("shadow", "starter", "tool")
 WATCHED_FOR_SILENCE = ("schedd", "negotiator", "collector")
 
@@ -77,7 +79,7 @@ class LogStream:
         self.scanner = scanner
         self.file = file
         self.state = state.model_copy(deep=True) if state else StreamState()
-        self._calendar = Calendar(zone, near, day_first)
+        self._calendar = Calendar(zone, near, day_first, OUT_OF_ORDER if file.log.daemon in MANY_WRITERS else STEP_BACK)
         self._max_bytes = max_bytes
         self._on_raw = on_raw
         self.unfinished = b""
@@ -115,10 +117,11 @@ class LogStream:
         state = self.state
         if now is not None:
             self._calendar.near = now
-        block = Block(data, self._calendar, state.time)
+        holes = after_holes(data)
+        block = Block(data, self._calendar, state.time, holes)
         candidates = self.scanner.candidates(block, self.file.log.daemon)
         if breaks := missing_breaks(block, candidates.doubtful, self._calendar):
-            block = Block(data, self._calendar, state.time, breaks)
+            block = Block(data, self._calendar, state.time, sorted({*holes, *breaks}))
             candidates = self.scanner.candidates(block, self.file.log.daemon)
         matches, errors = find_matches(block, candidates)
         writer = EventWriter(block, state.offset, state.line, state.above)

@@ -1,0 +1,251 @@
+"""Times the whole `analyze` process beside lognormalizer, and on inputs of other shapes.
+
+python -m benchmarks.analyze [--megabytes 1000] [--only speed|memory|shapes]
+
+Linux only. Needs lognormalizer (Debian's liblognorm-utils) and about 2.5 times that many megabytes in TMPDIR.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+
+from benchmarks import workload
+from tests.support import recordings
+
+MB = 10**6
+MEMORY_GOAL = 200
+# The header, the messages whose fields the rules read most, and any other line as it is.
+RULEBASE = """version=2
+prefix=%date:word% %time:time-24hr% (pid:%pid:number%)\x20
+rule=:Started shadow for job %job:word% on %slot:word% %address:word% for %owner:char-to:,%, (shadow pid = %shadow:number%)
+rule=:Shadow pid %shadow:number% for job %job:word% exited with status %status:number%
+rule=:Shadow pid %shadow:number% for job %job:word% reports job exit reason %status:number%.
+rule=:Shadow pid %shadow:number% switching to job %job:word%
+rule=:Number of Active Workers %workers:number%
+rule=:Negotiating for owner: %owner:word%
+rule=:Rebuilt prioritized runnable job list in %seconds:word%
+prefix=%date:word% %time:time-24hr% (%job:char-to:)%) (%pid:number%):\x20
+rule=:Request to run on %slot:word% %address:word% was %answer:rest%
+rule=:Job %id:word% terminated: %how:rest%
+prefix=%date:word% %time:time-24hr%\x20
+rule=:---------- %edge:word% Negotiation Cycle ----------
+rule=:Phase %phase:char-to:\\x3a%:%what:rest%
+rule=:  Negotiating with %submitter:word% at %address:word%
+rule=:    Request %job:char-to:\\x3a%: autocluster %cluster:number% (request count %number:number% of %total:number%)
+rule=:Query info: matched=%matched:number%; %details:rest%
+rule=:%message:rest%
+"""
+
+
+@dataclass
+class Run:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The highest sum over all its processes, with shared pages counted once."""
+
+
+def measure(command: list[str], stdin: Path | None = None, stdout: Path | None = None) -> Run:
+    with ExitStack() as stack:
+        source = stack.enter_context(open(stdin or os.devnull, "rb"))
+        sink = stack.enter_context(open(stdout or os.devnull, "wb"))
+        before, started, peak = os.times(), time.perf_counter(), 0
+        process = subprocess.Popen(command, stdin=source, stdout=sink)
+        while process.returncode is None:
+            peak = max(peak, _kibibytes(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.01 if time.perf_counter() < started + 1 else 0.1)
+    seconds, after = time.perf_counter() - started, os.times()
+    if process.returncode:
+        sys.exit(f"{command[0]} ended with status {process.returncode}")
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Run(seconds, cpu, peak * 1024 / MB)
+
+
+def _kibibytes(pid: int) -> int:
+    try:
+        own = re.search(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0
+    return (int(own[1]) if own else 0) + sum(_kibibytes(int(child)) for child in children)
+
+
+def analyze(path: Path, lines: int | None = None) -> Run:
+    """Checks that the run counts: every line was read, by every rule."""
+    with tempfile.NamedTemporaryFile() as output:
+        command = [sys.executable, "-m", "condor_triage", "analyze", str(path), "--timezone=UTC", "--format=json"]
+        run = measure(command, stdout=Path(output.name))
+        analysis = json.load(output)
+    read = sum(file["lines"] for file in analysis["inputs"])
+    if analysis["coverage"][0]["failed_rules"] or lines not in (None, read):
+        sys.exit(f"{path}: read {read} of {lines} lines; failed rules: {analysis['coverage'][0]['failed_rules']}")
+    return run
+
+
+def lognormalizer(folder: Path, scratch: Path) -> Run:
+    """It prints only the lines that it cannot parse, so it pays for next to no output."""
+    rulebase = scratch / "condor.rulebase"
+    rulebase.write_text(RULEBASE)
+    runs = [measure(["lognormalizer", "-r", str(rulebase), "-P"], folder / name) for name in workload.LOGS]
+    return Run(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs), runs[0].megabytes)
+
+
+def write_lines(path: Path, size: int, per_second: int, message: Callable[[int], str]) -> int:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        for second in count():
+            stamp = time.strftime(workload.STAMP, time.gmtime(workload.START + second))
+            numbers = range(second * per_second, (second + 1) * per_second)
+            file.write("".join(f"{stamp} (pid:81) {message(number)}\n" for number in numbers))
+            if file.tell() >= size:
+                return numbers.stop
+    raise AssertionError
+
+
+def distinct_errors(folder: Path, size: int) -> int:
+    chance = random.Random(1)
+    words = ["".join(chance.choices("ghijklmnopqrstuvwxyz", k=7)) for _ in range(4999)]
+
+    def message(number: int) -> str:
+        return f"ERROR: {words[number % 4999]} failed for {words[number // 7 % 4999]} on /data/run{number}/out: code 5"
+
+    return write_lines(folder / "SchedLog", size, 200, message)
+
+
+def storm(folder: Path, size: int) -> int:
+    def message(number: int) -> str:
+        return (
+            f"PERMISSION DENIED to unauthenticated@unmapped from host 192.0.{number % 200}.{number % 251} for command "
+            "1112 (QMGMT_WRITE_CMD), access level WRITE: reason: cached result for WRITE"
+        )
+
+    return write_lines(folder / "SchedLog", size, 200, message)
+
+
+def full_debug(folder: Path, size: int) -> int:
+    """Stamps with milliseconds, a category on each line, and ads dumped between them."""
+    ad = "".join(f'Attribute{number} = "value {number}"\n' for number in range(12)).encode()
+    folder.mkdir()
+    lines = 0
+    with (folder / "SchedLog").open("wb") as file:
+        for texts in workload.rounds(["SchedLog"]):
+            text = texts["SchedLog"].replace(b" (pid:81) ", b".125 (pid:81) (D_ALWAYS:2) ")
+            text = text.replace(b"to negotiator\n", b"to negotiator\n" + 3 * ad).replace(
+                b"owner=bob\n", b"owner=bob\n" + ad
+            )
+            lines += text.count(b"\n")
+            file.write(text)
+            if file.tell() >= size:
+                break
+    return lines
+
+
+def many_starters(folder: Path, size: int) -> int:
+    """5,000 StarterLogs on 100 hosts, all over the same hours."""
+    name = "StarterLog.slot1_1"
+    text = b"".join(texts[name] for texts in islice(workload.rounds([name]), max(1, size // 5000 // 55_000)))
+    for host in range(100):
+        (folder / f"ep{host}").mkdir(parents=True)
+        own = text.replace(b"alias=ap5.", b"alias=ep%d." % host)
+        for slot in range(50):
+            (folder / f"ep{host}" / f"StarterLog.slot1_{slot}").write_bytes(own)
+    return 5000 * text.count(b"\n")
+
+
+def gzipped(folder: Path, size: int) -> int:
+    lines = workload.write(folder, size).lines
+    for name in workload.LOGS:
+        with (folder / name).open("rb") as plain, gzip.open(folder / f"{name}.gz", "wb", 1) as packed:
+            shutil.copyfileobj(plain, packed)
+        (folder / name).unlink()
+    return lines
+
+
+def tarred(folder: Path, size: int) -> int:
+    lines = workload.write(folder / "log", size).lines
+    with tarfile.open(folder / "logs.tar.gz", "w:gz", compresslevel=1) as archive:
+        archive.add(folder / "log", "log")
+    shutil.rmtree(folder / "log")
+    return lines
+
+
+def healthy(folder: Path, size: int) -> int:
+    return workload.write(folder, size).lines
+
+
+def run_shape(shape: Callable[[Path, int], int], size: int, scratch: Path) -> tuple[Run, int]:
+    folder = scratch / "shape"
+    lines = shape(folder, size)
+    try:
+        return analyze(folder, lines), lines
+    finally:
+        shutil.rmtree(folder)
+
+
+Row = tuple[str, str, str]
+
+
+def speed(size: int, scratch: Path) -> Iterator[Row]:
+    small = min((analyze(recordings.inputs("query_storm")) for _ in range(3)), key=lambda run: run.seconds)
+    yield "a recording with its ads", "under 1 s", f"{small.seconds:.2f} s ({small.cpu_seconds:.2f} CPU s)"
+    lines = healthy(scratch / "healthy", size)
+    ours = min((analyze(scratch / "healthy", lines) for _ in range(2)), key=lambda run: run.seconds)
+    yield f"analyze, {size // MB:,} MB", "", _described(ours, lines)
+    peer = min((lognormalizer(scratch / "healthy", scratch) for _ in range(2)), key=lambda run: run.seconds)
+    yield "lognormalizer, the same", "", _described(peer, lines)
+    yield "times its rate, by wall time", "2", f"{peer.seconds / ours.seconds:.2f}"
+    shutil.rmtree(scratch / "healthy")
+
+
+def memory(size: int, scratch: Path) -> Iterator[Row]:
+    for title, shape in (("healthy", healthy), ("each line a new error", distinct_errors), ("a storm", storm)):
+        for part in (size // 10, size):
+            run, lines = run_shape(shape, part, scratch)
+            yield f"{title}, {part // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(run, lines)
+
+
+def shapes(size: int, scratch: Path) -> Iterator[Row]:
+    titles = {many_starters: "5,000 StarterLogs", full_debug: "D_FULLDEBUG", gzipped: "gzip", tarred: "tar.gz"}
+    for shape, title in titles.items():
+        run, lines = run_shape(shape, size // 4, scratch)
+        yield f"{title}, about {size // 4 // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(run, lines)
+
+
+def _described(run: Run, lines: int) -> str:
+    rate = lines / run.seconds / 1e6
+    return f"{run.seconds:.1f} s ({run.cpu_seconds:.1f} CPU s), {rate:.2f} million lines/s, {run.megabytes:.0f} MB"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, memory, shapes)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--only", choices=parts)
+    arguments = parser.parse_args()
+    if not shutil.which("lognormalizer"):
+        sys.exit("lognormalizer is missing: install liblognorm-utils")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    print(f"{'input':36}{'goal':15}result")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in [arguments.only] if arguments.only else parts:
+            for title, goal, result in parts[name](arguments.megabytes * MB, Path(scratch)):
+                print(f"{title:36}{goal:15}{result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,235 @@
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import tarfile
+from datetime import UTC, datetime
+
+import pytest
+import zstandard
+
+from condor_triage.analyze import workers
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
+from condor_triage.errors import UserError
+from condor_triage.messages.observations import Gap, Heartbeat
+from tests.analyze.inputs import RECORDING, analysis, copy, events, observed, restamp, restamped, write
+from tests.logs.reading import START, line
+from tests.support import recordings
+
+
+@pytest.fixture(scope="module")
+def original():
+    return recordings.inputs(RECORDING)
+
+
+@pytest.fixture(scope="module")
+def expected(original):
+    return events(original)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return copy(tmp_path / "input")
+
+
+@pytest.fixture(scope="module")
+def sched_log(original):
+    return original / "log" / "SchedLog"
+
+
+def as_syslog(text, host="ap1", program="condor_schedd"):
+    stamped = "".join(re.findall(r"^\d\d/.*\n", text, re.MULTILINE)).replace("(pid:", "(was:")
+    return restamped(re.sub(r" \(was:\d+\)", "", stamped), f"%b %e %H:%M:%S {host} {program}[81]:")
+
+
+def halves(text):
+    middle = re.compile(r"^\d\d/", re.MULTILINE).search(text, len(text) // 2).start()
+    return text[:middle], text[middle:]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "compress"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zst", zstandard.compress)],
+)
+def test_compressed(tmp_path, sched_log, suffix, compress):
+    assert events(write(tmp_path / f"SchedLog.{suffix}", compress(sched_log.read_bytes()))) == events(sched_log)
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_tar(tmp_path, original, expected, mode):
+    with tarfile.open(tmp_path / "saved.tar", mode) as archive:
+        archive.add(original, "saved")
+    assert events(tmp_path / "saved.tar") == expected
+    assert f"{tmp_path}/saved.tar/saved/log/SchedLog" in {item.path for item in analysis(tmp_path).inputs}
+
+
+def test_archives_within_archives_up_to_a_limit(tmp_path, sched_log):
+    name, data = "SchedLog.gz", gzip.compress(sched_log.read_bytes())
+    for depth in range(1, 5):
+        with tarfile.open(tmp_path / f"{depth}.tar", "w") as archive:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+        name, data = "inner.tar", (tmp_path / f"{depth}.tar").read_bytes()
+    assert events(tmp_path / "3.tar") == events(sched_log)
+    with pytest.raises(UserError, match="within 3 other archives"):
+        analysis(tmp_path / "4.tar")
+
+
+@pytest.mark.parametrize("form", ["%s", "%-m/%-d %H:%M:%S", "%Y-%m-%d %H:%M:%S.042", "%d/%m/%y %H:%M:%S"])
+def test_other_stamps_take_their_year_and_order_from_the_ads(folder, expected, form):
+    restamp(folder, form)
+    for path in (folder / "log").iterdir():
+        os.utime(path, (2_000_000_000, 2_000_000_000))
+    assert events(folder) == expected
+
+
+def test_without_ads_the_year_is_the_files(tmp_path):
+    path = write(tmp_path / "SchedLog", "12/3 17:46:53 x\n")
+    os.utime(path, (1_265_000_000, 1_265_000_000))  # February 2010
+    assert observed(path)[0].first == datetime(2009, 12, 3, 17, 46, 53, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize("older", ["SchedLog.old", "SchedLog.20270102T061500", "SchedLog.1"])
+def test_rotated(folder, expected, older):
+    first, second = halves((folder / "log" / "SchedLog").read_text())
+    write(folder / "log" / older, first)
+    write(folder / "log" / "SchedLog", second)
+    assert events(folder) == expected
+    assert [batch.path for batch in observed(folder) if batch.log.name == "SchedLog"][0].endswith(older)
+
+
+def test_the_old_file_comes_first_even_if_the_clock_was_set_back(tmp_path):
+    write(tmp_path / "SchedLog.old", line(5000, "a"))
+    write(tmp_path / "SchedLog", line(0, "Now in new log file /var/log/condor/SchedLog"))
+    older, newer = observed(tmp_path)
+    assert (older.first, newer.events["stepped_back"].fields) == (START + 5000, {"seconds": ["5000"]})
+
+
+def test_a_missing_rotated_file_is_a_gap_and_no_silence(tmp_path):
+    write(tmp_path / "SchedLog.20260302T090000", line(0, 'Saving log file to "SchedLog.20260302T090000"'))
+    write(tmp_path / "SchedLog", line(600, "Now in new log file SchedLog"))
+    assert [(gap.since, gap.until) for gap in observed(tmp_path, kind=Gap)] == [(START, START + 600)]
+
+
+def test_a_log_is_silent_until_its_hosts_last_line_unless_it_goes_on_elsewhere(tmp_path):
+    write(tmp_path / "SchedLog", line(0, "a"))
+    write(tmp_path / "MasterLog", line(900, "b"))
+    write(tmp_path / "NegotiatorLog.old", line(0, 'Saving log file to "NegotiatorLog.old"'))
+    write(tmp_path / "CollectorLog", line(0, "cut o").rstrip())
+    [beat] = observed(tmp_path, kind=Heartbeat)
+    assert (sorted(log.name for log in beat.logs), beat.through) == (["MasterLog", "SchedLog"], START + 900)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("SchedLog.gz", lambda text: gzip.compress(text.encode())),
+        ("SchedLog.bak", lambda text: halves(text)[0]),
+        ("tail.txt", lambda text: "$ tail SchedLog\r\n" + halves(text)[1].replace("\n", "\r\n")),
+        ("messages", as_syslog),
+    ],
+)
+def test_a_copy_does_not_count_twice(folder, expected, name, change):
+    text = (folder / "log" / "SchedLog").read_text()
+    content = change(text)
+    if name == "messages":
+        content = as_syslog(text, recordings.truth(RECORDING)["host"].partition(".")[0])
+    write(folder / "log" / name, content)
+    assert events(folder, folder / "log" / "SchedLog") == expected
+
+
+def test_a_copy_that_goes_further_adds_only_the_rest(tmp_path):
+    write(tmp_path / "SchedLog.old", "".join(line(at, f"line {at}") for at in range(10)))
+    write(tmp_path / "SchedLog", "".join(line(at, f"line {at}") for at in range(5, 15)))
+    _, rest = observed(tmp_path)
+    assert (rest.first, rest.lines, rest.events["line"].samples[-1].line) == (START + 10, 5, 10)
+
+
+def test_syslog_gives_each_host_and_daemon_its_log_and_points_at_the_real_line(tmp_path):
+    text = (
+        "Mar  2 09:00:00 ap1 sshd[5]: Failed password\n"
+        "Mar  2 09:00:01 ap1 condor_schedd[81]: Number of Active Workers 0\n"
+        "Mar  2 09:00:02 cm condor_negotiator[9]: Phase 1:  Obtaining ads\n"
+        "Mar  2 09:00:03 ap1 condor_schedd[81]: message repeated 3 times: [ Number of Active Workers 0]\n"
+    )
+    schedd, negotiator = observed(write(tmp_path / "syslog", text))
+    assert (schedd.host, schedd.log.name, schedd.lines) == ("ap1", "SchedLog", 4)
+    assert (negotiator.host, negotiator.log.name) == ("cm", "NegotiatorLog")
+    [sample] = negotiator.events["line"].samples
+    assert (sample.line, text[sample.offset :].partition("\n")[0]) == (3, sample.text)
+
+
+def test_a_pasted_excerpt(tmp_path, sched_log):
+    pasted = b"\xef\xbb\xbf[root@ap1 condor]# cat SchedLog \xff\r\n" + sched_log.read_bytes().replace(b"\n", b"\r\n")
+    assert events(write(tmp_path / "paste.txt", pasted)).keys() == events(sched_log).keys()
+
+
+def test_the_other_files_of_a_log_folder_are_listed_without_a_warning(folder):
+    for name in ("ProcLog", ".master_address", "InstanceLock", "core.81"):
+        write(folder / "log" / name, b"\0\1")
+    os.mkfifo(folder / "log" / "pipe")
+    (folder / "log" / "loop").symlink_to(folder)
+    write(folder / "log" / "dprintf_failure.SCHEDD", "dprintf() had a fatal error in pid 81\n")
+    result = analysis(folder)
+    contents = {item.path.rpartition("/")[2]: item.content for item in result.inputs}
+    assert result.warnings == []
+    assert {contents[name] for name in ("ProcLog", "MatchLog", "core.81", "pipe")} == {"skipped"}
+    assert contents["dprintf_failure.SCHEDD"] == "log"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("notes.txt", b"Hello\n", "neither an HTCondor log nor"),
+        ("app.log", b"2026-03-02 09:00:00 INFO started\n", "not an HTCondor log"),
+        ("SchedLog", b"09:00:00 no date\n", "DEBUG_TIME_FORMAT"),
+        ("SchedLog", b"\x7fELF\0\0", "binary"),
+        ("SchedLog", line(0, "x").encode("utf-16"), "UTF-16"),
+        ("SchedLog", b"", "is empty"),
+        ("SchedLog.gz", b"\x1f\x8b\x08", "cut off"),
+        ("logs.zip", b"PK\x03\x04", "zip archive"),
+        ("syslog", b"Mar  2 09:00:00 ap1 sshd[5]: x\n", "without lines from HTCondor"),
+    ],
+)
+def test_unusable_input_is_named_with_its_cause(tmp_path, name, content, cause):
+    with pytest.raises(UserError, match=rf"{name}: .*{cause}"):
+        analysis(write(tmp_path / name, content))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "compress"), [("", bytes), (".gz", gzip.compress), (".xz", lzma.compress), (".zst", zstandard.compress)]
+)
+def test_a_file_that_is_cut_off_is_read_that_far_and_named(tmp_path, suffix, compress):
+    data = compress("".join(line(at, f"line {at}") for at in range(30_000)).encode())
+    result = analysis(write(tmp_path / f"SchedLog{suffix}", data[: len(data) * 3 // 4 + 1]))
+    [warning] = result.warnings
+    assert re.search(rf"SchedLog{suffix}: .*cut off", warning)
+    assert 10_000 < result.inputs[0].lines < 30_000
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_an_archive_that_is_cut_off(tmp_path, original, mode):
+    with tarfile.open(tmp_path / "saved.tar", mode) as archive:
+        archive.add(original / "log", "log")
+    os.truncate(tmp_path / "saved.tar", (tmp_path / "saved.tar").stat().st_size // 2)
+    assert any("saved.tar: the archive is cut off" in warning for warning in analysis(tmp_path).warnings)
+
+
+def test_worker_processes_give_the_same_sequence(original, monkeypatch):
+    def everything():
+        raw = []
+        return [item.encode() for item in [*observations([original], Settings(timezone="UTC"), raw.append), *raw]]
+
+    alone = everything()
+    monkeypatch.setattr(workers, "WORTH_A_PROCESS", 0)
+    assert everything() == alone
+
+
+def test_raw_text_is_the_files(sched_log):
+    raw = []
+    list(observations([sched_log], Settings(timezone="UTC"), raw.append))
+    assert "".join(record.text for record in raw) == sched_log.read_text()

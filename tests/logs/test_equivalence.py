@@ -1,0 +1,101 @@
+"""Holds the block scanner to a reader that takes one line at a time."""
+
+import re
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from condor_triage.diagnosis.catalogue import built_in
+from condor_triage.logs import naming
+from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.stream import StreamState
+from condor_triage.messages.log_batch import LINE, MAX_BATCH_SPAN
+from tests.logs.reading import SIGNATURES, START, line, read, rows, stream
+from tests.support import recordings
+
+FORMS = ["%m/%d/%y %H:%M:%S", "%m/%d/%y %H:%M:%S.123", "%Y-%m-%dT%H:%M:%S", "%a %b %d %H:%M:%S %Y"]
+MESSAGES = [
+    *(signature.example for signature in SIGNATURES),
+    "Child pid 8 appears hung! Child pid 9 appears hung",
+    "Process 3 is hung, and Child pid 4 appears hung",
+    "Child pid x",
+    "(4.1) (77): Job put on hold: größer",
+    "(?.?) (78>79): on hold: ",
+    "Started job 2.5",
+    "",
+    "\tName = 12:30:00",
+    "nothing",
+]
+
+
+def slowly(text, signatures, daemon, form):
+    found, time = defaultdict(Counter), None
+    width = len(line(0, "", form)) - 2
+    for text_line in text.removesuffix("\n").split("\n"):
+        text_line = text_line.rstrip("\r")
+        try:
+            stamp = datetime.strptime(text_line[:width], form).replace(tzinfo=UTC)
+            time = int(stamp.timestamp()) - START
+        except ValueError:
+            pass
+        if daemon not in ("shadow", "starter"):
+            found[LINE][(time,)] += 1
+        named = set()
+        for signature in signatures:
+            applies = signature.anchor in text_line and daemon in (signature.daemons or [daemon])
+            if applies and signature.name not in named and (match := re.search(signature.pattern, text_line)):
+                named.add(signature.name)
+                fields = match.groupdict()
+                if signature.with_job and (prefix := re.search(r"\((\d+\.\d+|\?\.\?)\) \((\d+)[>\d]*\):", text_line)):
+                    fields = {"job": prefix[1].strip("?."), "pid": prefix[2]} | fields
+                found[signature.name][time, *((name, value) for name, value in sorted(fields.items()) if value)] += 1
+    return found
+
+
+def quickly(batches):
+    names = {name for batch in batches for name in batch.events} - {"stepped_back", "unmatched_error"}
+    return {name: rows(batches, name) for name in names}
+
+
+@settings(max_examples=300)
+@given(
+    steps=st.lists(st.tuples(st.sampled_from([None, 0, 0, 1, 10, 60, 3600, -1, -500]), st.sampled_from(MESSAGES))),
+    form=st.sampled_from(FORMS),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    daemon=st.sampled_from(["schedd", "shadow", "negotiator"]),
+    cuts=st.lists(st.tuples(st.integers(1, 300), st.booleans())),
+)
+def test_any_log_cut_anywhere_and_resumed_gives_the_events_of_a_plain_reader(steps, form, ending, daemon, cuts):
+    text, at = line(0, "first", form), 0
+    for step, message in steps:
+        at += step or 0
+        text += f"{message}\n" if step is None else line(at, message, form)
+    text = text.replace("\n", ending)
+    data, reader, batches, position = text.encode(), stream(daemon), [], 0
+    for size, restart in cuts:
+        batches += reader.feed(data[position : position + size])
+        position += size
+        if restart:
+            reader = stream(daemon, state=StreamState.model_validate_json(reader.state.model_dump_json()))
+            position = reader.state.offset
+    batches += reader.feed(data[position:]) + reader.finish()
+
+    assert quickly(batches) == slowly(text, SIGNATURES, daemon, form)
+    assert [batch.start for batch in batches] + [len(data)] == [0] + [batch.end for batch in batches]
+    assert sum(batch.lines for batch in batches) == text.count("\n")
+    for events in (events for batch in batches for events in batch.events.values()):
+        assert events.times == sorted(events.times)
+        assert events.times[-1] - events.times[0] <= MAX_BATCH_SPAN
+        for sample in events.samples:
+            assert sample.text == text.split(ending)[sample.line - 1]
+            assert data[sample.offset :].startswith(sample.text.encode())
+            assert data[: sample.offset].count(b"\n") == sample.line - 1
+
+
+def test_real_logs_give_the_events_of_a_plain_reader_with_the_whole_catalogue():
+    signatures = built_in().signatures
+    for name in ("SchedLog", "ShadowLog", "NegotiatorLog", "CollectorLog"):
+        text, daemon = (recordings.inputs("hold_storm") / "log" / name).read_text(), naming.from_file_name(name).daemon
+        assert quickly(read(text, daemon, scanner=Scanner(signatures))) == slowly(text, signatures, daemon, FORMS[0])
