@@ -31,7 +31,7 @@ MEMORY_GOAL = 200
 # The header, the messages whose fields the rules read most, and any other line as it is.
 RULEBASE = """version=2
 prefix=%date:word% %time:time-24hr% (pid:%pid:number%)\x20
-rule=:Started shadow for job %job:word% on %slot:word% %address:word% for %owner:char-to:,%, (shadow pid = %shadow:number%)
+rule=:Started shadow for job %job:word% on %slot:word% %address:word% for %owner:word% (shadow pid = %shadow:number%)
 rule=:Shadow pid %shadow:number% for job %job:word% exited with status %status:number%
 rule=:Shadow pid %shadow:number% for job %job:word% reports job exit reason %status:number%.
 rule=:Shadow pid %shadow:number% switching to job %job:word%

@@ -99,7 +99,7 @@ def test_rotated(folder, expected, older):
     write(folder / "log" / older, first)
     write(folder / "log" / "SchedLog", second)
     assert events(folder) == expected
-    assert [batch.path for batch in observed(folder) if batch.log.name == "SchedLog"][0].endswith(older)
+    assert next(batch.path for batch in observed(folder) if batch.log.name == "SchedLog").endswith(older)
 
 
 def test_the_old_file_comes_first_even_if_the_clock_was_set_back(tmp_path):

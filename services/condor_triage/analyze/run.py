@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
-from condor_triage.analyze import zone_check
 from condor_triage.analyze.sequence import SavedInput
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
@@ -15,6 +15,7 @@ from condor_triage.messages.incident import Incident
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
+from condor_triage.report import backdrop
 from condor_triage.report.analysis import Analysis, analysis_of
 
 APART = 600
@@ -23,22 +24,15 @@ Progress = Callable[[int, int], object]
 """Is told the bytes read so far, and about how many there are."""
 
 
-def analyze(paths: Iterable[Path | str], settings: Settings, progress: Progress | None = None) -> Analysis:
-    """A path of `-` is standard input. Raises UserError if nothing can be read."""
+def analyze(
+    paths: Iterable[Path | str], settings: Settings, progress: Progress | None = None, backdrops: bool = False
+) -> Analysis:
+    """A path of `-` is standard input. Raises UserError if nothing can be read. `backdrops` costs a second pass."""
     with _saved_input(paths, settings) as saved:
-        zone = settings.zone()
-        analysis = _diagnose(saved, settings, zone, progress)
-        if not (shift := saved.zone_check.shift()):
-            analysis.warnings[:0] = _apart(analysis)
-            return analysis
-        offset, better = zone_check.corrected(zone, shift, saved.ad_times[-1])
-        if better and not settings.timezone:
-            analysis = _diagnose(saved, settings, better, progress)
-            advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
-        else:
-            cure = f"such as --timezone {better}" if better else "with --timezone"
-            advice = f"Logs and ads do not line up, and the diagnosis may be wrong. Name their zone, {cure}."
-        analysis.warnings.insert(0, f"The ads show that the logs are stamped in {offset}, not in {zone}. {advice}")
+        analysis = _diagnose_in_right_zone(saved, settings, progress)
+        if backdrops:
+            zone = ZoneInfo(analysis.timezone)
+            analysis.backdrops = backdrop.gather(analysis.incidents, zone, partial(saved.read, zone))
         return analysis
 
 
@@ -46,17 +40,14 @@ def observations(
     paths: Iterable[Path | str],
     settings: Settings,
     on_raw: Callable[[RawLines], object] | None = None,
-    on_warning: Callable[[str], object] | None = None,
+    on_warning: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Observation]:
     """What `analyze` feeds the engine. With `on_raw`, which gets the redacted text, each record fits on a bus."""
     with _saved_input(paths, settings) as saved:
         zone = settings.zone()
         yield from saved.read(zone, on_raw)
-        if shift := saved.zone_check.shift():
-            offset, _ = zone_check.corrected(zone, shift, saved.ad_times[-1])
-            saved.notes.warnings.insert(0, f"The ads show that the logs are stamped in {offset}, not in {zone}.")
-        for warning in saved.notes.warnings if on_warning else ():
-            assert on_warning
+        wrong = saved.zone_check.verdict(zone)
+        for warning in [*([wrong.finding] if wrong else []), *saved.notes.warnings]:
             on_warning(warning)
 
 
@@ -64,6 +55,24 @@ def observations(
 def _saved_input(paths: Iterable[Path | str], settings: Settings) -> Iterator[SavedInput]:
     with TemporaryDirectory(prefix="condor-triage-") as scratch:
         yield SavedInput(paths, settings, Path(scratch))
+
+
+def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, progress: Progress | None) -> Analysis:
+    """The local zone is only a guess, and gives way to the ads. One that the user has named does not."""
+    zone = settings.zone()
+    analysis = _diagnose(saved, settings, zone, progress)
+    wrong = saved.zone_check.verdict(zone)
+    if wrong is None:
+        analysis.warnings[:0] = _apart(analysis)
+        return analysis
+    if wrong.better and not settings.timezone:
+        analysis = _diagnose(saved, settings, wrong.better, progress)
+        advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
+    else:
+        cure = f"such as --timezone {wrong.better}" if wrong.better else "with --timezone"
+        advice = f"Logs and ads do not line up, and the diagnosis may be wrong. Name their zone, {cure}."
+    analysis.warnings.insert(0, f"{wrong.finding} {advice}")
+    return analysis
 
 
 def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, progress: Progress | None) -> Analysis:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict, deque
 from datetime import UTC, datetime, timedelta, tzinfo
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from condor_triage.logs.signature import Signature
@@ -39,6 +40,12 @@ _PAIRS = (
 Place = tuple[str, str, str]
 
 
+class WrongZone(NamedTuple):
+    finding: str
+    better: ZoneInfo | None
+    """A zone with the right offset."""
+
+
 class ZoneCheck:
     def __init__(self) -> None:
         self._logged: dict[Place, deque[int]] = defaultdict(lambda: deque(maxlen=MAX_MOMENTS))
@@ -53,13 +60,25 @@ class ZoneCheck:
     def add(self, snapshot: Snapshot) -> None:
         for ad in snapshot.ads:
             for ad_type, attribute, daemon, name, slack in _PAIRS:
-                if ad.type == ad_type and isinstance(time := ad.attributes.get(attribute), int):
+                if ad.type == ad_type and isinstance(time := ad.attributes.get(attribute), int) and 0 < time < 2**32:
                     moments = self._published[(ad.host, daemon, name), slack]
                     if len(moments) < 50:
                         moments.add(time)
 
-    def shift(self) -> int:
-        """How many seconds later the logs put things than the ads do. 0 if they agree, or if nothing shows."""
+    def verdict(self, zone: tzinfo) -> WrongZone | None:
+        """None if the logs were read in the right zone, or if nothing shows."""
+        if not (shift := self._shift()):
+            return None
+        moment = datetime.fromtimestamp(max(max(times) for times in self._published.values()), UTC)
+        offset = (moment.astimezone(zone).utcoffset() or timedelta()) + timedelta(seconds=shift)
+        minutes = int(offset.total_seconds()) // 60
+        words = f"UTC{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
+        return WrongZone(
+            f"The ads show that the logs are stamped in {words}, not in {zone}.", _zone_at(minutes, moment)
+        )
+
+    def _shift(self) -> int:
+        """How many seconds later the logs put things than the ads do."""
         pairs = [
             (sorted(self._logged[place]), slack, time)
             for (place, slack), times in self._published.items()
@@ -80,13 +99,8 @@ class ZoneCheck:
         return best if stands_out and 2 * scores[best] > len(pairs) else 0
 
 
-def corrected(zone: tzinfo, shift: int, time: int) -> tuple[str, ZoneInfo | None]:
-    """The offset that the logs really had at that time, in words, and a zone that has it."""
-    moment = datetime.fromtimestamp(time, UTC)
-    offset = (moment.astimezone(zone).utcoffset() or timedelta()) + timedelta(seconds=shift)
-    minutes = int(offset.total_seconds()) // 60
-    words = f"UTC{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
+def _zone_at(minutes: int, moment: datetime) -> ZoneInfo | None:
     if minutes % 60 == 0 and -12 <= minutes // 60 <= 14:
-        return words, ZoneInfo(f"Etc/GMT{-minutes // 60:+}" if minutes else "UTC")
+        return ZoneInfo(f"Etc/GMT{-minutes // 60:+}" if minutes else "UTC")
     zones = map(ZoneInfo, sorted(available_timezones()))
-    return words, next((other for other in zones if moment.astimezone(other).utcoffset() == offset), None)
+    return next((other for other in zones if moment.astimezone(other).utcoffset() == timedelta(minutes=minutes)), None)

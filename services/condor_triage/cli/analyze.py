@@ -64,7 +64,7 @@ def command(
         raise UserError(f"{html}: its folder does not exist")
     progress = _ProgressLine() if sys.stderr.isatty() else None
     try:
-        analysis = analyze(paths, settings, progress)
+        analysis = analyze(paths, settings, progress, backdrops=output_format == "markdown")
     finally:
         if progress:
             progress.clear()

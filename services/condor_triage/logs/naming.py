@@ -37,7 +37,8 @@ _DAEMON_OF["auditlog"] = "audit"
 _COPY = re.compile(r"(?:\.(?:old|gz|bz2|xz|zst|txt|log|bak|copy|\d{1,3})|[.-]\d{8}(?:T\d{6})?|[.-]\d{4}-\d\d-\d\d)+$")
 _NOT_A_DAEMON_LOG = re.compile(
     r"""(?:Proc|Match|XferStats|Event|KernelTuning|ScheddRestartReport|Credmon\w*)(?:Log|\.log)?(?:\..*)?
-      | \..*|.*(?:Lock|\.lock|\.pid|_address|_ad|_classad)|core(?:\.[A-Z_]+)?(?:\.\d+)*|\w*history(?:\.\d+)*|procd_pipe.*
+      | \..*|.*(?:Lock|\.lock|\.pid|_address|_ad|_classad)
+      | core(?:\.[A-Z_]+)?(?:\.\d+)*|\w*history(?:\.\d+)*|procd_pipe.*
       | job_queue\.log.*|Accountantnew\.log|StarterLog\.testing""",
     re.VERBOSE,
 )

@@ -7,6 +7,7 @@ from pydantic import Field
 from condor_triage.messages.base import Model
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.report.backdrop import Backdrop
 
 UNEXPLAINED = "unexplained_errors"
 
@@ -30,6 +31,7 @@ class Analysis(Model):
     warnings: list[str] = Field(default_factory=list)
     inputs: list[InputFile] = Field(default_factory=list)
     coverage: list[Coverage] = Field(default_factory=list)
+    backdrops: list[Backdrop] = Field(default_factory=list)
 
 
 def analysis_of(latest: Iterable[Incident], timezone: str) -> Analysis:
