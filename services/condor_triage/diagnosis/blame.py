@@ -16,6 +16,11 @@ def same_daemon(cause: Finding, effect: Finding) -> bool:
     return effect.subject in cause.culprits.get("daemon", ())
 
 
+def was_target(cause: Finding, saturation: Finding) -> bool:
+    """The shared port turned connections away because of the cause's daemon, or is that daemon."""
+    return cause.subject.partition("@")[0] in ("shared_port", saturation.facts.get("target"))
+
+
 def on_its_node(cause: Finding, effect: Finding) -> bool:
     """The effect blames the machine on which the cause lies."""
     return any(same_host(cause.host, node) for node in effect.culprits.get("node", ())[:1])

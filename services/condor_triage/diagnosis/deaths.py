@@ -26,6 +26,8 @@ HUNG = "was killed because it was no longer responding"
 SIGKILL = "died due to signal 9 (Killed)"
 CANNOT_LOG = "exited with status 44"
 VANISHED = "vanished without a word in its log"
+ABORTED = "died due to signal 6 (Aborted)"
+_DUMPED, _FATAL = "crashed with a stack dump", "stopped on a fatal error"
 _ORDERLY = ("exited with status 0", "exited with status 99")
 _REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
 
@@ -39,6 +41,7 @@ SIGNS = (
     STARTING_UP,
     EXITING,
 )
+_SIGN_NAMES = frozenset(sign.name for sign in SIGNS)
 SIGNATURES = (*SIGNS, exits.SPAWNED, exits.STOP_ORDERED, exits.MASTER_LEAVING)
 """What a rule must list to use this module."""
 
@@ -66,20 +69,22 @@ class Streak:
 
 def deaths(view: View, host: str | None = None) -> list[Death]:
     """In time order, from `view.since` on."""
-    logs = view.logs(*exits.SERVICES, host=host)
+    logs = [log for log in view.logs(*exits.SERVICES, host=host) if _has_signs(log, view.since)]
     found = [death for log in logs if log.daemon == "master" for death in _reaped(view, log)]
-    for log in logs:
-        for death in _own_account(view, log):
-            if not any(_same(death, known) for known in found):
-                found.append(death)
+    known: dict[tuple[str, str], list[Death]] = defaultdict(list)
+    for death in found:
+        known[death.host, death.subject].append(death)
+    for death in (death for log in logs for death in _own_account(view, log)):
+        if not any(_same(death, other) for other in known[death.host, death.subject]):
+            known[death.host, death.subject].append(death)
+            found.append(death)
     # A host that goes down takes all daemons with it.
-    restarts = [death for death in found if death.subject == "master"]
     found = [
         death
         for death in found
         if death.how != VANISHED
         or death.subject == "master"
-        or not any(other.host == death.host and _near(other.back, death.back) for other in restarts)
+        or not any(_near(other.back, death.back) for other in known[death.host, "master"])
     ]
     return sorted(found, key=lambda death: (death.time, death.host, death.subject))
 
@@ -99,9 +104,7 @@ def streaks(view: View, found: Iterable[Death]) -> Iterator[Streak]:
 def until_back(view: View, log: Log, spell: Episode) -> tuple[Episode, Death | None]:
     """If the trouble killed the daemon, it lasts until the daemon runs again. Also returns the first such death."""
     own = [
-        death
-        for death in deaths(view, log.host)
-        if death.subject == log.subject and spell.started - 1 <= death.time <= spell.last_seen + SAME_DEATH
+        death for death in deaths(view, log.host) if death.subject == log.subject and _killed_by(spell.events, death)
     ]
     if not own:
         return spell, None
@@ -134,6 +137,16 @@ def log_of(view: View, host: str, subject: str) -> Log | None:
 def program_of(master: Log, pid: str, time: int) -> str:
     index = master[exits.SPAWNED].latest_by("pid", time).get(pid)
     return "" if index is None else master[exits.SPAWNED].column("program")[index]
+
+
+def _has_signs(log: Log, since: int) -> bool:
+    return any(series.times and series.times[-1] >= since for name, series in log.series.items() if name in _SIGN_NAMES)
+
+
+def _killed_by(events: Series, death: Death) -> bool:
+    # What a dying daemon writes without a header bears the time of an earlier line.
+    headerless = not death.last_words and death.how in (CANNOT_LOG, ABORTED, VANISHED, _DUMPED, _FATAL)
+    return bool(events.count(death.time - (SAME_DEATH if headerless else 2), death.time + 1))
 
 
 def _reaped(view: View, master: Log) -> Iterator[Death]:
@@ -178,10 +191,10 @@ def _own_account(view: View, log: Log) -> Iterator[Death]:
         master = view.beside(log, "master")
         if log.daemon != "master" and master and master.covers(time, time + 5):
             continue  # the master knows better: a forked worker writes such lines too
-        how = f"exited with status {row['status']}" if row.get("status") else "stopped on a fatal error"
+        how = f"exited with status {row['status']}" if row.get("status") else _FATAL
         back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + 5)
         evidence = lines(log, last_words.between(stamped, stamped))
-        how = "crashed with a stack dump" if epoch else how
+        how = _DUMPED if epoch else how
         yield Death(log.host, log.subject, time, how, tuple(evidence), back, row.get("message", ""))
     for time in dict.fromkeys(log[STARTING_UP].between(view.since).times):
         if _unannounced(view, log, time):
@@ -209,8 +222,6 @@ def _near(one: int | None, other: int | None) -> bool:
 
 
 def _same(one: Death, other: Death) -> bool:
-    if (one.host, one.subject) != (other.host, other.subject):
-        return False
     return abs(one.time - other.time) <= 2 or (one.back == other.back and _near(one.time, other.time))
 
 

@@ -3,21 +3,33 @@
 from condor_triage.diagnosis.signatures.daemons import STARTING_UP
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
 from condor_triage.messages.log_batch import LINE
 
 TOGETHER = 65  # a negotiator's usual interval, and a little
 BUSY_LOGS = 3
 HALF_HOUR = 1800
 
+JUMP = Signature(
+    "clock_jumped",
+    " seconds unexpectedly.",
+    "The system clocked jumped 7167 seconds unexpectedly.  Restarting all daemons",
+    r"The system clock(?:ed)? jumped (?P<seconds>-?\d{1,11}) seconds",
+)
+
 
 def host_paused(view: View, log: Log, begin: int, end: int) -> bool:
     """Whether the host's busy logs all stop and resume with this one, and the others have no line in between."""
+    master = view.beside(log, "master")
+    if master and master[JUMP].count(end - TOGETHER, end + TOGETHER):
+        return True
     busy = 0
     for other in view.logs(host=log.host):
         if other[LINE].count(begin + TOGETHER, end - TOGETHER // 2) or other[STARTING_UP].count(begin + 1, end + 5):
             return False
         before, after = other[LINE].count(begin - TOGETHER, begin + TOGETHER), other[LINE].count(end - 30, end + 30)
-        busy += bool(before and after)
+        chatty = other is not log and len(other[LINE].between(begin - TOGETHER, begin).times) >= TOGETHER // 3
+        busy += bool(before and after) * (1 + chatty)
     # A poll in that time that brought news of that time shows that it really passed.
     heard = (
         sample

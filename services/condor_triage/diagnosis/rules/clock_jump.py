@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.pauses import host_paused, like_daylight_saving
+from condor_triage.diagnosis.pauses import JUMP, host_paused, like_daylight_saving
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import STARTING_UP
@@ -15,21 +15,12 @@ from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spells import QUIET, read_through
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.view import View
-from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 KIND = "clock_jump"
-MAX_TIME_SKIP = 1200  # beyond it the master reports a jump itself
 NEAR = 330
 NOTED, INFERRED, SEEN, REPORTED = range(4)
-
-JUMP = Signature(
-    "clock_jumped",
-    " seconds unexpectedly.",
-    "The system clocked jumped 7167 seconds unexpectedly.  Restarting all daemons",
-    r"The system clock(?:ed)? jumped (?P<seconds>-?\d{1,11}) seconds",
-)
 
 
 @dataclass(frozen=True)
@@ -86,7 +77,7 @@ def _time_missing(view: View) -> Iterator[Step]:
     for log in view.logs("negotiator"):
         for begin, end in log.silences(int(view.thresholds["seconds_forward"]), view.since):
             before = log[LINE].between(begin - 3600, begin).times
-            usual = max((new - old for old, new in pairwise(before)), default=MAX_TIME_SKIP)
+            usual = max((new - old for old, new in pairwise(before)), default=300)
             if end and end - begin > 2 * usual + QUIET and host_paused(view, log, begin, end):
                 text = f"Every log of the host skips the same {duration(end - begin)}."
                 evidence = [measurement(log.host, end, text), *lines(log, log[LINE].between(begin, begin))]
@@ -160,6 +151,7 @@ def _jump(view: View, group: list[Step]) -> Finding:
         summary=summary,
         culprits={"node": [host]},
         evidence=[item for step in sorted(group, key=lambda step: -step.proof) for item in step.evidence],
+        alternatives=["daemon_hung"] if proof == INFERRED else [],
         facts={"readings": " ".join(map(str, readings[:20] + readings[20:][-20:]))},
     )
 

@@ -9,6 +9,7 @@ from condor_triage.diagnosis.evidence import attributes, duration, lines, measur
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.peers import FORK_LIMIT
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
@@ -37,12 +38,6 @@ DROPPED = (
         daemons=_COLLECTOR,
     ),
 )
-UNFORKED = Signature(
-    "collector_not_forking",
-    "ForkWork: not forking because reached max workers",
-    "ForkWork: not forking because reached max workers 2",
-    daemons=_COLLECTOR,
-)
 QUERY = Signature(
     "collector_query",
     "Query info: matched=",
@@ -56,14 +51,14 @@ QUERY = Signature(
 
 def find(view: View) -> Iterator[Finding]:
     for log in view.logs("collector"):
-        for signature, threshold in ((DROPPED[0], "dropped_queries"), (UNFORKED, "unforked_queries")):
+        for signature, threshold in ((DROPPED[0], "dropped_queries"), (FORK_LIMIT, "unforked_queries")):
             events = log[signature].between(view.since)
             if not events:
                 continue
             usual = log.usual_per_hour(signature, view.frozen_at(log.host, events.times[0])) or 0
             count = max(view.thresholds[threshold], usual / 2)
             for episode in episodes(events, count=count, within=WINDOW, through=log.through):
-                yield _from_log(log, episode, signature is UNFORKED)
+                yield _from_log(log, episode, signature is FORK_LIMIT)
     for ads in view.ads("Collector"):
         yield from _from_ads(view, ads)
 
@@ -196,7 +191,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*DROPPED, UNFORKED, "Collector"),
+    triggers=(*DROPPED, FORK_LIMIT, "Collector"),
     consults=(QUERY,),
     attributes={"Collector": (*COUNTERS, "PendingQueries", DUTY)},
     baselines={"Collector": ("RecentDroppedQueries", LOSS)},

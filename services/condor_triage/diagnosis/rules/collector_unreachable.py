@@ -272,6 +272,8 @@ def _cut_off(view: View, host: str, item: Testimony) -> Iterator[Finding]:
             if harmful
             else "They go to another collector (flocking, a spare), or only this host's path is broken."
         )
+        if harmful:
+            detected = next(time for time in item.times if time - item.times[0] > UPDATE_GAP)
         yield _partial(host, item, detected, summary, harmful)
 
 
@@ -302,6 +304,16 @@ def blind_spots(view: View) -> Mapping[str, str]:
 
 def _pool_wide(outage: Finding, _effect: Finding) -> bool:
     return outage.facts.get("collector") != "partly"
+
+
+def _explains_stale_ad(outage: Finding, stall: Finding) -> bool:
+    if _pool_wide(outage, stall):
+        return stall.confidence == "low"
+    return outage.severity != "info" and same_host(outage.host, stall.host) and stall.confidence != "high"
+
+
+def _denied_by_it(storm: Finding, outage: Finding) -> bool:
+    return outage.facts.get("collector") == "denying" or (storm.same_subject(outage) and not outage.facts)
 
 
 def _one_crash_of_it(outage: Finding, crash: Finding) -> bool:
@@ -347,31 +359,11 @@ RULE = Rule(
         Consequence(
             KIND, KIND, "pool", when=lambda cause, effect: _pool_wide(cause, effect) and effect.subject == "updates"
         ),
-        Consequence(
-            KIND,
-            "schedd_blocked_on_filesystem",
-            "pool",
-            UPDATE_GAP,
-            UPDATE_GAP,
-            lambda _, effect: effect.confidence == "low",
-        ),
+        Consequence(KIND, "schedd_blocked_on_filesystem", "pool", UPDATE_GAP, UPDATE_GAP, _explains_stale_ad),
         Consequence(
             KIND, "shared_port_saturated", "host", when=lambda cause, _: cause.facts.get("collector") == "down"
         ),
-        Consequence(
-            "shared_port_saturated", KIND, "host", when=lambda _, effect: effect.facts.get("collector") != "down"
-        ),
-        Consequence(
-            "auth_failure_storm",
-            KIND,
-            "pool",
-            UPDATE_GAP,
-            UPDATE_GAP,
-            lambda cause, effect: (
-                effect.facts.get("collector") == "denying"
-                or (cause.same_subject(effect) and "collector" not in effect.facts)
-            ),
-        ),
+        Consequence("auth_failure_storm", KIND, "pool", UPDATE_GAP, UPDATE_GAP, _denied_by_it),
     ),
     blind_spots=blind_spots,
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by
+from condor_triage.diagnosis.blame import caused_by, was_target
 from condor_triage.diagnosis.evidence import attributes, duration, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
@@ -171,7 +171,7 @@ RULE = Rule(
         Consequence(KIND, "schedd_blocked_on_filesystem", lead=330),
         Consequence(KIND, "schedd_overloaded"),
         Consequence(KIND, "slow_negotiation", "pool", when=caused_by("schedd", "collector", "shared_port")),
-        Consequence(KIND, "shared_port_saturated", "host"),
+        Consequence(KIND, "shared_port_saturated", "host", when=was_target),
         Consequence(KIND, "shadow_exception_storm", "host", when=caused_by("schedd", "startd", "master")),
         Consequence(KIND, "execute_nodes_lost", "host", when=caused_by("startd", "master", "collector")),
         Consequence(KIND, "ccb_failures", "pool", when=caused_by("collector")),

@@ -15,13 +15,15 @@ from condor_triage.diagnosis.signatures.exits import REAPED
 from condor_triage.diagnosis.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE
 
 KIND = "daemon_hung"
-LONGEST_HANG = 3900  # NOT_RESPONDING_TIMEOUT, its jitter and one scan
+DEFAULT_TIMEOUT = 3600
+LONGEST_HANG = 3900  # with its jitter and one scan
+TALKATIVE = 5
 KEEP_ALIVE = 1300
 SCAN = 90
 AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
@@ -69,17 +71,14 @@ def _end(view: View, death: deaths.Death) -> int | None:
 def _hang(view: View, master: Log, subject: str, kills: Series, ended: int | None, evidence: list[Evidence]) -> Finding:
     killed, daemon = kills.times[0], subject.partition("@")[0]
     own = deaths.log_of(view, master.host, subject)
-    signs_of_life = [own[LINE].last_time(killed - 1) if own else None]
-    signs_of_life += [ad.heard for ads in view.ads(AD_TYPES.get(daemon, ""), master.host) if (ad := ads.at(killed - 1))]
-    alive = max(filter(None, signs_of_life), default=None)
-    started = killed if alive is None else max(alive, killed - LONGEST_HANG)
+    alive, started = _last_alive(view, master.host, daemon, own, killed)
     summary = f"The {subject} stopped responding, and its master killed it"
     summary += (
         " (by default, 40 to 60 min after it hung)." if alive is None else f" {duration(killed - started)} later."
     )
     if own and alive is not None:
-        evidence.append(measurement(master.host, started, f"{own.name} was silent for {duration(killed - started)}."))
-        evidence += lines(own, own[LINE].between(started, started))
+        evidence.append(measurement(master.host, alive, f"It gave no sign of life for {duration(killed - alive)}."))
+        evidence += lines(own, own[LINE].between(own[LINE].last_time(alive) or alive, alive))
     stuck = kills.times[-1] - killed >= SCAN // 2
     if stuck:
         summary += " It outlived SIGKILL, so it was stuck in the kernel, most likely on a filesystem."
@@ -99,6 +98,23 @@ def _hang(view: View, master: Log, subject: str, kills: Series, ended: int | Non
         ruled_out={"daemon_crash_loop": "It did not die by itself: the master killed it for not responding."},
         advice=["`cat /proc/PID/stack` and `grep nfs /proc/mounts` show which mount holds it."] if stuck else [],
     )
+
+
+def _last_alive(view: View, host: str, daemon: str, own: Log | None, killed: int) -> tuple[int | None, int]:
+    """Its last sign of life, and the likeliest start of the hang."""
+    signs = own[LINE].between(killed - 2 * LONGEST_HANG, killed - 1).times if own else []
+    for ads in view.ads(AD_TYPES.get(daemon, ""), host):
+        signs += [sample.heard for sample in ads.between(killed - LONGEST_HANG, killed - 1)]
+    if daemon in ("collector", "shared_port"):
+        polls = (poll for polls in view.polls("collector") if same_host(polls.host, host) for poll in polls.polls)
+        signs += [poll.at for poll in polls if not poll.error and poll.at + (poll.seconds or SCAN // 3) < killed]
+    if not signs:
+        return None, killed
+    alive = max(signs)
+    if len({time for time in signs if time >= alive - 300}) >= TALKATIVE:
+        return alive, max(alive, killed - LONGEST_HANG)
+    # An idle daemon was silent before it hung. Keep-alives are a third of the timeout apart.
+    return alive, killed - min(killed - alive, DEFAULT_TIMEOUT) * 2 // 3
 
 
 def _starters(view: View, startd: Log) -> Iterator[Finding]:
@@ -216,7 +232,7 @@ RULE = Rule(
         Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=caused_by("shared_port", "collector")),
         Consequence(KIND, "schedd_overloaded", lag=1200),
         Consequence(KIND, "slow_negotiation", "pool", lead=330, when=caused_by(*AD_TYPES, "shared_port", "startd")),
-        Consequence(KIND, "shared_port_saturated", "host"),
+        Consequence(KIND, "shared_port_saturated"),
         Consequence(KIND, "shadow_exception_storm", "host", when=caused_by("schedd", "startd", "shared_port")),
         Consequence(KIND, "execute_nodes_lost", "host", when=caused_by("startd", "shared_port", "collector")),
     ),

@@ -47,8 +47,10 @@ def find(view: View) -> Iterator[Finding]:
         if log.daemon in ("shadow", "starter"):
             if log[NO_SPACE[0]]:
                 yield from _jobs(view, log)
-        elif log[NO_SPACE[0]] or log[OVER_QUOTA[0]]:
-            yield from _daemon(view, log)
+        else:
+            for wordings in (NO_SPACE, OVER_QUOTA):
+                if log[wordings[0]]:
+                    yield from _daemon(view, log, wordings)
         if log[SHADOW_CANNOT_LOG]:
             failures = log[SHADOW_CANNOT_LOG].between(view.since)
             for episode in episodes(failures, count=3, within=GAP, through=log.through):
@@ -60,24 +62,24 @@ def find(view: View) -> Iterator[Finding]:
         yield from _cannot_log(view, first.host, first.subject, episode, list(first.evidence))
 
 
-def _daemon(view: View, log: Log) -> Iterator[Finding]:
-    subject = log.instance if log.daemon == "failure_note" else log.subject
-    events = own_failures(log, NO_SPACE, view.since)
-    events.merge(own_failures(log, OVER_QUOTA, view.since))
-    for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
+def _daemon(view: View, log: Log, wordings: tuple[Signature, ...]) -> Iterator[Finding]:
+    noted = log.daemon == "failure_note"
+    subject, quota = log.instance if noted else log.subject, wordings is OVER_QUOTA
+    needed = int(view.thresholds["failures"])
+    for spell in spells(own_failures(log, wordings, view.since), gap=GAP, through=read_through(view, log.host)):
         spell, death = deaths.until_back(view, log, spell)
-        fatal = death is not None or subject != log.subject
-        # Short of killing the daemon, a quota is some user's own: the schedd writes their job event logs.
-        quota = not log[NO_SPACE[0]].count(spell.started, spell.last_seen)
-        seconds = sorted(set(spell.events.times))
-        repeated = len(seconds) >= view.thresholds["failures"] and not quota
-        if repeated and not fatal:
-            spell = replace(spell, detected=seconds[int(view.thresholds["failures"]) - 1])
+        if quota and not (death or noted):
+            continue  # some user's own: the schedd writes their job event logs
+        if quota and death:
+            spell = replace(spell, started=death.time, events=spell.events.between(death.time - 2))
+        proofs = [*sorted(set(spell.events.times))[needed - 1 : needed], *([death.time] if death else [])]
         paths = _directories(spell.events)
         summary = f"The {subject} cannot write to {paths[0] if paths else 'a disk'}: "
-        summary += ("its quota is used up." if quota else "there is no space left.") + " It died of that." * fatal
-        severity: Severity = "critical" if fatal else "warning" if repeated else "info"
+        summary += "its quota is used up." if quota else "there is no space left."
+        summary += " It died of that." if death or noted else ""
+        severity: Severity = "critical" if death or noted else "warning" if proofs else "info"
         evidence = [*lines(log, spell.events, 2), *(death.evidence if death else ())]
+        spell = replace(spell, detected=max(spell.started, min(proofs, default=0)))
         yield _full(log.host, spell, severity, summary, paths, subject, evidence)
 
 
@@ -103,7 +105,6 @@ def _jobs(view: View, log: Log) -> Iterator[Finding]:
                 finding.advice = [
                     "Keep jobs away until it has room: set START = False on that node and reconfigure it."
                 ]
-            finding.facts["jobs"] = "yes"
             yield finding
 
 
@@ -125,7 +126,6 @@ def _cannot_log(view: View, host: str, subject: str, episode: Episode, evidence:
             "Read dprintf_failure.* in LOG, if there was room for it: errno 28 is a full disk, 24 is descriptors, and "
             "13 or 30 means that the log is not writable."
         ]
-        finding.facts["log"] = "yes"
         yield finding
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by, same_daemon
+from condor_triage.diagnosis.blame import caused_by, same_daemon, was_target
 from condor_triage.diagnosis.evidence import lines, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
@@ -119,7 +119,7 @@ RULE = Rule(
         Consequence(KIND, KIND, "host", lead=0),
         Consequence(KIND, "collector_unreachable", "pool", when=caused_by("collector", "shared_port")),
         Consequence(KIND, "collector_overloaded"),
-        Consequence(KIND, "shared_port_saturated", "host"),
+        Consequence(KIND, "shared_port_saturated", "host", when=was_target),
         Consequence(KIND, "negotiator_stalled", "host", lead=330, when=same_daemon),
         Consequence(
             KIND, "slow_negotiation", "pool", when=caused_by("schedd", "collector", "negotiator", "shared_port")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.pauses import host_paused, like_daylight_saving
+from condor_triage.diagnosis.pauses import JUMP, host_paused, like_daylight_saving
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
@@ -205,7 +205,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    consults=(CYCLE_STARTED, CYCLE_FINISHED, INTERVAL, PRIVATE_QUERY, *deaths.SIGNATURES),
+    consults=(CYCLE_STARTED, CYCLE_FINISHED, INTERVAL, PRIVATE_QUERY, JUMP, *deaths.SIGNATURES),
     attributes={
         "Negotiator": tuple(f"LastNegotiationCycleDuration{n}" for n in range(3)),
         "Scheduler": ("TotalIdleJobs",),

@@ -182,7 +182,6 @@ RULE = Rule(
                 "daemon_hung",
                 "collector_overloaded",
                 "schedd_overloaded",
-                "query_storm",
                 "negotiator_stalled",
                 "running_job_limit",
                 "schedd_blocked_on_filesystem",

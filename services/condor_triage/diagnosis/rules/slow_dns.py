@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from condor_triage.diagnosis.blame import caused_by, same_daemon
 from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
@@ -20,6 +19,7 @@ KIND = "slow_dns"
 WINDOWS = {"lookups_in_5_minutes": 300, "lookups_in_40_minutes": 2400}
 ONE_TIMEOUT = 5  # the resolver's
 HICCUP = 20
+HEAVY = 0.05
 
 SLOW_LOOKUP = Signature(
     "slow_lookup",
@@ -87,11 +87,26 @@ def _slow(host: str, logs: list[Log], episode: Episode) -> Finding | None:
         culprits={"daemon": daemons},
         evidence=evidence,
         external_cause="resolver",
+        facts={"held_up": " ".join(name for name in daemons if waited[name] >= (episode.last_seen - started) * HEAVY)},
     )
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
     return {} if view.logs() else {KIND: "Only logs show it, from HTCondor 8.8 on."}
+
+
+def _held_up(dns: Finding, effect: Finding) -> bool:
+    """A resolver that is always a little slow must not be blamed for everything."""
+    return effect.subject in dns.facts["held_up"].split()
+
+
+def _held_up_matching(dns: Finding, _effect: Finding) -> bool:
+    return any(daemon in dns.facts["held_up"] for daemon in ("negotiator", "schedd", "collector"))
+
+
+def _kept_from_collector(dns: Finding, outage: Finding) -> bool:
+    state = outage.facts.get("collector")
+    return state == "unresolved" or (state not in ("down", "denying") and bool(dns.facts["held_up"]))
 
 
 RUNBOOK = Runbook(
@@ -128,26 +143,15 @@ RULE = Rule(
     consequences=(
         Consequence(KIND, KIND, "pool", lead=0, lag=600),
         *(
-            Consequence(KIND, effect, "host", lead=120, when=same_daemon)
-            for effect in ("slow_spool_disk", "daemon_hung", "negotiator_stalled", "collector_overloaded")
+            Consequence(KIND, effect, "host", lead=330, lag=330, when=_held_up)
+            for effect in ("daemon_hung", "negotiator_stalled", "collector_overloaded", "schedd_overloaded")
         ),
-        Consequence(
-            KIND,
-            "schedd_blocked_on_filesystem",
-            "host",
-            lead=330,
-            when=lambda dns, effect: same_daemon(dns, effect) and effect.confidence != "high",
+        *(
+            Consequence(KIND, guess, "host", 330, 330, lambda dns, it: _held_up(dns, it) and it.confidence != "high")
+            for guess in ("schedd_blocked_on_filesystem", "slow_spool_disk")
         ),
-        Consequence(KIND, "schedd_overloaded", "host", lag=1200, when=same_daemon),
-        Consequence(KIND, "slow_negotiation", "pool", lead=120, when=caused_by("negotiator", "schedd", "collector")),
-        Consequence(
-            KIND,
-            "collector_unreachable",
-            "pool",
-            lead=120,
-            lag=330,
-            when=lambda _, outage: outage.facts.get("collector") != "down",
-        ),
+        Consequence(KIND, "slow_negotiation", "pool", lead=120, when=_held_up_matching),
+        Consequence(KIND, "collector_unreachable", "pool", lead=120, lag=330, when=_kept_from_collector),
     ),
     blind_spots=blind_spots,
 )

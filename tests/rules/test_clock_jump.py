@@ -1,0 +1,76 @@
+import pytest
+
+from tests.support.daemon_lives import (
+    HUNG,
+    die,
+    kinds,
+    negotiate,
+    span,
+)
+from tests.support.story import HOST, START, seconds
+
+BUSY = ("SchedLog", "StartLog")
+
+
+def work(story, start, end):
+    negotiate(story, start, end)
+    for log in BUSY:
+        story.every(10, start, end, log, "all is well")
+
+
+def set_back(story, logs, at, step):
+    """Story sorts lines by time, so this writes the files itself."""
+    story.folder.mkdir()
+    for log in logs:
+        times = [*range(0, at, 10), *range(at - step, at + 300, 10)]
+        stamped = (f"{START + time} all is well\n" for time in times)
+        (story.folder / log).write_text("".join(stamped))
+
+
+@pytest.mark.parametrize("clock", ["clock", "clocked"])
+def test_fires_on_the_masters_word_and_explains_the_kills(story, clock):
+    work(story, 0, 300)
+    story.line(7500, "MasterLog", f"The system {clock} jumped 7200 seconds unexpectedly.  Restarting all daemons")
+    for pid, daemon in enumerate(("schedd", "startd", "negotiator")):
+        die(story, 7500, daemon, HUNG, pid)
+    work(story, 7510, 7700)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.symptoms, span(incident)) == ("clock_jump", ["daemon_hung"], (240, 7500))
+
+
+def test_fires_on_a_small_step_back_in_two_logs_and_closes(story):
+    set_back(story, BUSY, 600, 100)
+    [incident] = story.alarms()
+    assert (incident.kind, seconds(incident.ended_at)) == ("clock_jump", 500)
+
+
+def test_fires_on_minutes_missing_from_every_log(story):
+    work(story, 0, 600)
+    work(story, 1200, 1500)
+    [incident] = story.alarms()
+    assert (incident.kind, span(incident)) == ("clock_jump", (540, 1200))
+
+
+def test_fires_on_a_schedd_whose_clock_leaves_the_collectors(story):
+    for at in range(0, 900, 100):
+        story.ad(at, "Scheduler", MyCurrentTime=START + at + (400 if at >= 500 else 0))
+    [incident] = story.alarms()
+    assert (incident.kind, incident.host) == ("clock_jump", HOST)
+
+
+def test_a_crash_in_the_repeated_hours_is_its_own_incident(story):
+    story.line(0, "MasterLog", "The system clock jumped -7200 seconds unexpectedly. Restarting all daemons")
+    die(story, 3000, "schedd")
+    assert kinds(story.alarms()) == ["clock_jump", "daemon_crash_loop"]
+
+
+@pytest.mark.parametrize(("logs", "step"), [(BUSY[:1], 100), (BUSY, 15), (BUSY, 3600)])
+def test_near_miss_a_seam_in_one_log_a_tiny_step_and_daylight_saving(story, logs, step):
+    set_back(story, logs, 4000, step)
+    assert story.alarms() == []
+
+
+def test_near_miss_a_clock_that_is_always_wrong_and_one_late_ad(story):
+    for at in range(0, 900, 100):
+        story.ad(at, "Scheduler", MyCurrentTime=START + at - (300 if at == 500 else 200))
+    assert story.alarms() == []

@@ -1,0 +1,92 @@
+from tests.support.daemon_lives import (
+    abort_cycles,
+    die,
+    negotiate,
+    span,
+    stop,
+    time_passes,
+)
+from tests.support.story import HOST
+
+FAILED = "Failed to start non-blocking update to <192.0.2.20:9618>."
+
+
+def test_fires_on_aborted_cycles_and_closes_at_the_next_whole_one(story):
+    negotiate(story, 0, 300)
+    abort_cycles(story, 300, 600)
+    negotiate(story, 600, 700)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.severity, span(incident)) == ("collector_unreachable", "critical", (300, 600))
+
+
+def test_fires_on_failed_polls_alone(story):
+    story.ad(0, "Collector")
+    story.poll(0, 200)
+    story.poll(40, 80, 120, 160, error="Error: communication error")
+    [incident] = story.alarms()
+    assert (incident.host, span(incident)) == (HOST, (40, 200))
+
+
+def test_fires_once_for_all_hosts_whose_updates_fail_every_five_minutes(story):
+    for number in range(3):
+        story.every(300, number, 3600, "StartLog", FAILED, host=f"ep{number}.example.org")
+    [incident] = story.alarms()
+    assert (incident.kind, span(incident)) == ("collector_unreachable", (0, None))
+
+
+def test_fires_on_a_name_that_does_not_resolve(story):
+    story.every(300, 0, 1000, "StartLog", "Can't resolve collector cm.example.org; skipping update")
+    [incident] = story.alarms()
+    assert "does not resolve" in incident.summary
+
+
+def test_fires_on_a_collector_that_is_left_off(story):
+    stop(story, 100, "collector", down=None)
+    abort_cycles(story, 120, 600)
+    [incident] = story.alarms()
+    assert "condor_on" in incident.advice[0]
+
+
+def test_fires_on_a_schedd_that_alone_is_cut_off(story):
+    story.ad(0, "Scheduler")
+    for at in range(0, 900, 60):
+        story.ad(at, "Scheduler", host="ap2.example.org")
+    story.every(100, 100, 900, "SchedLog", FAILED)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits) == ("collector_unreachable", {"node": [HOST]})
+
+
+def test_a_collector_that_keeps_crashing_is_the_cause(story):
+    for at in (100, 112, 125, 140, 160):
+        die(story, at, "collector", down=10 if at < 160 else 100)
+    abort_cycles(story, 105, 260, 30)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.symptoms) == ("daemon_crash_loop", ["collector_unreachable"])
+
+
+def test_near_miss_a_reboot_of_the_central_manager(story):
+    stop(story, 100, "collector", down=300)
+    story.line(102, "MasterLog", "All daemons are gone.  Exiting.")
+    story.ad(0, "Collector")
+    story.poll(0, 420)
+    story.poll(*range(110, 400, 20), error="Error: communication error")
+    assert story.alarms() == []
+
+
+def test_near_miss_polls_that_fail_now_and_then(story):
+    story.ad(0, "Collector")
+    story.poll(*range(0, 600, 20))
+    story.poll(*range(20, 600, 60), error="timed out")
+    assert story.alarms() == []
+
+
+def test_near_miss_a_dead_collector_of_another_pool(story):
+    story.every(60, 0, 3600, "SchedLog", FAILED)
+    time_passes(story, 3600)
+    assert story.alarms() == []
+
+
+def test_near_miss_one_execute_node_while_the_pool_negotiates(story):
+    negotiate(story, 0, 3600)
+    story.every(300, 0, 3600, "StartLog", FAILED, host="ep1.example.org")
+    assert story.alarms() == []

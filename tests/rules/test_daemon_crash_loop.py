@@ -1,0 +1,100 @@
+import pytest
+
+from tests.support.daemon_lives import (
+    SEGFAULT,
+    SIGKILL,
+    die,
+    span,
+    stop,
+    time_passes,
+)
+from tests.support.story import START, seconds
+
+
+def test_fires_on_a_loop_and_closes_once_the_daemon_stays_up(story):
+    for at in (100, 120, 145):
+        die(story, at, "schedd")
+    time_passes(story, 400)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.severity, span(incident)) == ("daemon_crash_loop", "critical", (100, 155))
+    assert incident.culprits == {"daemon": ["schedd"]}
+    assert "3 times" in incident.summary
+
+
+def test_fires_on_one_crash_with_its_last_words(story):
+    story.line(100, "StartLog", 'ERROR "Invalid slot type" at line 9 in file slot_builder.cpp')
+    die(story, 100, "startd", "exited with status 4")
+    [incident] = story.alarms()
+    assert (incident.severity, incident.ended_at) == ("warning", None)
+    assert incident.summary == "The startd crashed once. It exited with status 4: Invalid slot type."
+
+
+def test_fires_once_on_a_slow_loop_and_stays_open_between_crashes(story):
+    for at in range(0, 3600, 600):
+        die(story, at, "credd")
+    time_passes(story, 3500)
+    [incident] = story.alarms()
+    assert (incident.severity, span(incident)) == ("critical", (0, None))
+
+
+def test_fires_when_the_program_is_missing(story):
+    story.every(30, 0, 100, "MasterLog", "/usr/sbin/condor_schedd: Cannot execute (errno=2, No such file or directory)")
+    [incident] = story.alarms()
+    assert (incident.subject, incident.ended_at) == ("schedd", None)
+
+
+def test_fires_from_the_daemons_own_log_at_the_time_of_the_stack_dump(story):
+    story.line(
+        0, "SchedLog", f"Sent ad to 1 collectors\nStack dump for process 81 at timestamp {START + 200} (9 frames)"
+    )
+    story.banner(210, "SchedLog", "schedd")
+    [incident] = story.alarms()
+    assert seconds(incident.started_at) == 200
+    assert "once" in incident.summary
+
+
+def test_fires_on_banners_with_no_exit_between_them(story):
+    for at in (0, 100, 200):
+        story.banner(at, "SchedLog", "schedd")
+    [incident] = story.alarms()
+    assert "out_of_memory" in incident.alternatives
+
+
+def test_fires_from_ads_alone_with_low_confidence(story):
+    for at in range(0, 600, 100):
+        story.ad(at + 5, "Scheduler", DaemonStartTime=START + at)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.confidence) == ("daemon_crash_loop", "low")
+
+
+def test_a_host_that_lost_power_is_one_incident(story):
+    for log, daemon in (("MasterLog", "master"), ("SchedLog", "schedd"), ("StartLog", "startd")):
+        story.banner(0, log, daemon)
+        story.banner(900, log, daemon)
+    [incident] = story.alarms()
+    assert incident.subject == "master"
+
+
+def test_crashes_of_two_daemons_are_two_incidents(story):
+    die(story, 100, "schedd")
+    die(story, 110, "startd", pid=82)
+    assert sorted(incident.subject for incident in story.alarms()) == ["schedd", "startd"]
+
+
+@pytest.mark.parametrize("how", ["exited with status 0", "exited with status 1", SIGKILL, SEGFAULT])
+def test_near_miss_ordered_stops_however_they_end(story, how):
+    for at in (100, 200, 300):
+        stop(story, at, "schedd", how=how)
+    assert story.incidents() == []
+
+
+def test_near_miss_a_daemon_that_shuts_itself_down(story):
+    die(story, 100, "startd", "exited with status 99 (daemon will not restart automatically)", down=None)
+    assert story.incidents() == []
+
+
+def test_near_miss_a_forked_worker_dies_and_the_daemon_lives(story):
+    time_passes(story, 0)
+    story.line(100, "SchedLog", 'ERROR "Assertion ERROR on (ad)" at line 9 in file qmgmt.cpp')
+    time_passes(story, 400)
+    assert story.alarms() == []

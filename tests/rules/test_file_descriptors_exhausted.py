@@ -1,0 +1,42 @@
+from tests.support.daemon_lives import (
+    die,
+    kinds,
+    span,
+    time_passes,
+)
+
+UNREGISTERED = (
+    "WARNING: cannot register TCP update socket from <192.0.2.7:4001>: file descriptor safety level exceeded:  "
+    "limit 819,  registered socket count 815,  fd 820"
+)
+
+
+def test_fires_with_the_limit_and_closes(story):
+    story.line(0, "CollectorLog", "Setting maximum file descriptors to 1024.")
+    story.every(5, 100, 201, "CollectorLog", UNREGISTERED)
+    time_passes(story, 400)
+    [incident] = story.alarms()
+    assert (incident.kind, span(incident)) == ("file_descriptors_exhausted", (100, 200))
+    assert "1,024" in incident.summary
+    assert "COLLECTOR_MAX_FILE_DESCRIPTORS" in incident.advice[0]
+
+
+def test_fires_on_one_panic_which_explains_the_exit(story):
+    story.line(100, "SchedLog", "Sent ad\n**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp")
+    die(story, 100, "schedd", "exited with status 44", down=200)
+    time_passes(story, 400)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.symptoms) == ("file_descriptors_exhausted", ["daemon_crash_loop"])
+    assert span(incident) == (100, 300)
+
+
+def test_fires_on_errno_24_every_five_minutes(story):
+    story.every(300, 0, 3600, "StartLog", "Create_Pipe(): call to pipe() failed, errno=24 (Too many open files)")
+    assert kinds(story.alarms()) == ["file_descriptors_exhausted"]
+
+
+def test_near_miss_a_jobs_own_limit_another_errno_and_a_stray_failure(story):
+    story.every(5, 0, 200, "SchedLog", "Job 4.{n} put on hold: Error from slot1@ep1: (errno 24) Too many open files")
+    story.every(5, 0, 200, "SchedLog", "helper returned errno = 240")
+    story.line(100, "CollectorLog", UNREGISTERED)
+    assert "file_descriptors_exhausted" not in kinds(story.incidents())
