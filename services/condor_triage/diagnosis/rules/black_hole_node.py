@@ -1,0 +1,312 @@
+"""A node that keeps taking jobs and ruins them at once, while the same work runs well elsewhere."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from operator import attrgetter
+from typing import NamedTuple
+
+from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, cluster_of
+from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures import outcomes
+from condor_triage.diagnosis.storms import HOUR, Bar, storms
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View
+
+KIND = "black_hole_node"
+TOGETHER = 600
+"""Nodes that go bad within this time share an incident."""
+DAY = 86400
+# The more telling of two lines about one run comes later.
+ENDINGS = {
+    outcomes.SHADOW_FAILED[0]: "could not be run",
+    outcomes.JOB_EVICTED: "were evicted",
+    outcomes.JOB_FAILED[0]: "failed",
+    outcomes.JOB_REFUSED: "were refused",
+    outcomes.SHADOW_EXCEPTED: "ended in an exception",
+    outcomes.STARTER_ERROR: "could not be started",
+    outcomes.JOB_HELD_BY_SHADOW: "were held",
+}
+_started = attrgetter("started")
+
+
+class Run(NamedTuple):
+    started: int
+    node: str
+    job: str
+    failed: int | None
+    """When, if it was soon after the start."""
+    how: str
+
+
+@dataclass
+class Suspect:
+    node: str
+    episode: Episode
+    runs: list[Run]
+    good_nodes: int
+    owners: Counter[str]
+
+
+class Work:
+    """The runs of one access point."""
+
+    def __init__(self, point: AccessPoint, view: View) -> None:
+        self.point, self._since, self._short = point, view.since, int(view.thresholds["short_run"])
+        self._endings = {signature: point.events(signature, view.since) for signature in ENDINGS}
+
+    def failures_by_node(self) -> Counter[str]:
+        """An upper bound, cheap enough to take at every run of the rule."""
+        jobs = set().union(*(series.column("job") for series in self._endings.values()))
+        tally: Counter[str] = Counter()
+        for signature in JOINS if jobs else ():
+            starts = self.point.events(signature, self._since - self._short)
+            tally |= Counter(compress(starts.column("node"), map(jobs.__contains__, starts.column("job"))))
+        return tally
+
+    def runs_on(self, nodes: set[str]) -> list[Run]:
+        return self._runs(nodes, self._since - self._short)
+
+    def elsewhere(self, node: str, job: str, episode: Episode) -> tuple[int, bool]:
+        """On how many other nodes work like this job's runs well, and whether that work is of its own cluster."""
+        groups = ((self._by_cluster[cluster_of(job)], True), (self._by_owner.get(self.point.owner(job), []), False))
+        # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
+        for back in (2, DAY):
+            for runs, same_cluster in groups:
+                good = self._good_nodes(_between(runs, episode.started - back, episode.last_seen), node)
+                if good is not None:
+                    return good, same_cluster
+        return 0, False
+
+    def is_everywhere(self, node: str, how: str, episode: Episode) -> bool:
+        """Most of the other nodes that start jobs lose some in the same way."""
+        others = [run for run in _between(self._all_runs, episode.started - 2, episode.last_seen) if run.node != node]
+        starts = Counter(run.node for run in others)
+        alike = Counter(run.node for run in others if run.failed and run.how == how)
+        return sum(count >= max(starts[name] / 4, 2) for name, count in alike.items()) > len(starts) / 2
+
+    def _good_nodes(self, runs: Sequence[Run], node: str) -> int | None:
+        """None if they ran nowhere else; 0 if they fail on too many nodes for this one to be blamed."""
+        settled = self.point.through - 5
+        others = [run for run in runs if run.node != node and (run.failed or run.started < settled)]
+        if not others:
+            return None
+        starts, failures = Counter(run.node for run in others), Counter(run.node for run in others if run.failed)
+        bad = sum(count >= starts[name] / 4 for name, count in failures.items())
+        good = len(starts) - bad
+        return good if bad < good and bad <= 1 + 0.15 * good else 0
+
+    @cached_property
+    def _by_cluster(self) -> Mapping[str, list[Run]]:
+        groups = defaultdict(list)
+        for run in self._all_runs:
+            groups[cluster_of(run.job)].append(run)
+        return groups
+
+    @cached_property
+    def _by_owner(self) -> Mapping[str, list[Run]]:
+        groups: dict[str, list[Run]] = defaultdict(list)
+        for cluster, runs in self._by_cluster.items():
+            if owner := self.point.owner(cluster):
+                groups[owner] += runs
+        return {owner: sorted(runs, key=_started) for owner, runs in groups.items()}
+
+    @cached_property
+    def _all_runs(self) -> list[Run]:
+        return self._runs(None, 0)
+
+    def _runs(self, wanted: set[str] | None, since: int) -> list[Run]:
+        starts: dict[tuple[str, str], tuple[int, str]] = {}
+        for signature in JOINS:
+            series = self.point.events(signature, since)
+            rows = zip(
+                zip(series.column("job"), series.column("pid"), strict=True),
+                zip(series.times, series.column("node"), strict=True),
+                strict=True,
+            )
+            starts.update(rows if wanted is None else compress(rows, map(wanted.__contains__, series.column("node"))))
+        runs = []
+        for (job, pid), (started, node) in starts.items():
+            # Under syslog a shadow's lines have no prefix, and so no pid.
+            failed, how = self._failures.get((job, pid)) or self._failures.get((job, "")) or (0, "")
+            if job:
+                runs.append(Run(started, node, job, failed if 0 <= failed - started + 2 <= self._short else None, how))
+        return sorted(runs, key=lambda run: run[:3])
+
+    @cached_property
+    def _failures(self) -> dict[tuple[str, str], tuple[int, str]]:
+        failures = {}
+        for signature, how in ENDINGS.items():
+            series = self.point.events(signature, 0)
+            for time, job, pid, detail in zip(series.times, *map(series.column, ("job", "pid", "how")), strict=True):
+                failures[job, pid] = (time, detail or how)
+        return failures
+
+
+def _between(runs: list[Run], start: int, end: int) -> list[Run]:
+    return runs[bisect_left(runs, start, key=_started) : bisect_right(runs, end, key=_started)]
+
+
+def find(view: View) -> Iterator[Finding]:
+    least = view.thresholds["count"]
+    work = [Work(point, view) for point in access_points(view)]
+    failures = sum((item.failures_by_node() for item in work), Counter[str]())
+    candidates = {node for node, count in failures.items() if node and count >= least}
+    if not candidates:
+        return
+    by_node: dict[str, list[tuple[Run, Work]]] = defaultdict(list)
+    for item in work:
+        for run in item.runs_on(candidates):
+            by_node[run.node].append((run, item))
+    through = max(item.point.through for item in work)
+    suspects = [suspect for node, runs in by_node.items() for suspect in _suspects(node, runs, view, through)]
+    groups: list[list[Suspect]] = []
+    for suspect in sorted(suspects, key=lambda item: (item.episode.started, item.node)):
+        if not groups or suspect.episode.started > groups[-1][0].episode.started + TOGETHER:
+            groups.append([])
+        groups[-1].append(suspect)
+    for group in groups:
+        yield _finding(group, [item.point for item in work], view)
+
+
+def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int) -> Iterator[Suspect]:
+    least = view.thresholds["count"]
+    times = sorted(run.failed for run, _ in runs if run.failed)
+    for episode in storms(Series(times, [1] * len(times)), Bar(least, least), through):
+        failed = [
+            (run, work) for run, work in runs if run.failed and episode.started <= run.failed <= episode.last_seen
+        ]
+        # One wave is a node that was drained or lost. A black hole goes on taking jobs.
+        later = [run for run, _ in runs if episode.started <= run.started <= episode.last_seen]
+        again = sum(run.failed is not None for run in later)
+        if (
+            again < least / 2
+            or again < view.thresholds["failing_share"] * len(later)
+            or len(set(episode.events.times)) < 3
+        ):
+            continue
+        clusters = {(id(work), cluster_of(run.job)): (run, work) for run, work in failed}
+        verdicts = {key: work.elsewhere(node, run.job, episode) for key, (run, work) in clusters.items()}
+        blamed = [(run, work) for run, work in failed if verdicts[id(work), cluster_of(run.job)][0]]
+        owners = Counter(work.point.owner(run.job) for run, work in blamed)
+        proven = [same_cluster for good, same_cluster in verdicts.values() if good]
+        # One user's one broken cluster can churn on a single claim while that user's other work runs well.
+        convincing = any(proven) or len(owners) > 1 or (len(proven) >= 3 and again == len(later))
+        if len(blamed) < max(least, len(failed) / 2) or not convincing:
+            continue
+        if not blamed[0][1].is_everywhere(node, worst(Counter(run.how for run, _ in blamed))[0], episode):
+            yield Suspect(node, episode, [run for run, _ in failed], max(good for good, _ in verdicts.values()), owners)
+
+
+def _finding(group: list[Suspect], points: list[AccessPoint], view: View) -> Finding:
+    runs = [run for suspect in group for run in suspect.runs]
+    nodes = worst(Counter(run.node for run in runs))
+    top = next(suspect for suspect in group if suspect.node == nodes[0])
+    started, last_seen = group[0].episode.started, max(suspect.episode.last_seen for suspect in group)
+    how = worst(Counter(run.how for run in runs))[0]
+    lengths = sorted((run.failed or 0) - run.started for run in runs)
+    others = len({suspect.node for suspect in group}) - 1
+    where = nodes[0] + (f" and {plural(others, 'other node')}" if others else "")
+    jobs = {run.job for run in runs}
+    evidence = [
+        line
+        for point in points
+        for signature in reversed(ENDINGS)
+        for line in lines(
+            point.log_of(signature), point.events(signature, started, last_seen).where("job", jobs.__contains__)
+        )
+    ]
+    contrast = f"the same work runs well on {plural(top.good_nodes, 'other node')}"
+    return Finding(
+        kind=KIND,
+        host=group[0].node,
+        subject="startd",
+        started=started,
+        detected=min(suspect.episode.detected for suspect in group),
+        last_seen=last_seen,
+        ended=None if any(suspect.episode.ended is None for suspect in group) else last_seen,
+        severity="critical" if len(jobs) >= view.thresholds["jobs_for_critical"] else "warning",
+        confidence="high" if top.good_nodes > 1 or len(top.owners) > 1 else "medium",
+        summary=f"On {where}, {plural(len(runs), 'job')} {how}, typically "
+        f"{duration(max(lengths[len(lengths) // 2], 1))} "
+        f"after starting; {contrast}.",
+        culprits={"node": nodes},
+        evidence=[
+            *evidence[:4],
+            *(
+                measurement(
+                    item.node,
+                    item.episode.detected,
+                    f"{plural(len(item.runs), 'run')} on {item.node} ended early, such as job {item.runs[0].job}",
+                )
+                for item in group[:4]
+            ),
+        ],
+        ruled_out=dict.fromkeys(("hold_storm", "shadow_exception_storm"), f"The jobs are not at fault: {contrast}."),
+        advice=[f"Stop it from taking more jobs: `condor_off -peaceful -startd -name {nodes[0]}`."],
+    )
+
+
+def blind_spots(view: View) -> dict[str, str]:
+    if view.logs("shadow"):
+        return {}
+    return {KIND: "Needs an access point's ShadowLog: no other log or ad says how each job ended on which node."}
+
+
+def _mostly_there(cause: Finding, effect: Finding) -> bool:
+    return any(node in cause.culprits["node"] for node in effect.culprits.get("node", ())[:1])
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="A node ruins the jobs that it takes",
+    meaning="One node fails, holds, refuses or evicts jobs within moments. As it is always free again, it is offered "
+    "more, and can work through a whole queue.",
+    signs="In ShadowLog, at least 8 runs on one node within an hour that end badly within five minutes, and that are "
+    "most of what it starts, while jobs of the same cluster or user run well on other nodes. SchedLog adds the users.",
+    look_alikes="Jobs that fail on every node, or that can only run on one, are their owner's problem. A node that is "
+    "drained or lost evicts its jobs once and takes no more. A node whose jobs all exit 0 at once is not detected.",
+    advice=(
+        Advice("On the node, read StartLog and the newest StarterLog.slot*: the starter says why each job ended."),
+        Advice(
+            "Check what differs from its neighbours: a full or read-only EXECUTE, a missing mount or software area, "
+            "USER_JOB_WRAPPER, the container runtime, and `condor_config_val -startd PREEMPT WANT_HOLD`."
+        ),
+        Advice(
+            "Find the victims with `condor_history -constraint 'regexp(\"NODE\", LastRemoteHost)'`. Held jobs need "
+            "`condor_release`; those that completed with an error must be submitted again."
+        ),
+        Advice(
+            "Let a STARTD_CRON health check set an attribute that START requires, so that a bad node closes itself."
+        ),
+    ),
+    checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
+    charts=(
+        EventChart("Jobs that failed", "job_failed", "shadow"),
+        EventChart("Jobs evicted", "job_evicted", "shadow"),
+        EventChart("Jobs started", "job_offered", "shadow"),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*ENDINGS, *outcomes.JOB_FAILED, *outcomes.SHADOW_FAILED),
+    consults=JOINS,
+    thresholds={"count": 8, "failing_share": 0.8, "short_run": 300, "jobs_for_critical": 500},
+    lookback=HOUR,
+    consequences=(
+        Consequence(KIND, "hold_storm", "pool", when=_mostly_there),
+        Consequence(KIND, "shadow_exception_storm", "pool", when=_mostly_there),
+        Consequence(KIND, "credential_failures", "pool", when=_mostly_there),
+    ),
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,217 @@
+"""Daemons behind a connection broker that cannot be reached through it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from condor_triage.diagnosis import storms
+from condor_triage.diagnosis.access_points import JOINS, access_points
+from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+
+KIND = "ccb_failures"
+NODES_LOST = "execute_nodes_lost"
+LASTING = 30
+"""Daemons register again within a minute of a broker's restart."""
+GAVE_UP, UNREGISTERED, NO_WAY_BACK, NO_BROKER = "ccb_gave_up", "ccb_unregistered", "ccb_no_way_back", "ccb_no_broker"
+_TARGET = r"(?:[^<]{0,300}<(?P<target>[^?>]{1,60})(?:[^>]{0,600}?CCBID=(?P<broker>[^%#&>]{1,100}))?)?"
+SIGNS = (
+    Signature(
+        GAVE_UP,
+        "CCBClient: no more CCB servers to try",
+        "CCBClient: no more CCB servers to try for requesting reversed connection to startd slot1@ep1.example.org "
+        "<10.0.0.7:9618?CCBID=192.0.2.2:9618%3faddrs%3d192.0.2.2-9618#7&PrivNet=site> for alice; giving up.",
+        rf"CCBClient: no more CCB servers to try{_TARGET}",
+    ),
+    Signature(
+        GAVE_UP,
+        "CCBClient: deadline expired",
+        "CCBClient: deadline expired for reverse connection to startd at <10.0.0.7:9618>.",
+        rf"CCBClient: deadline expired{_TARGET}",
+    ),
+    Signature(
+        GAVE_UP,
+        "CCBClient: Timed out waiting",
+        "CCBClient: Timed out waiting for response after requesting reversed connection from <10.0.0.7:9618> ccbid 7",
+        rf"CCBClient: Timed out waiting{_TARGET}",
+    ),
+    Signature(
+        UNREGISTERED,
+        " because no daemon is currently registered",
+        "CCB: rejecting request from SCHEDD <192.0.2.1:9618> for ccbid 7 because no daemon is currently registered "
+        "with that id (perhaps it recently disconnected).",
+        r"for ccbid (?P<target>\d+) because no daemon",
+    ),
+    Signature(
+        NO_WAY_BACK,
+        "CCBListener: failed to create reversed connection",
+        "CCBListener: failed to create reversed connection for request id 9 to <192.0.2.1:9618>: failed to connect",
+        r"CCBListener: failed to create reversed connection for request id \S{1,40} to <(?P<target>[^?>]{1,60})",
+    ),
+    Signature(
+        NO_WAY_BACK,
+        "CCBClient: received failure message",
+        "CCBClient: received failure message from CCB server 192.0.2.2:9618 in response to (non-blocking) request for "
+        "reversed connection to startd slot1@ep1.example.org <10.0.0.7:9618>: failed to connect",
+        r"CCBClient: received failure message .{0,2000}: failed to (?:connect|initiate|send reverse)",
+    ),
+    Signature(
+        NO_BROKER,
+        "CCBListener: connection to CCB server ",
+        "CCBListener: connection to CCB server cm.example.org failed; will try to reconnect in 60 seconds.",
+        r"CCBListener: connection to CCB server (?P<broker>[^ ?]{1,200})\S{0,500} failed",
+    ),
+)
+NAMES = (GAVE_UP, UNREGISTERED, NO_WAY_BACK, NO_BROKER)
+COUNTERS = ("CCBRequestsFailed", "CCBRequestsNotFound")
+
+
+def find(view: View) -> Iterator[Finding]:
+    logs = [log for log in view.logs() if any(log[name].count(view.since, log.through) for name in NAMES)]
+    events = {name: storms.merged(logs, name, view.since) for name in NAMES}
+    # Requester, broker and target each tell of one failure, so only the fullest account is counted.
+    counted = max(NAMES, key=lambda name: events[name].total())
+    found = []
+    if logs:
+        usual = sum(log.usual_per_hour(counted, view.since) or 0 for log in logs)
+        starts = sum(point.starts_per_hour(view.since) for point in access_points(view))
+        bar = storms.Bar.of(view.thresholds, usual, max(starts, len(view.timeline.nodes.present)))
+        for storm in storms.storms(events[counted], bar, max(log.through for log in logs), LASTING):
+            seen = {name: series.between(storm.started, storm.last_seen) for name, series in events.items()}
+            if finding := _from_logs(storm, seen, logs, view):
+                found.append(finding)
+    yield from found
+    if not view.logs("schedd", "shadow"):
+        for ads in view.ads("Collector"):
+            yield from (guess for guess in _from_ads(ads, view) if not any(guess.overlaps(item) for item in found))
+
+
+def _from_logs(storm: Episode, seen: dict[str, Series], logs: list[Log], view: View) -> Finding | None:
+    count = storm.events.total()
+    brokers = worst(seen[GAVE_UP].tally("broker") + seen[NO_BROKER].tally("broker"))
+    hosts = worst(
+        sum(
+            (Counter({log.host: log.events(*NAMES, start=storm.started, end=storm.last_seen).total()}) for log in logs),
+            Counter[str](),
+        )
+    )
+    peers, alternatives = brokers, []
+    if seen[NO_WAY_BACK].total() >= count / 3:
+        peers = worst(seen[NO_WAY_BACK].tally("target")) or hosts
+        cause = f"nodes get the broker's request but cannot connect back to {peers[0]}"
+    elif seen[UNREGISTERED].total() >= count / 2:
+        # Every glidein that ends leaves a few requests for it behind.
+        gone = len(set(seen[UNREGISTERED].column("target")))
+        if gone < max(view.thresholds["daemons_gone"], view.thresholds["share"] * len(view.timeline.nodes.present)):
+            return None
+        cause, alternatives = f"{plural(gone, 'daemon')} are no longer registered with the broker", [NODES_LOST]
+    else:
+        cause = f"the broker {brokers[0]} does not answer" if brokers else "the broker does not answer"
+    return Finding(
+        kind=KIND,
+        host="",
+        subject="ccb",
+        started=storm.started,
+        detected=storm.detected,
+        last_seen=storm.last_seen,
+        ended=storm.ended,
+        severity="warning",
+        confidence="medium" if alternatives else "high",
+        summary=f"{plural(count, 'connection')} through CCB failed, as seen on {hosts[0]}: {cause}.",
+        culprits={"peer": peers},
+        evidence=[
+            line
+            for name in reversed(NAMES)
+            for log in sorted(logs, key=lambda log: (log.host, log.name))
+            for line in lines(log, log[name].between(storm.started, storm.last_seen))
+        ][:6],
+        alternatives=alternatives,
+    )
+
+
+def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
+    failed = Series()
+    for name in COUNTERS:
+        failed.merge(storms.rises(ads, name, view.since))
+    limits = {**view.thresholds, "share": max(view.thresholds["share"], 0.5)}
+    for storm in storms.counter_storms(ads, failed, storms.rises(ads, "CCBRequests", view.since), limits):
+        unreachable = storms.rises(ads, COUNTERS[0], storm.started).count(storm.started, storm.last_seen)
+        yield Finding(
+            kind=KIND,
+            host="",
+            subject="ccb",
+            started=storm.started,
+            detected=storm.detected,
+            last_seen=storm.last_seen,
+            ended=storm.ended,
+            severity="warning" if unreachable >= storm.events.total() / 2 else "info",
+            confidence="medium",
+            summary=f"{plural(storm.events.total(), 'request')} to the broker on {ads.host} failed, which is most of "
+            "them.",
+            culprits={"peer": [ads.host]},
+            evidence=attributes(ads, ads.between(storm.last_seen, storm.last_seen)[-1], *COUNTERS, "CCBRequests"),
+            alternatives=[NODES_LOST],
+        )
+
+
+def _not_just_gone(cause: Finding, _effect: Finding) -> bool:
+    return NODES_LOST not in cause.alternatives
+
+
+def blind_spots(view: View) -> dict[str, str]:
+    if view.logs("schedd", "shadow", "startd"):
+        return {}
+    return {KIND: "A broker that is down shows only in the logs of those who use it: add SchedLog or a StartLog."}
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="Connections through CCB fail",
+    meaning="Nodes behind a firewall or NAT are reached by asking their broker to have them connect back. When that "
+    "fails they still advertise and are matched, but no job starts on them.",
+    signs="`CCBClient`, `CCBListener` or `CCB:` failures in any log, or the broker's CCBRequestsFailed: 5 in five "
+    "minutes or 8 across an hour, for at least 30 s, a share of all job starts, and well above the usual rate.",
+    look_alikes="Requests for a few daemons that are no longer registered follow every glidein that ends. Many at once "
+    "may be execute_nodes_lost. A failed reversed connection blames the requester's side, not the node.",
+    advice=(
+        Advice(
+            "If nodes cannot connect back, open the access point's port (9618) to them, and check that the address "
+            "it advertises is public: `condor_status -schedd -af MyAddress`, TCP_FORWARDING_HOST."
+        ),
+        Advice(
+            "If the broker does not answer, check the collector in the nodes' CCB_ADDRESS. It holds a socket for each "
+            "daemon behind it, so check COLLECTOR_MAX_FILE_DESCRIPTORS too. List two brokers to outlive one."
+        ),
+        Advice("If registrations vanish from live nodes, a NAT drops idle connections: lower CCB_HEARTBEAT_INTERVAL."),
+    ),
+    checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
+    charts=(
+        EventChart("Connections given up", GAVE_UP),
+        EventChart("Requests for unregistered daemons", UNREGISTERED),
+        AdChart("Daemons registered with the broker", "Collector", "CCBEndpointsConnected"),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*SIGNS, "Collector"),
+    consults=JOINS,
+    attributes={"Collector": (*COUNTERS, "CCBRequests")},
+    thresholds={**storms.thresholds(count=5, share=0.1, hourly_share=0.05), "daemons_gone": 3},
+    lookback=storms.HOUR,
+    consequences=(
+        Consequence(KIND, NODES_LOST, "pool", lag=1800, when=_not_just_gone),
+        Consequence(KIND, "shadow_exception_storm", "pool"),
+        Consequence(KIND, "black_hole_node", "pool", when=_not_just_gone),
+    ),
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,310 @@
+"""Execute nodes that vanish together without saying goodbye."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.outcomes import NODE_OF_SLOT
+from condor_triage.diagnosis.storms import HOUR
+from condor_triage.diagnosis.timeline.pool import NODE_LEFT
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Evidence, Severity
+
+KIND = "execute_nodes_lost"
+TOGETHER = 960
+"""The collector drops stale ads every 900 s, so nodes lost at one moment can leave in two sweeps."""
+CONFIRMED_AFTER = 50
+"""A shadow's fourth attempt to reconnect. Anything shorter is a hiccup that jobs outlive."""
+SURELY_STALE = 600
+"""Two missed updates. A node that is turned off withdraws its ad while that is still fresh."""
+WRITTEN_OFF_AFTER = 2 * HOUR
+
+STALE_AD = Signature(
+    "stale_slot_ad",
+    "**** Removing stale ad: ",
+    '**** Removing stale ad: "< slot1@ep3.example.org >"',
+    # Not dynamic slots: they come and go, and one lost message leaves such an ad behind.
+    rf'Removing stale ad: "< slot\d+@(?P<glidein>glidein)?{NODE_OF_SLOT}',
+    ("collector",),
+)
+UNREACHABLE = (
+    Signature(
+        "startd_unreachable",
+        "locateStarter(): ",
+        "locateStarter(): Failed to connect to startd <192.0.2.13:9618?alias=ep3.example.org&noUDP>",
+        r"locateStarter\(\): Failed to "
+        r"(?:[^<]{0,100}<(?P<address>[^?>]{1,60})(?:[^>]{0,1000}?[?&]alias=(?P<node>[^&>]+))?)?",
+        ("shadow",),
+        with_job=True,
+    ),
+    Signature(
+        "startd_unreachable",
+        "Reconnect FAILED: Job disconnected too long",
+        "Reconnect FAILED: Job disconnected too long: JobLeaseDuration (2400 seconds) expired",
+        "",
+        ("shadow",),
+        with_job=True,
+    ),
+)
+DISCONNECTED = Signature(
+    "job_disconnected",
+    "Can no longer talk to condor_starter",
+    "Can no longer talk to condor_starter <192.0.2.13:9618>",
+    "",
+    ("shadow",),
+    with_job=True,
+)
+RECONNECTED = Signature(
+    "job_reconnected",
+    "Reconnect SUCCESS",
+    "Reconnect SUCCESS: connection re-established",
+    "",
+    ("shadow",),
+    with_job=True,
+)
+CLAIM_UNSENT = Signature(
+    "claim_unsent",
+    "Failed to send REQUEST_CLAIM to startd ",
+    "Failed to send REQUEST_CLAIM to startd slot1@ep3.example.org <192.0.2.13:9618> for dave: CEDAR:6001:Failed to "
+    "connect",
+    rf"Failed to send REQUEST_CLAIM to startd {NODE_OF_SLOT} .{{0,1500}}?: (?:CEDAR:6001|SECMAN:2003)",
+    ("schedd",),
+)
+
+
+@dataclass
+class Loss:
+    node: str
+    began: int
+    confirmed: int
+    last_seen: int
+    sure: bool = True
+    """False if it may have been turned off."""
+    jobs: set[str] = field(default_factory=set)
+
+
+def find(view: View) -> Iterator[Finding]:
+    points = access_points(view)
+    signs = [*_stale_ads(view), *_departures(view), *(loss for point in points for loss in _unreachable(point, view))]
+    if len({loss.node for loss in signs}) < view.thresholds["nodes"]:
+        return
+    losses = _by_node(signs)
+    while losses:
+        size, least = _bar(view, points, losses[0].began)
+        first = next(
+            (
+                index
+                for index in range(len(losses) - least + 1)
+                if losses[index + least - 1].began - losses[index].began <= TOGETHER
+            ),
+            None,
+        )
+        if first is None:
+            return
+        end = first + least
+        while end < len(losses) and losses[end].began - losses[end - least + 1].began <= TOGETHER // 2:
+            end += 1
+        yield _finding(losses[first:end], least, size, points, view)
+        losses = losses[end:]
+
+
+def _stale_ads(view: View) -> Iterator[Loss]:
+    nodes = view.timeline.nodes
+    departed = {departure.node.name for departure in nodes.departures}
+    for log in view.logs("collector"):
+        stale = log[STALE_AD].between(view.since)
+        for time, node, glidein in dict.fromkeys(
+            zip(stale.times, stale.column("node"), stale.column("glidein"), strict=True)
+        ):
+            still_there = node in nodes.present and node not in departed and nodes.listed_at > time
+            if not still_there:
+                yield Loss(node, time, time, time, sure=not glidein)
+
+
+def _departures(view: View) -> Iterator[Loss]:
+    has_log = bool(view.logs("collector"))
+    for gone in view.timeline.nodes.departures:
+        stale = gone.node.heard > 0 and gone.last_listed - gone.node.heard >= SURELY_STALE
+        if gone.missed >= view.since and not gone.node.leaving and (stale or not has_log):
+            yield Loss(gone.node.name, gone.missed, gone.missed, gone.missed, stale)
+
+
+def _unreachable(point: AccessPoint, view: View) -> Iterator[Loss]:
+    failed, unsent = point.events(UNREACHABLE[0], view.since), point.events(CLAIM_UNSENT, view.since)
+    if not (failed or unsent):
+        return
+    times: dict[str, list[int]] = defaultdict(list)
+    jobs: dict[str, set[str]] = defaultdict(set)
+    named = zip(point.nodes(failed), failed.column("node"), failed.column("address"), strict=True)
+    for time, job, names in zip(failed.times, failed.column("job"), named, strict=True):
+        node = next(filter(None, names), "")
+        times[node].append(time)
+        jobs[node].add(job)
+    for time, node in zip(unsent.times, unsent.column("node"), strict=True):
+        times[node].append(time)
+    times.pop("", None)
+    cut = point.events(DISCONNECTED, view.since)
+    for time, node in zip(cut.times, point.nodes(cut), strict=True):
+        if node in times:
+            times[node].append(time)
+    for node, attempts in times.items():
+        attempts.sort()
+        if confirmed := next((time for time in attempts if time - attempts[0] >= CONFIRMED_AFTER), None):
+            yield Loss(node, attempts[0], confirmed, attempts[-1], jobs=jobs[node] - {""})
+
+
+def _by_node(signs: list[Loss]) -> list[Loss]:
+    """One loss for all that tells of a node within the time that its ad and its jobs' leases take to run out."""
+    losses: list[Loss] = []
+    latest: dict[str, Loss] = {}
+    for sign in sorted(signs, key=lambda loss: (loss.began, loss.node)):
+        known = latest.get(sign.node)
+        if known is None or sign.began > known.last_seen + 2 * TOGETHER:
+            latest[sign.node] = sign
+            losses.append(sign)
+        else:
+            known.confirmed, known.last_seen = (
+                min(known.confirmed, sign.confirmed),
+                max(known.last_seen, sign.last_seen),
+            )
+            known.sure |= sign.sure
+            known.jobs |= sign.jobs
+    return losses
+
+
+def _bar(view: View, points: list[AccessPoint], at: int) -> tuple[int, int]:
+    """The pool's size in nodes, 0 if unknown, and how many must be lost to be worth a word."""
+    size = max((item.nodes for item in view.timeline.nodes.capacity if abs(item.at - at) <= HOUR), default=0)
+    size = size or len({node for point in points for kind in JOINS for node in point.events(kind, 0).column("node")})
+    usual = 0.0
+    for log in view.logs("collector"):
+        if stale := log[STALE_AD]:
+            nodes_per_line = len(set(zip(stale.times, stale.column("node"), strict=True))) / stale.total()
+            usual += (log.usual_per_hour(STALE_AD, view.since) or 0) * nodes_per_line * TOGETHER / HOUR
+    limits = view.thresholds
+    return size, max(1, round(max(limits["nodes"], limits["share"] * size, limits["times_usual"] * usual)))
+
+
+def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint], view: View) -> Finding:
+    started, last_seen = losses[0].began, max(loss.last_seen for loss in losses)
+    names = sorted({loss.node for loss in losses})
+    sure = sum(loss.sure for loss in losses)
+    severity: Severity = "info"
+    if sure >= max(least, view.thresholds["share_for_warning"] * size):
+        severity = "critical" if size and sure >= max(view.thresholds["share_for_critical"] * size, 3) else "warning"
+    returns = _returns(losses, points, view)
+    through = max([view.timeline.nodes.listed_at, *(log.through for log in view.logs("collector", "schedd", "shadow"))])
+    ended = returns[len(losses) // 2] if len(returns) > len(losses) // 2 else None
+    if ended is None and through - last_seen > WRITTEN_OFF_AFTER:
+        ended = last_seen + WRITTEN_OFF_AFTER
+    jobs = sum(len(loss.jobs) for loss in losses)
+    count = f"{len(names):,} of {size:,} execute nodes" if size >= len(names) else plural(len(names), "execute node")
+    return Finding(
+        kind=KIND,
+        host="",
+        subject="startd",
+        started=started,
+        detected=sorted(loss.confirmed for loss in losses)[least - 1],
+        last_seen=last_seen,
+        ended=ended,
+        severity=severity,
+        confidence="high" if sure >= least else "low",
+        summary=f"{count} {'stopped answering' if sure >= least else 'left the pool'} within "
+        f"{duration(max(losses[-1].began - started, 1))}"
+        + (f", cutting off {plural(jobs, 'running job')}." if jobs else "."),
+        culprits={"node": names, "daemon": ["startd"]},
+        evidence=[
+            *_lines(points, view, started, last_seen),
+            measurement("", started, f"Lost: {', '.join(names[:40])}"),
+        ],
+    )
+
+
+def _returns(losses: list[Loss], points: list[AccessPoint], view: View) -> list[int]:
+    """When each node that came back was listed again, took a job or picked one up."""
+    lost_at = {loss.node: loss.last_seen for loss in losses}
+    since = min(lost_at.values())
+    alive = [(gone.returned, gone.node.name) for gone in view.timeline.nodes.departures if gone.returned]
+    for point in points:
+        reconnected = point.events(RECONNECTED, since)
+        alive += zip(reconnected.times, point.nodes(reconnected), strict=True)
+        for starts in (point.events(kind, since) for kind in JOINS):
+            alive += zip(starts.times, starts.column("node"), strict=True)
+    back: dict[str, int] = {}
+    for time, node in alive:
+        if time > lost_at.get(node, time):
+            back[node] = min(time, back.get(node, time))
+    return sorted(back.values())
+
+
+def _lines(points: list[AccessPoint], view: View, start: int, end: int) -> list[Evidence]:
+    found = [line for log in view.logs("collector") for line in lines(log, log[STALE_AD].between(start, end))]
+    found += [
+        line for point in points for line in point.lines((DISCONNECTED, UNREACHABLE[0], CLAIM_UNSENT), start, end)
+    ]
+    return sorted(found, key=lambda line: (line.time, line.text))[:5]
+
+
+def _merely_unregistered(_cause: Finding, effect: Finding) -> bool:
+    return KIND in effect.alternatives
+
+
+def blind_spots(view: View) -> dict[str, str]:
+    if view.logs("collector"):
+        return {}
+    return {KIND: "Without CollectorLog, an idle node that is lost may look like one that was turned off."}
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="Execute nodes are lost",
+    meaning="Several nodes stopped answering without withdrawing their ads: power, a switch, a firewall or a "
+    "hypervisor. Their jobs still show as running until the lease ends, 40 minutes by default, and then start again "
+    "from nothing.",
+    signs="At least two nodes, 2% of the pool and well above its usual losses, that shadows or the schedd cannot reach "
+    "for 50 s, or whose ads go stale. From 10% of the pool it is a warning. It ends when most are back, or after two "
+    "hours.",
+    look_alikes="Nodes that are drained or turned off withdraw their ads, and glideins are lost in ones and twos all "
+    "day. A collector that restarts forgets nodes for some minutes. Refused credentials and CCB failures cut nodes "
+    "off too.",
+    advice=(
+        Advice(
+            "Look for what the lost nodes share: a rack, a switch, a power feed, a subnet, a site or a recent change."
+        ),
+        Advice(
+            "If one answers ping, read its MasterLog and StartLog, and try `condor_status -direct NODE` from the "
+            "central manager and `condor_status` from the node: each tests one direction through the firewall."
+        ),
+        Advice(
+            "Nodes that return within JOB_DEFAULT_LEASE_DURATION keep their jobs. If they will not, "
+            "`condor_vacate_job -fast` frees the jobs to run elsewhere now."
+        ),
+    ),
+    checked="23.9.6 daemons, also with their own timers; wordings from the source of 7.8 to 25.14",
+    charts=(
+        EventChart("Failed attempts to reach a node", UNREACHABLE[0].name, "shadow"),
+        EventChart("Stale slot ads", STALE_AD.name, "collector"),
+        AdChart("Slots in the collector", "Collector", "HostsTotal"),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(STALE_AD, *UNREACHABLE, CLAIM_UNSENT, NODE_LEFT),
+    consults=(*JOINS, DISCONNECTED, RECONNECTED),
+    thresholds={"nodes": 2, "share": 0.02, "times_usual": 4, "share_for_warning": 0.1, "share_for_critical": 0.5},
+    lookback=HOUR,
+    consequences=(
+        Consequence(KIND, "shadow_exception_storm", "pool"),
+        Consequence(KIND, "ccb_failures", "pool", lead=1800, when=_merely_unregistered),
+    ),
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,139 @@
+"""Shadows that give up on their jobs, on any node."""
+
+from collections.abc import Iterator
+
+from condor_triage.diagnosis import storms
+from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason, once_per_job
+from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.evidence import attributes, plural, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures import outcomes
+from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
+from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED
+from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View, same_host
+
+KIND = "shadow_exception_storm"
+HUNG = "shadows_hung_on_filesystem"
+EXITS = outcomes.SHADOW_FAILED[0]
+SIGNS = (outcomes.SHADOW_EXCEPTED, outcomes.STARTER_ERROR, outcomes.SHADOW_CRASHED)
+HOLDS = (outcomes.JOB_HELD_BY_SHADOW, outcomes.JOB_HELD[0])
+
+
+def find(view: View) -> Iterator[Finding]:
+    points = access_points(view)
+    for point in points:
+        bar = point.bar(view, *SIGNS)
+        signs = [point.events(signature, view.since) for signature in SIGNS]
+        signs.append(point.events(EXITS, view.since).where("status", outcomes.EXCEPTION_STATUS.__eq__))
+        if sum(map(Series.total, signs)) >= min(bar.burst, bar.hourly):
+            for storm in storms.storms(_unexplained(point, once_per_job(*signs), view.since), bar, point.through):
+                yield _from_logs(point, storm, view)
+    for ads in view.ads("Scheduler"):
+        if not any(same_host(ads.host, point.host) for point in points):
+            yield from _from_ads(ads, view)
+
+
+def _unexplained(point: AccessPoint, events: Series, since: int) -> Series:
+    """Without shadows that the schedd killed as hung, and starter errors that only led to a hold."""
+    hung = set(point.schedd.events(CHILD_HUNG, SHADOW_HUNG_REAPED, start=since - storms.HOUR).column("pid"))
+    held = {job for signature in HOLDS for job in point.events(signature, since).column("job")}
+    runs = enumerate(zip(events.column("job"), events.column("pid"), strict=True))
+    return events.pick([index for index, (job, pid) in runs if pid not in hung and job not in held])
+
+
+def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
+    events = storm.events
+    count, starts = events.total(), point.starts(storm.started - 10, storm.last_seen)
+    owners, reason = point.owners(events), commonest_reason(events)
+    one_user = point.is_one_users_trouble(events)
+    crippling = count >= max(view.thresholds["count_for_critical"], 0.8 * starts)
+    return Finding(
+        kind=KIND,
+        host=point.host,
+        subject=point.subject("shadow"),
+        started=storm.started,
+        detected=storm.detected,
+        last_seen=storm.last_seen,
+        ended=storm.ended,
+        severity="info" if one_user else "critical" if crippling else "warning",
+        confidence="high" if reason else "medium",
+        summary=f"{plural(count, 'shadow')} on {point.host} gave up on their jobs"
+        + (f", while {starts:,} started" if starts >= count else "")
+        + (f": {reason}" if reason else ". ShadowLog has the reason."),
+        culprits={"daemon": [point.subject("shadow")], "user": worst(owners), "node": point.nodes_to_blame(events)},
+        evidence=point.lines((*SIGNS, EXITS), storm.started, storm.last_seen),
+        ruled_out={HUNG: "The schedd did not kill these shadows as hung."} if point.schedd.first else {},
+    )
+
+
+def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
+    exceptions, exits = (storms.rises(ads, name, view.since) for name in ("JobsExitException", "JobsExited"))
+    for storm in storms.counter_storms(ads, exceptions, exits, view.thresholds):
+        yield Finding(
+            kind=KIND,
+            host=ads.host,
+            subject="shadow",
+            started=storm.started,
+            detected=storm.detected,
+            last_seen=storm.last_seen,
+            ended=storm.ended,
+            severity="warning",
+            confidence="low",
+            summary=f"{plural(storm.events.total(), 'shadow')} on {ads.host} excepted or were killed as hung.",
+            culprits={"daemon": ["shadow"]},
+            evidence=attributes(
+                ads, ads.between(storm.last_seen, storm.last_seen)[-1], "JobsExitException", "JobsExited"
+            ),
+            alternatives=[HUNG, "black_hole_node"],
+            advice=['Search SchedLog for "appears hung", and ShadowLog for `ERROR "`: they tell the causes apart.'],
+        )
+
+
+def blind_spots(view: View) -> dict[str, str]:
+    if view.logs("schedd", "shadow") or view.ads("Scheduler"):
+        return {}
+    return {KIND: "Needs SchedLog, ShadowLog or the Scheduler ad."}
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="Shadows give up on their jobs",
+    meaning="Shadows stop with an error, crash, or are told by the starter that the job cannot start. The job goes "
+    "back to idle and is matched again, so users see jobs that never run, and the schedd gives up claims.",
+    signs='`ERROR "..."` or `Error from` in ShadowLog, exit status 4 or a signal in SchedLog, or a rise of '
+    "JobsExitException: 10 in five minutes or 8 across an hour, a share of all starts, and well above the usual rate.",
+    look_alikes="Shadows killed as hung also exit with status 4; they are not counted. Exceptions on one node only are "
+    "a black hole. One user's exceptions, while many others run well, are `info`.",
+    advice=(
+        Advice("Rank the reasons: `grep -o 'ERROR \".*' ShadowLog | sort | uniq -c | sort -rn | head`."),
+        Advice(
+            "Each new shadow reads the configuration afresh, so a bad edit strikes without a reconfig. "
+            "If the reason names a setting, mend it; `condor_config_val -v NAME` gives its file and line."
+        ),
+        Advice("`Error from slot...` is the starter's: look at what all nodes share, such as the wrapper or an image."),
+        Advice("If one user's jobs cause it, `condor_hold` them, so that they stop using up matches."),
+    ),
+    checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
+    charts=(
+        EventChart("Shadow exceptions", outcomes.SHADOW_EXCEPTED.name, "shadow"),
+        EventChart("Errors from starters", outcomes.STARTER_ERROR.name, "shadow"),
+        AdChart("Exceptions since the schedd started", "Scheduler", "JobsExitException"),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(*SIGNS, *outcomes.SHADOW_FAILED, "Scheduler"),
+    consults=(*JOINS, CHILD_HUNG, SHADOW_HUNG_REAPED, outcomes.JOB_HELD_BY_SHADOW, *outcomes.JOB_HELD),
+    attributes={"Scheduler": ("JobsExitException", "JobsExited")},
+    thresholds={**storms.thresholds(count=10, share=0.1), "count_for_critical": 50},
+    lookback=storms.HOUR,
+    consequences=(Consequence(KIND, "schedd_overloaded", "host"),),
+    blind_spots=blind_spots,
+)

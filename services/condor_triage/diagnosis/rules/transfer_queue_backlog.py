@@ -1,0 +1,164 @@
+"""Jobs that hold a slot while they wait for their turn to transfer files."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from condor_triage.diagnosis.evidence import attributes, duration, lines, plural, user_name, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.runbook import AdChart, Advice, Runbook
+from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
+from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
+from condor_triage.diagnosis.stretches import Stretch, known_through, stretches
+from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
+
+KIND = "transfer_queue_backlog"
+STATS = Signature(
+    "transfer_queue",
+    "TransferQueueManager stats: ",
+    "TransferQueueManager stats: active up=2/2 down=0/100; waiting up=11 down=0; wait time up=69s down=0s",
+    r"TransferQueueManager stats: active up=(?P<active_up>\d{1,9})/(?P<limit_up>\d{1,9}) "
+    r"down=(?P<active_down>\d{1,9})/(?P<limit_down>\d{1,9}); waiting up=(?P<waiting_up>\d{1,9}) "
+    r"down=(?P<waiting_down>\d{1,9}); wait time up=(?P<wait_up>\d{1,9})s down=(?P<wait_down>\d{1,9})s",
+    ("schedd",),
+    routine=True,
+)
+FIELDS = ("wait", "waiting", "active", "limit")
+ATTRIBUTES = {
+    way: (
+        f"TransferQueue{word}WaitTime",
+        f"TransferQueueNumWaitingTo{word}",
+        f"TransferQueueNum{word}ing",
+        f"TransferQueueMax{word}ing",
+    )
+    for way, word in (("up", "Upload"), ("down", "Download"))
+}
+WAITS = tuple(names[0] for names in ATTRIBUTES.values())
+
+
+class Queue(NamedTuple):
+    wait: int
+    waiting: int
+    active: int
+    limit: int
+    way: str
+
+
+def find(view: View) -> Iterator[Finding]:
+    for schedd in schedds(view):
+        readings = sorted(_readings(schedd, view.since))
+        usual = max((schedd.ads.usual(name, view.since) or 0 for name in WAITS), default=0) if schedd.ads else 0
+        long = max(view.thresholds["wait"], view.thresholds["times_usual"] * usual)
+        queued = ((time, queue if queue.waiting and queue.wait >= long / 2 else None) for time, queue in readings)
+        for stretch in stretches(queued, known_through(schedd.log, schedd.ads)):
+            late = [
+                time
+                for time, queue in stretch.readings
+                if queue.wait >= long and queue.waiting >= view.thresholds["jobs"]
+            ]
+            if late:
+                yield _finding(schedd, stretch, late[0], view)
+
+
+def _readings(schedd: Schedd, since: int) -> Iterator[tuple[int, Queue]]:
+    """The direction with the longer wait, each time that the schedd reported."""
+    for row in schedd.log[STATS].between(since).rows() if schedd.log else ():
+        yield (
+            row.time,
+            max(Queue._make([*(int(row.fields[f"{name}_{way}"]) for name in FIELDS), way]) for way in ATTRIBUTES),
+        )
+    for sample in schedd.ads.between(since) if schedd.ads else ():
+        if not schedd.log or not schedd.log.covers(sample.heard, sample.heard):
+            yield (
+                sample.heard,
+                max(
+                    Queue._make([*(int(sample.number(name) or 0) for name in names), way])
+                    for way, names in ATTRIBUTES.items()
+                ),
+            )
+
+
+def _finding(schedd: Schedd, stretch: Stretch[Queue], detected: int, view: View) -> Finding:
+    peak_at, peak = max(stretch.readings, key=lambda reading: (reading[1].wait * reading[1].waiting, -reading[0]))
+    started = stretch.started - min(stretch.readings[0][1].wait, 900)
+    sample = schedd.ads.at(peak_at) if schedd.ads else None
+    running = (sample.number("TotalRunningJobs") if sample else None) or 0
+    limits = view.thresholds
+    harmful = any(
+        queue.wait >= limits["wait_for_warning"] and queue.waiting >= limits["share_for_warning"] * running
+        for _, queue in stretch.readings
+        if queue.waiting >= 10
+    )
+    files, setting = ("input", "MAX_CONCURRENT_UPLOADS") if peak.way == "up" else ("output", "MAX_CONCURRENT_DOWNLOADS")
+    throttled = peak.active < peak.limit or not peak.limit
+    held_by = "FILE_TRANSFER_DISK_LOAD_THROTTLE" if throttled else setting
+    evidence, users = [], []
+    if schedd.log:
+        evidence += lines(schedd.log, schedd.log[STATS].between(detected, stretch.last_seen), 2)
+        if peak.way == "up":  # a job queues for its input as it starts
+            users = worst(schedd.log[SHADOW_STARTED].between(started - 5, detected).tally("owner"))[:3]
+    if schedd.ads and sample:
+        evidence += attributes(schedd.ads, sample, *ATTRIBUTES[peak.way], "TotalRunningJobs")
+    return Finding(
+        kind=KIND,
+        host=schedd.host,
+        subject=schedd.subject,
+        started=started,
+        detected=detected,
+        last_seen=stretch.last_seen,
+        ended=stretch.ended,
+        severity="warning" if harmful else "info",
+        confidence="high",
+        summary=f"{plural(peak.waiting, 'job')} on {schedd.host} waited up to {duration(peak.wait)} to transfer their "
+        f"{files}, holding their slots, while {held_by} let {peak.active:,} run at once.",
+        culprits={"daemon": [schedd.subject], "user": list(map(user_name, users))},
+        evidence=evidence,
+    )
+
+
+def blind_spots(view: View) -> dict[str, str]:
+    return {} if view.logs("schedd") or view.ads("Scheduler") else {KIND: "Needs SchedLog or the Scheduler ad."}
+
+
+RUNBOOK = Runbook(
+    kind=KIND,
+    title="Jobs wait to transfer files",
+    meaning="The schedd lets only so many transfers run at once. Jobs in the queue show as running and hold their "
+    "slots, but compute nothing. It is a warning once a quarter of the running jobs wait, the oldest for ten minutes.",
+    signs="`TransferQueueManager stats` in SchedLog, or the TransferQueue attributes of the Scheduler ad: at least "
+    "three jobs waiting, the oldest for a minute and for twice the usual peak.",
+    look_alikes="A queue that is long but moves is the throttle at work. Upload means job input, download job output.",
+    advice=(
+        Advice(
+            "See who waits: `condor_q -all -constraint TransferQueued -af Owner TransferInputSizeMB | sort | uniq -c`."
+        ),
+        Advice(
+            "Check the disk and network that the files come from. If they are busy, a higher limit makes it worse: "
+            "have large or shared files fetched by URL, or from a cache."
+        ),
+        Advice(
+            "If they are not, raise MAX_CONCURRENT_UPLOADS or MAX_CONCURRENT_DOWNLOADS (100). When fewer transfers "
+            "run than the limit allows, it is FILE_TRANSFER_DISK_LOAD_THROTTLE (2.0) that holds them back."
+        ),
+    ),
+    checked="23.9.6 daemons; wording from the source of 7.8 to 25.14",
+    charts=(
+        AdChart("Jobs waiting for input", "Scheduler", "TransferQueueNumWaitingToUpload"),
+        AdChart("Longest wait for input", "Scheduler", "TransferQueueUploadWaitTime", "s"),
+        AdChart("Jobs waiting to return output", "Scheduler", "TransferQueueNumWaitingToDownload"),
+        AdChart("Longest wait to return output", "Scheduler", "TransferQueueDownloadWaitTime", "s"),
+    ),
+)
+
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    triggers=(STATS, "Scheduler"),
+    consults=(SHADOW_STARTED,),
+    attributes={"Scheduler": (*ATTRIBUTES["up"], *ATTRIBUTES["down"], "TotalRunningJobs")},
+    baselines={"Scheduler": WAITS},
+    thresholds={"wait": 60, "jobs": 3, "times_usual": 2, "wait_for_warning": 600, "share_for_warning": 0.25},
+    blind_spots=blind_spots,
+)

@@ -1,0 +1,113 @@
+"""Where a job started and how it came to grief. A job that ends well costs no event."""
+
+from condor_triage.logs.signature import Signature
+
+_SHADOW, _SCHEDD = ("shadow",), ("schedd",)
+NODE_OF_SLOT = r"(?:[^ @<]{0,100}@){0,3}(?P<node>[^ @<]{1,255})"
+"""Glideins put further names between the slot's and the host's."""
+_JOB = r"(?P<job>\d+\.\d+)"
+
+JOB_OFFERED = Signature(
+    "job_offered",
+    "Request to run on ",
+    "Request to run on slot1_3@ep3.example.org <192.0.2.13:9618> was ACCEPTED",
+    rf"Request to run on {NODE_OF_SLOT} [^ ]* was [AR]",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+    lasting=True,
+)
+JOB_REFUSED = Signature(
+    "job_refused",
+    "> was REFUSED",
+    "Request to run on slot1_3@ep3.example.org <192.0.2.13:9618> was REFUSED",
+    "",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
+JOB_FAILED = tuple(
+    Signature(
+        "job_failed",
+        f" terminated: {ending}",
+        f"Job 11.0 terminated: {ending}1",
+        rf"Job {_JOB} terminated: (?P<how>[a-z ]{{1,30}}-?\d{{1,12}})",
+        _SHADOW,
+        routine=True,
+        with_job=True,
+    )
+    for ending in ("killed by signal ", *(f"exited with status {first}" for first in "123456789-"))
+)
+JOB_EVICTED = Signature(
+    "job_evicted",
+    " is being evicted",
+    "Job 4.0 is being evicted from slot1_3@ep3.example.org",
+    rf"Job {_JOB} is being evicted",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
+JOB_HELD_BY_SHADOW = Signature(
+    "job_held_by_shadow",
+    " going into Hold state ",
+    "Job 4.0 going into Hold state (code 6,2): Error from slot1@ep3.example.org: Failed to execute '/opt/app'",
+    rf"Job {_JOB} going into Hold state \(code (?P<code>\d+),-?\d+\): (?P<reason>.{{0,300}})",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
+STARTER_ERROR = Signature(
+    "starter_error",
+    "Error from ",
+    "Error from slot1@ep3.example.org: Failed to create the sandbox",
+    r"Error from [^ ]{1,300}(?: on [^ ]{1,300})?: (?P<reason>(?:(?!\" at line ).){0,300})",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
+SHADOW_EXCEPTED = Signature(
+    "shadow_excepted",
+    'ERROR "',
+    'ERROR "Failed to open the job ad" at line 161 in file ./src/condor_shadow.V6.1/shadow_v61_main.cpp',
+    r'ERROR "(?:Error from [^ ]{1,300}(?: on [^ ]{1,300})?: )?(?P<reason>(?:(?!" at line ).){0,300})',
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
+EXCEPTION_STATUS, HOLD_STATUS = "4", "112"
+SHADOW_FAILED = tuple(
+    Signature(
+        "shadow_failed",
+        f" exited with status {status}",
+        f"Shadow pid 281 for job 5.0 exited with status {status}",
+        rf"Shadow pid (?P<pid>\d+) for job {_JOB} exited with status (?P<status>{status})\b",
+        _SCHEDD,
+        routine=True,
+    )
+    for status in (EXCEPTION_STATUS, "107", "108", HOLD_STATUS)
+)
+SHADOW_CRASHED = Signature(
+    "shadow_crashed",
+    " died with ",
+    "Shadow pid 281 died with signal 11 (Segmentation fault)",
+    r"Shadow pid (?P<pid>\d+) died with (?P<reason>.{1,80})",
+    _SCHEDD,
+)
+JOB_HELD = (
+    Signature(
+        "job_held",
+        "Putting job ",
+        "Putting job 4.0 on hold",
+        rf"Putting job {_JOB} on hold(?: - (?P<reason>.{{1,300}}))?",
+        _SCHEDD,
+        routine=True,
+    ),
+    Signature(
+        "job_held",
+        " put on hold: ",
+        "Job 4.0 put on hold: The system macro SYSTEM_PERIODIC_HOLD expression 'true' evaluated to TRUE",
+        rf"Job {_JOB} put on hold: (?!via condor_hold|Python-initiated action)(?P<reason>.{{0,300}})",
+        _SCHEDD,
+        routine=True,
+    ),
+)
