@@ -1,5 +1,6 @@
 """`condor-triage analyze`."""
 
+import gc
 import os
 import shutil
 import sys
@@ -62,6 +63,7 @@ def command(
     check_thresholds(settings.rules)
     if html and not html.parent.is_dir():
         raise UserError(f"{html}: its folder does not exist")
+    gc.set_threshold(100_000)  # a run makes millions of short-lived tuples and next to no cycles
     progress = _ProgressLine() if sys.stderr.isatty() else None
     try:
         analysis = analyze(paths, settings, progress, backdrops=output_format == "markdown")

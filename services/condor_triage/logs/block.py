@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import accumulate, pairwise, repeat
+from itertools import accumulate, count, pairwise, product, repeat
 from operator import add
 
 from condor_triage.logs.redaction import redact
@@ -13,7 +13,11 @@ from condor_triage.logs.stamps import MAY_BE_STAMP, Calendar
 MAX_LINE = 4096
 """Patterns see this many bytes of a line, which bounds the time that any of them can take."""
 USUAL_WIDTH = len("01/02/27 06:16:55")
-_TWO_DIGITS = {f"{number:02}": number for number in range(100)}
+QUARTER_HOUR = 900
+"""Zones change their offset only on one."""
+_DIGITS = [f"{number:02}" for number in range(100)]
+# The end of a stamp, as seconds: "07" of an epoch time, or "16:55".
+_ENDINGS = dict(zip(_DIGITS, count())) | dict(zip(map(":".join, product(_DIGITS[:60], repeat=2)), count()))
 
 
 class Block:
@@ -75,12 +79,12 @@ class Block:
         return bisect_right(self.run_starts, position) - 1
 
     def lines_before(self, position: int) -> int:
-        run = self.run_of(position)
+        run = bisect_right(self.run_starts, position) - 1
         return self.run_lines[run] + self.text.count("\n", self.run_starts[run], position)
 
     def place_of(self, position: int) -> tuple[int, int]:
         """The bytes and lines before a position, as they are in the file."""
-        added = bisect_left(self._added, position)
+        added = bisect_left(self._added, position) if self._added else 0
         return min(position - added, self.size), self.lines_before(position) - added
 
     def _find_runs(self, calendar: Calendar, previous: int | None, width: int) -> int:
@@ -88,16 +92,19 @@ class Block:
         pieces, heads = zip(*_pieces(width).findall(self.text), strict=True)
         chosen: list[int] = []
         times: list[int] = []
-        minute, base, cut, last_second, last = None, 0, 0, 0, previous
+        last = previous
+        # The calendar is slow. It is asked again only when more than the end of the stamp has changed.
+        opening, ending, base, passed, limit = "", slice(0), 0, 0, 0
         for number, head in enumerate(heads):
-            if head[:cut] == minute and (second := _TWO_DIGITS.get(head[cut : cut + 2], -1)) >= last_second:
-                time, last_second = base + second, second
+            if passed <= (seconds := _ENDINGS.get(head[ending], -1)) < limit and head.startswith(opening):
+                time, passed = base + seconds, seconds
             elif stamp := calendar.read(pieces[number], last):
                 if stamp.width > width:
                     return stamp.width
-                time, cut = stamp.time, stamp.seconds_at
-                last_second = int(pieces[number][cut : cut + 2])
-                minute, base = pieces[number][:cut] if stamp.width == cut + 2 else None, time - last_second
+                line, time, end = pieces[number], stamp.time, stamp.seconds_at + 2
+                ending = slice(end - 5 if line[end - 3] == line[end - 6] == ":" else end - 2, end)
+                opening, passed = line[: ending.start], _ENDINGS.get(line[ending], 0)
+                base, limit = time - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == end)
             else:
                 continue
             if time != last or not times:

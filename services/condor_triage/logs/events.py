@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress, count, repeat
-from operator import ge, itemgetter, lt, sub
-from typing import Any
+from operator import ge, itemgetter, sub
+from typing import Any, TypeVar
 
 from condor_triage.logs.block import Block, readable
 from condor_triage.logs.matches import Matches
@@ -23,6 +23,7 @@ MAX_WORDINGS = 2000
 SILENCE = 20
 STEP_BACK = 2
 
+Item = TypeVar("Item")
 _NO_DIGITS = b"0123456789"
 
 
@@ -30,20 +31,21 @@ class EventWriter:
     def __init__(self, block: Block, offset: int, line: int | None, above: Sequence[str]) -> None:
         """`offset`, `line` and `above` place the block in its file: its start, and the lines before it."""
         self._block, self._offset, self._line, self._above = block, offset, line, above
+        self._in_order = block.run_times == sorted(block.run_times)
 
     def matched(self, matches: Matches, sampled_minute: int | None) -> Events:
         """`sampled_minute` is the last for which an earlier batch had a sample."""
-        times = self._block.times_of(matches.lines)
-        samples = self._samples(matches.lines, times, sampled_minute, matches.routine)
-        if not matches.fields:
-            return _tallied(Counter(times), samples)
-        fields = matches.fields
-        if not matches.routine and len(times) > 1:
-            return _merged(Counter(zip(times, *fields.values(), strict=True)), fields, samples)
-        if times != (ordered := sorted(times)):
+        lines, fields, times = matches.lines, matches.fields, self._block.times_of(matches.lines)
+        if not self._in_order:
             order = sorted(range(len(times)), key=times.__getitem__)
-            fields = {name: list(map(column.__getitem__, order)) for name, column in fields.items()}
-        return Events.model_construct(times=ordered, counts=[1] * len(times), fields=fields, samples=samples)
+            lines, times = _picked(lines, order), _picked(times, order)
+            fields = {name: _picked(column, order) for name, column in fields.items()}
+        samples = self._samples(lines, times, sampled_minute, matches.routine)
+        if not fields:
+            return _tallied(Counter(times), samples)
+        if not matches.routine and len(times) > 1:  # routine rows seldom repeat, so merging them would not pay
+            return _merged(Counter(zip(times, *fields.values(), strict=True)), fields, samples)
+        return Events(times=times, counts=[1] * len(times), fields=fields, samples=samples)
 
     def unmatched_errors(self, errors: Matches) -> tuple[Events, int]:
         """Also returns how many it left out."""
@@ -73,8 +75,8 @@ class EventWriter:
         if with_silences:
             pauses = compress(count(), map(ge, map(sub, times[1:], times), repeat(SILENCE)))
             samples = [self._sample(block.line_before(ends[run]), times[run]) for run in [*pauses, len(times) - 1]]
-        if all(map(lt, times, times[1:])):
-            return Events.model_construct(times=times, counts=counts, fields={}, samples=samples)
+        if self._in_order:
+            return Events(times=times, counts=counts, fields={}, samples=samples)
         tally: Counter[int] = Counter()
         for time, amount in zip(times, counts, strict=True):
             tally[time] += amount
@@ -104,17 +106,17 @@ class EventWriter:
         return lines
 
     def _samples(self, lines: list[int], times: list[int], sampled_minute: int | None, routine: bool) -> list[Sample]:
-        first_line = dict(zip(reversed(times), reversed(lines), strict=True))
-        seconds = sorted(first_line)
-        samples, spare, position = [], 0 if routine else MAX_SAMPLES, 0
-        while position < len(seconds):
-            time = seconds[position]
-            opens_minute = time // 60 != sampled_minute
-            if opens_minute or spare:
-                samples.append(self._sample(first_line[time], time, context=opens_minute and not routine))
-                spare -= not opens_minute
-            sampled_minute = time // 60
-            position = position + 1 if spare else bisect_left(seconds, (sampled_minute + 1) * 60)
+        samples, spare, row = [], 0 if routine else MAX_SAMPLES, 0
+        while row < len(times):
+            time = times[row]
+            minute = time // 60
+            if minute != sampled_minute:
+                samples.append(self._sample(lines[row], time, not routine))
+            elif spare:
+                samples.append(self._sample(lines[row], time))
+                spare -= 1
+            sampled_minute = minute
+            row = bisect_left(times, time + 1 if spare else minute * 60 + 60, row)
         return samples
 
     def _sample(self, line: int, time: int, context: bool = False) -> Sample:
@@ -130,7 +132,11 @@ class EventWriter:
 
 
 def _shown(line: str, limit: int) -> str:
-    return readable(line[:limit].rstrip("\r")) + ("…" if len(line) > limit else "")
+    return readable(line.rstrip("\r")) if len(line) <= limit else readable(line[:limit]) + "…"
+
+
+def _picked(items: list[Item], order: list[int]) -> list[Item]:
+    return list(map(items.__getitem__, order))
 
 
 def _time(sample: Sample) -> int:
@@ -139,7 +145,7 @@ def _time(sample: Sample) -> int:
 
 def _tallied(tally: Counter[int], samples: list[Sample]) -> Events:
     times = sorted(tally)
-    return Events.model_construct(times=times, counts=list(map(tally.__getitem__, times)), fields={}, samples=samples)
+    return Events(times=times, counts=list(map(tally.__getitem__, times)), fields={}, samples=samples)
 
 
 def _merged(tally: Counter[Any], names: Iterable[str], samples: list[Sample]) -> Events:
@@ -147,6 +153,4 @@ def _merged(tally: Counter[Any], names: Iterable[str], samples: list[Sample]) ->
     rows = sorted(tally, key=itemgetter(0))
     times, *columns = map(list, zip(*rows, strict=True))
     fields = dict(zip(names, columns, strict=True))
-    return Events.model_construct(
-        times=times, counts=list(map(tally.__getitem__, rows)), fields=fields, samples=samples
-    )
+    return Events(times=times, counts=list(map(tally.__getitem__, rows)), fields=fields, samples=samples)

@@ -11,7 +11,9 @@ from condor_triage.logs.signature import Signature
 
 MAX_FIELD = 500
 
-_SHADOW_PREFIX = re.compile(r"(?:.{0,120}?\((?:(\d+\.\d+)|\?\.\?)\) \((\d+)(?:>\d+)?\):)?")
+_SHADOW_PREFIX = re.compile(  # matches each line once
+    r"(?:[^(\n]*+\((?:[a-zD][^(\n]*+\(){0,6}(?:(\d++\.\d++)|\?\.\?)\) \((\d++)[>\d]*+\):)?.*+\n"
+)
 
 
 @dataclass
@@ -67,7 +69,6 @@ def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, 
             if max(map(len, texts)) > MAX_FIELD:
                 fields = {name: [value[:MAX_FIELD] for value in column] for name, column in fields.items()}
     if signature.with_job and starts:
-        prefixes = filter(None, map(_SHADOW_PREFIX.match, texts))
-        jobs, pids = zip(*map(re.Match.groups, prefixes, repeat("")), strict=True)
+        jobs, pids = zip(*_SHADOW_PREFIX.findall("\n".join(texts) + "\n"), strict=True)
         fields = {"job": list(jobs), "pid": list(pids)} | fields
     return Matches(starts, fields, signature.routine)
