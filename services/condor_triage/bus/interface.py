@@ -14,7 +14,7 @@ class Topic(StrEnum):
     INCIDENTS = "incidents"  # key: incident id; the latest revision of each is kept
     STATE = "state"  # compacted; key: the number of the observations partition, a slash, and a name
     CONTROL = "control"  # compacted
-    DEAD_LETTERS = "dead-letters"
+    DEAD_LETTERS = "dead-letters"  # compacted
 
 
 CORRELATORS = "correlator"
@@ -92,8 +92,8 @@ class Bus(Protocol):
 
     def reader(self, topics: Sequence[Topic]) -> Reader: ...
 
-    def latest(self, topic: Topic, prefix: str = "") -> dict[str, bytes]:
-        """The newest value of each key with this prefix."""
+    def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
+        """The newest value of each key with this prefix, or with one of these."""
 
     def partition_of(self, pool: str) -> Partition:
         """Where a pool's observations go, now and for ever."""

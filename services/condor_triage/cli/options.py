@@ -16,3 +16,12 @@ timezone = click.option("--timezone", metavar="ZONE", help="Zone of the logs' st
 text_or_json = click.option(
     "--format", "output_format", type=click.Choice(["text", "json"]), default="text", show_default=True
 )
+logs = click.option(
+    "--logs",
+    type=click.Path(exists=True, file_okay=False),
+    multiple=True,
+    help="A directory of daemon logs; may be repeated. Default: HTCondor's LOG.",
+)
+collector = click.option(
+    "--collector", metavar="HOST[:PORT]", help="The pool's collector. Default: this host's COLLECTOR_HOST."
+)

@@ -24,7 +24,7 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
     A stage that raises is started again. A UserError, or crash after crash, of a required one ends the process.
     """
     os.umask(0o077)
-    start_logging(settings)
+    start_logging(settings, *_log_forwarders(settings))
     bus = open_bus(settings)
     supervisor = Supervisor()
 
@@ -48,3 +48,11 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
         log.critical("giving up after repeated crashes", exc_info=supervisor.failure)
         raise SystemExit(1)
     log.info("stopped")
+
+
+def _log_forwarders(settings: Settings) -> list[logging.Handler]:
+    if not settings.fluentd.logs:
+        return []
+    from condor_triage.notifier.log_forwarding import log_handler
+
+    return [log_handler(settings.fluentd)]

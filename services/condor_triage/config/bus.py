@@ -23,8 +23,10 @@ class KafkaSettings(Section):
     """PEM file of its key, if that is not in `cert_file`."""
     username: str = ""
     """The SASL user."""
-    password: SecretStr = SecretStr("")
+    password: SecretStr | None = None
     """Its password."""
+    password_file: Path | None = None
+    """A file that holds the password instead."""
     mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
     """The SASL mechanism."""
     partitions: int = Field(default=24, ge=1, le=10_000)
@@ -45,7 +47,7 @@ class KafkaSettings(Section):
 
     @model_validator(mode="after")
     def _pairs(self) -> Self:
-        if bool(self.username) != bool(self.password.get_secret_value()):
+        if bool(self.username) != bool(self.password or self.password_file):
             raise ValueError("set both username and password, or neither")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")

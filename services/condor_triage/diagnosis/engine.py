@@ -59,8 +59,8 @@ class Engine:
         """Returns the incidents that are new or changed."""
         state, timeline = self._state, self._state.timeline
         if isinstance(observation, Tick):
-            timeline.ticking = True
-        if isinstance(observation, Tick) or not timeline.ticking:
+            timeline.tick(observation.at)
+        elif not timeline.ticking:
             timeline.now = observation.at
         urgent = self._take(observation)
         overfull = state.rows_since_trim > MAX_ROWS

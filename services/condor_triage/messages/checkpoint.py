@@ -27,6 +27,8 @@ class Progress(Message):
 
     published: int
     """All that the observations below this offset gave rise to has been published."""
+    at: int
+    """When, in epoch seconds."""
 
 
 def split_checkpoint(pool: str, at: int, offset: int, checkpoint: bytes) -> list[CheckpointPart]:

@@ -29,11 +29,7 @@ def bus_budget(settings: Settings) -> int:
 def state_dir(settings: Settings, name: str) -> Path:
     """Makes `name` under the state directory, for its owner only. Raises UserError if it cannot, or is not local."""
     state = settings.state
-    if NETWORK_FILESYSTEM.fullmatch(kind := filesystem_type(state)):
-        raise UserError(
-            f"{state} is on a network filesystem ({kind}), where the monitor would hang with the file server"
-            " that it should report; give --state a local directory"
-        )
+    refuse_network_filesystem(state)
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A directory that holds other things, such as a home, keeps its mode.
@@ -48,6 +44,14 @@ def state_dir(settings: Settings, name: str) -> Path:
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}; give --state a directory that you can write") from None
     return directory
+
+
+def refuse_network_filesystem(state: Path) -> None:
+    if NETWORK_FILESYSTEM.fullmatch(kind := filesystem_type(state)):
+        raise UserError(
+            f"{state} is on a network filesystem ({kind}), where the monitor would hang with the file server"
+            " that it should report; give --state a local directory"
+        )
 
 
 def filesystem_type(path: Path) -> str:

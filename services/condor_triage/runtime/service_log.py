@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, SecretStr
 
 from condor_triage.config.settings import Settings
+from condor_triage.logs.redaction import redact
 
 MIN_SECRET = 4
 
@@ -23,7 +24,7 @@ class Scrubber(logging.Filter):
     def clean(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[redacted]")
-        return text
+        return redact(text)
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg = self.clean(logging.Formatter().format(record))

@@ -57,13 +57,14 @@ class SqliteBus:
     def reader(self, topics: Sequence[Topic]) -> Reader:
         return SqliteReader(Cursor(self._database, topics, self._alarms))
 
-    def latest(self, topic: Topic, prefix: str = "") -> dict[str, bytes]:
+    def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
+        query = (
+            "SELECT key, value FROM records WHERE value IS NOT NULL AND offset IN"
+            " (SELECT max(offset) FROM records WHERE topic = ? AND key BETWEEN ? AND ? GROUP BY key)"
+        )
         with self._database.reading() as db:
-            rows = db.execute(
-                "SELECT key, value FROM records WHERE value IS NOT NULL AND offset IN"
-                " (SELECT max(offset) FROM records WHERE topic = ? AND key BETWEEN ? AND ? GROUP BY key)",
-                (topic, prefix, f"{prefix}\U0010ffff"),
-            ).fetchall()
+            starts = [prefix] if isinstance(prefix, str) else prefix
+            rows = [row for start in starts for row in db.execute(query, (topic, start, f"{start}\U0010ffff"))]
         return {key: zstandard.decompress(value) for key, value in rows}
 
     def partition_of(self, pool: str) -> Partition:

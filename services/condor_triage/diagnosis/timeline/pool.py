@@ -21,6 +21,7 @@ MAX_LAG = 12 * 3600
 FORGET_AFTER = 7 * 86400
 PROBE_HORIZON = 1800
 MAX_POLLS = 2000
+TICK_BREAK = 20
 
 # Triggers that are neither a signature's name nor an ad type.
 FAILED_POLL = "failed_poll"
@@ -67,6 +68,8 @@ class Timeline:
     now: int = 0
     """The pool's time: the last tick, or without ticks the last record's."""
     ticking: bool = False
+    resumed: int = 0
+    """When ticks last came again after a break, in which nobody could have been heard."""
     logs: dict[str, Log] = field(default_factory=dict)
     ads: dict[str, dict[str, AdHistory]] = field(default_factory=dict)
     """By type, then by name."""
@@ -81,6 +84,13 @@ class Timeline:
     """The newest event of each trigger that is no longer here."""
     changed_since: int = END_OF_TIME
     """The earliest time of which something was learned since the engine last looked."""
+
+    def tick(self, at: int) -> None:
+        if abs(at - self.now) > TICK_BREAK:
+            self.resumed = at
+            for source in self.sources.values():
+                source.heard = min(source.heard, at)  # in case the clock was set back
+        self.now, self.ticking = at, True
 
     def add_batch(self, batch: LogBatch) -> bool:
         log = self._log(batch.host, batch.log)
@@ -143,12 +153,15 @@ class Timeline:
         self.logs = {key: log for key, log in self.logs.items() if log.host != host}
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.probes.pop(host, None)
+        for ad_type, histories in self.ads.items():
+            self.ads[ad_type] = {key: history for key, history in histories.items() if history.host != host}
 
     def trim(self, lasting: frozenset[str]) -> int:
         """Drops what no rule needs any more. Returns the time before which it did."""
         slowest = min((log.through for log in self.logs.values() if log.through), default=self.now)
         floor = min(max(slowest, self.now - MAX_LAG), self.now) - HORIZON
         self.logs = {key: log for key, log in self.logs.items() if log.touched > self.now - FORGET_AFTER}
+        self.sources = {name: item for name, item in self.sources.items() if item.heard > self.now - FORGET_AFTER}
         for log in self.logs.values():
             # A log that is catching up from long ago keeps its own recent past.
             before = min(floor, log.through - HORIZON) if log.touched >= floor else floor

@@ -1,0 +1,95 @@
+"""`condor-triage check`."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import click
+
+from condor_triage.bus import checks as bus
+from condor_triage.cli import options
+from condor_triage.collector import checks as collector
+from condor_triage.config.loading import load_settings
+from condor_triage.config.settings import Settings
+from condor_triage.console import checks as console
+from condor_triage.correlator import checks as correlator
+from condor_triage.errors import UserError
+from condor_triage.notifier import checks as notifier
+from condor_triage.report.text import printable
+from condor_triage.runtime.checks import Check
+from condor_triage.runtime.service_log import Scrubber
+from condor_triage.shipper import checks as shipper
+
+Checks = Callable[[Settings], Iterable[Check]]
+COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@click.command()
+@options.logs
+@options.collector
+@options.state
+@options.timezone
+@click.option("--send-test", is_flag=True, help="Also send a test message to every destination.")
+@options.text_or_json
+@options.config
+def command(
+    logs: tuple[str, ...],
+    collector: str | None,
+    state: Path | None,
+    timezone: str | None,
+    send_test: bool,
+    output_format: str,
+    config: Path | None,
+) -> None:
+    """Test the settings and every connection, and say how to mend what fails.
+
+    Run it as the user, and with the settings, of the service. Exit status: 0 if nothing failed, else 2.
+    """
+    flags = {"shipper.logs": list(logs) or None, "collector.address": collector, "state": state, "timezone": timezone}
+    settings = load_settings(config, flags)
+    found = [Check("settings", "ok", f"read from {config}" if config else "no --config file; defaults apply")]
+    with ThreadPoolExecutor() as threads:
+        for checks in threads.map(partial(_run, settings), _parts(send_test).items()):
+            found += checks
+    if output_format == "json":
+        click.echo(json.dumps({"checks": [asdict(check) for check in found]}, indent=2))
+    else:
+        _print(found)
+    if any(check.status == "failed" for check in found):
+        sys.exit(2)
+
+
+def _parts(send_test: bool) -> dict[str, Checks]:
+    return {
+        "state": bus.checks,
+        "logs": shipper.checks,
+        "ad collector": collector.checks,
+        "rules": correlator.checks,
+        "notifier": partial(notifier.checks, send_test=send_test),
+        "console": console.checks,
+    }
+
+
+def _run(settings: Settings, part: tuple[str, Checks]) -> list[Check]:
+    """A part that fails hides neither its earlier results nor the other parts'."""
+    subject, checks = part
+    found: list[Check] = []
+    try:
+        found += checks(settings)
+    except (UserError, OSError) as error:
+        found.append(Check(subject, "failed", str(error)))
+    clean = Scrubber(settings).clean
+    return [Check(check.subject, check.status, clean(check.detail), clean(check.remedy)) for check in found]
+
+
+def _print(found: list[Check]) -> None:
+    width = min(max(len(check.subject) for check in found), 24)
+    for check in found:
+        status = click.style(f"{check.status:8}", fg=COLOURS[check.status], bold=True)
+        click.echo(f"{status} {printable(check.subject):{width}}  {printable(check.detail)}")
+        if check.remedy and check.status != "ok":
+            click.echo(f"{'':8} {'':{width}}  -> {printable(check.remedy)}")
