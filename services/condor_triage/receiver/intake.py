@@ -1,0 +1,120 @@
+"""Parses received lines with the shipper's code, into the records that a shipper would send."""
+
+import hashlib
+import re
+import secrets
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from condor_triage.bus.interface import Outgoing
+from condor_triage.bus.log_records import EventCap, outgoing
+from condor_triage.config.settings import Settings
+from condor_triage.logs import naming
+from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.stream import LogFile, LogStream, StreamState
+from condor_triage.messages.log_batch import LogName
+from condor_triage.messages.raw import RawLines
+from condor_triage.receiver.forward import Message, ProtocolError
+from condor_triage.receiver.stretches import Stretch, sort_records
+
+MAX_RECORDS = 20_000
+"""On the bus, for one message. Only stamps that jump about on nearly every line come near it."""
+FEED_BYTES = 2**18
+CONTENT_SAMPLE = 2**15
+OLDEST_TIME = 946_684_800  # the year 2000
+DAY = 86400
+
+
+@dataclass
+class Parsed:
+    records: list[Outgoing] = field(default_factory=list)
+    lines: int = 0
+    skipped: int = 0
+    ignored: int = 0
+    """Lines of files that are no daemon's log."""
+    overflow: int = 0
+
+
+class Intake:
+    """Keeps nothing from one message to the next, so any receiver makes the same records of a chunk."""
+
+    def __init__(self, settings: Settings, pool: str, scanner: Scanner) -> None:
+        self.scanner = scanner
+        self._pool, self._zone, self._raw = pool, settings.zone(), settings.shipper.raw
+        self._events_per_second = settings.shipper.max_events_per_second
+        # One at a time: the scanner requires it, and it bounds the memory for decoding.
+        self._lock = threading.Lock()
+
+    def parse(self, messages: Sequence[Message], agent: str, now: int) -> Parsed:
+        """One message that is to be acknowledged, or several that are not. Raises ProtocolError."""
+        with self._lock:
+            found = sort_records(messages)
+            parsed, cap = Parsed(skipped=found.skipped), EventCap(self._events_per_second)
+            for number, stretch in enumerate(found.stretches):
+                text = b"\n".join([*stretch.lines, b""])
+                if log := _log_of(stretch, text):
+                    host = stretch.host or agent
+                    path = stretch.path or log.name
+                    identity = _identity(stretch, number, messages[0].chunk, text)
+                    file = LogFile(stretch.pool or self._pool, f"receiver@{host}", host, log, path, identity)
+                    self._scan(stretch, text, file, now, cap, parsed)
+                else:
+                    parsed.ignored += len(stretch.lines)
+            return parsed
+
+    def _scan(self, stretch: Stretch, text: bytes, file: LogFile, now: int, cap: EventCap, parsed: Parsed) -> None:
+        raw: list[RawLines] = []
+        state = StreamState(offset=stretch.offset or 0, line=None)
+        stream = LogStream(self.scanner, file, self._zone_of(stretch), state, on_raw=raw.append if self._raw else None)
+        # The agent's time gives a year to stamps that lack one, and a time to lines that have none.
+        read_at = stretch.time if stretch.time and OLDEST_TIME < stretch.time < now + DAY else now
+        for start in range(0, len(text), FEED_BYTES):
+            batches = stream.feed(text[start : start + FEED_BYTES], read_at)
+            for batch in batches:
+                cap.apply(batch)
+                parsed.lines += batch.lines
+                parsed.overflow += batch.overflow
+            for message in [*batches, *raw]:
+                message.at = now
+                parsed.records.append(outgoing(message))
+            raw.clear()
+            if len(parsed.records) > MAX_RECORDS:
+                raise ProtocolError("the times in a message jump about on too many of its lines")
+
+    def _zone_of(self, stretch: Stretch) -> tzinfo:
+        try:
+            return ZoneInfo(stretch.timezone) if stretch.timezone else self._zone
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ProtocolError(f"the field timezone, {stretch.timezone[:60]!r}, is not an IANA zone") from None
+
+
+def _identity(stretch: Stretch, number: int, chunk: bytes | None, text: bytes) -> str:
+    """Each stretch counts as a file of its own, since agents retry chunks out of order.
+
+    Equal text is a repeat only if it has the same offset or chunk id: a daemon can write one line twice in a second.
+    """
+    if stretch.offset is None and chunk is None:
+        return secrets.token_hex(8)
+    place = (stretch.path, stretch.offset) if stretch.offset is not None else (chunk, number)
+    return hashlib.sha256(repr(place).encode() + text).hexdigest()[:16]
+
+
+def _log_of(stretch: Stretch, text: bytes) -> LogName | None:
+    """By the path, else by a part of the tag, as in `condor.SchedLog` or `condor.schedd`, else by the lines."""
+    file_name = re.split(r"[/\\]", stretch.path)[-1]
+    if naming.is_ignored(file_name):
+        return None
+    if name := naming.from_file_name(file_name):
+        return name
+    parts = stretch.tag.split(".")[-4:]
+    if not file_name and naming.is_ignored(parts[-1]):
+        return None
+    for start in reversed(range(len(parts))):
+        if name := naming.from_file_name(".".join(parts[start:])):
+            return name
+    if parts[-1].lower() in naming.LOG_OF:
+        return naming.of_daemon(parts[-1])
+    return naming.identify(file_name or parts[-1] or naming.UNKNOWN, text[:CONTENT_SAMPLE].decode(errors="replace"))

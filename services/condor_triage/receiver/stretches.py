@@ -1,0 +1,76 @@
+"""Sorts an agent's records into stretches of log files."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from condor_triage.receiver.forward import Message, ProtocolError, seconds_of
+
+MAX_STRETCHES = 5000
+MAX_NAME = 1024
+MAX_JUMP = 4096
+"""Offsets may run this far ahead of the text, through line ends and empty lines that the agent left out."""
+
+
+@dataclass
+class Stretch:
+    """Consecutive lines of one file. What the records do not say is empty."""
+
+    tag: str
+    path: str
+    host: str
+    pool: str
+    timezone: str
+    time: int | None
+    """When the agent read the first line."""
+    offset: int | None
+    lines: list[bytes] = field(default_factory=list)
+    last_offset: int = 0
+
+
+@dataclass
+class Sorted:
+    stretches: list[Stretch] = field(default_factory=list)
+    skipped: int = 0
+    """Records that hold no log line."""
+
+
+def sort_records(messages: Iterable[Message]) -> Sorted:
+    result = Sorted()
+    current: dict[tuple[object, ...], Stretch] = {}
+    for message in messages:
+        tag = message.tag
+        for entry in message.entries:
+            try:
+                time, record = entry
+                get = record.get
+                line = get(b"log")
+                if line is None:
+                    line = get(b"message")
+                path = get(b"path") or get(b"file") or get(b"filename")
+                key = tag, path, get(b"host") or get(b"hostname"), get(b"pool"), get(b"timezone")
+                stretch = current.get(key)
+            except (TypeError, ValueError, AttributeError):
+                line = None
+            if type(line) is not bytes:
+                result.skipped += 1
+                continue
+            offset = get(b"offset")
+            if type(offset) is not int or not 0 <= offset < 2**62:
+                offset = None
+            elif stretch and not 0 <= offset - stretch.last_offset <= len(stretch.lines[-1]) + MAX_JUMP:
+                stretch = None  # the file was rotated, or the agent skipped a part
+            if stretch is None:
+                if len(result.stretches) >= MAX_STRETCHES:
+                    raise ProtocolError(f"a message has lines of more than {MAX_STRETCHES:,} files or parts of files")
+                stretch = current[key] = _begin(key, seconds_of(time), offset)
+                result.stretches.append(stretch)
+            stretch.lines.append(line.removesuffix(b"\n"))
+            stretch.last_offset = offset or 0
+    return result
+
+
+def _begin(key: tuple[object, ...], time: int | None, offset: int | None) -> Stretch:
+    tag, path, host, pool, timezone = (
+        value[:MAX_NAME].decode(errors="replace").strip() if isinstance(value, bytes) else "" for value in key
+    )
+    return Stretch(tag, path, host, pool, timezone, time, offset)
