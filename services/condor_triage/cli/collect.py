@@ -11,7 +11,7 @@ from condor_triage.config.loading import load_settings
 
 
 @click.command()
-@click.option("--collector", metavar="HOST[:PORT]", help="The pool's collector. Default: this host's COLLECTOR_HOST.")
+@options.collector
 @options.pool
 @options.state
 @options.config

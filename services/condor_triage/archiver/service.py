@@ -1,0 +1,151 @@
+"""Writes what passes over the bus to the archive."""
+
+import logging
+import time
+from contextlib import closing
+
+from condor_triage.archiver import checkpoints
+from condor_triage.archiver.lane import Lane
+from condor_triage.archiver.layout import DAY, Span, Stream, day_of, folder_name
+from condor_triage.archiver.opening import open_for_writing, size_limit
+from condor_triage.archiver.pending import FULL
+from condor_triage.archiver.upkeep import Upkeep
+from condor_triage.bus import checkpoints as live_checkpoints
+from condor_triage.bus.dead_letters import dead_letter
+from condor_triage.bus.interface import Bus, BusError, Consumer, Delivery, Partition, Record, Topic
+from condor_triage.config.settings import Settings
+from condor_triage.diagnosis.engine import Engine
+from condor_triage.errors import UserError
+from condor_triage.runtime.stage import Stage
+
+log = logging.getLogger(__name__)
+
+GROUP = "archiver"
+TOPICS = (Topic.OBSERVATIONS, Topic.RAW, Topic.INCIDENTS)
+UPKEEP_EVERY = 900
+ASK_FOR_CHECKPOINT_EVERY = 60
+DRAIN_FOR = 2
+
+
+def run(settings: Settings, bus: Bus, stage: Stage) -> None:
+    """Raises StoreError, with all that it has not written still on the bus, if the archive takes no more."""
+    archiver = Archiver(settings, bus, stage)
+    while not stage.stopping.is_set():
+        try:
+            with closing(bus.consumer(GROUP, TOPICS)) as consumer:
+                archiver.follow(consumer)
+        except BusError as error:
+            log.warning("the bus failed; trying again: %s", error)
+            stage.count("bus_errors")
+            stage.beat(ready=False)
+            stage.stopping.wait(2)
+
+
+class Archiver:
+    def __init__(self, settings: Settings, bus: Bus, stage: Stage) -> None:
+        self._bus, self._stage, self._flush_every = bus, stage, settings.archive.flush_seconds
+        self._archive = open_for_writing(settings)
+        self._upkeep = Upkeep(self._archive, settings.archive.keep_days, size_limit(settings), stage.beat)
+        self._lanes: dict[Partition, Lane] = {}
+        self._checkpoint_days: dict[tuple[str, str], str] = {}
+        """By run and pool."""
+        self._flush_due = self._upkeep_due = self._checkpoints_due = 0.0
+
+    def follow(self, consumer: Consumer) -> None:
+        self._lanes.clear()
+        self._flush_due = time.monotonic() + self._flush_every
+        while not self._stage.stopping.is_set():
+            if time.monotonic() >= self._upkeep_due:
+                self._keep_up()
+            self._take(consumer, consumer.poll(0.5))
+            if time.monotonic() >= self._flush_due:
+                self._flush_all(consumer)
+                self._stage.gauge("lag", consumer.lag())
+            self._stage.beat()
+        end = time.monotonic() + DRAIN_FOR
+        while time.monotonic() < end and self._take(consumer, consumer.poll(0.2)):
+            pass
+        self._checkpoints_due = 0
+        self._flush_all(consumer)
+
+    def _take(self, consumer: Consumer, delivery: Delivery) -> bool:
+        for partition in (*delivery.revoked, *delivery.assigned):
+            self._lanes.pop(partition, None)  # its next owner starts from the committed offset
+        for record in delivery.records:
+            lane = self._lanes.get(record.partition)
+            if lane is None:
+                lane = self._lanes[record.partition] = Lane(self._archive, record.partition, record)
+            self._add(lane, record)
+            if lane.is_due(anyway=lane.pending.size >= FULL):
+                self._flush(consumer, record.partition, lane)
+        if sum(lane.pending.size for lane in self._lanes.values()) >= 2 * FULL:
+            self._flush_all(consumer)
+        return bool(delivery.records)
+
+    def _add(self, lane: Lane, record: Record) -> None:
+        lane.note(record)
+        is_observation = record.partition.topic == Topic.OBSERVATIONS
+        try:
+            if is_observation and record.partition != self._bus.partition_of(record.key):
+                raise ValueError("it is not on its pool's partition")
+            lane.add(record)
+        except ValueError as error:
+            self._stage.count("dropped", reason="unreadable record")
+            if not is_observation:  # the correlator sets those aside
+                lane.dead_letters.append(dead_letter(record, error, self._stage.name))
+
+    def _flush_all(self, consumer: Consumer) -> None:
+        for partition, lane in self._lanes.items():
+            if lane.is_due(anyway=True):
+                self._flush(consumer, partition, lane)
+        self._flush_due = time.monotonic() + self._flush_every
+        if time.monotonic() >= self._checkpoints_due:
+            self._copy_checkpoints()
+
+    def _flush(self, consumer: Consumer, partition: Partition, lane: Lane) -> None:
+        next_offset, segments = lane.flush()
+        self._upkeep.added(segments, time.time())
+        letters, lane.dead_letters = lane.dead_letters, []
+        consumer.commit({partition: next_offset}, letters)
+        self._stage.count("archived_bytes", sum(segment.size for segment in segments))
+        self._stage.beat()
+        if self._upkeep.is_too_large():
+            self._keep_up()
+
+    def _copy_checkpoints(self) -> None:
+        """One that was made on the day itself, so that each day can be replayed without the one before."""
+        for lane in self._lanes.values():
+            for pool, now in lane.ticks.items():
+                if self._checkpoint_day(lane.run, pool, now) >= day_of(now):
+                    continue
+                self._checkpoints_due = time.monotonic() + ASK_FOR_CHECKPOINT_EVERY
+                if not (found := live_checkpoints.load(self._bus, pool)):
+                    continue
+                try:
+                    at = Engine.restore(found.engine).coverage().at
+                except UserError:
+                    self._stage.count("dropped", reason="unreadable checkpoint")
+                    continue
+                if day_of(at) > self._checkpoint_days[lane.run, pool]:
+                    saved = checkpoints.save(self._archive, pool, lane.run, found.next_offset, at, found.engine)
+                    self._upkeep.added([saved], time.time())
+                    self._checkpoint_days[lane.run, pool] = day_of(at)
+
+    def _checkpoint_day(self, run: str, pool: str, now: int) -> str:
+        if (run, pool) not in self._checkpoint_days:
+            stored = self._archive.segments_in(Stream.CHECKPOINTS, folder_name(pool), Span(now - now % DAY))
+            days = (segment.folder.day for segment in stored if segment.run == run)
+            self._checkpoint_days[run, pool] = max(days, default="")
+        return self._checkpoint_days[run, pool]
+
+    def _keep_up(self) -> None:
+        upkeep, now, deleted = self._upkeep, time.time(), self._upkeep.deleted
+        self._archive.store.tidy()
+        upkeep.survey(now)
+        upkeep.expire(now)
+        finished = upkeep.compact({lane.run for lane in self._lanes.values()}, now)
+        self._upkeep_due = time.monotonic() + (UPKEEP_EVERY if finished else 10)
+        self._stage.gauge("archive_bytes", upkeep.size)
+        if upkeep.deleted > deleted:
+            self._stage.count("expired_files", upkeep.deleted - deleted)
+            self._checkpoint_days.clear()  # today's may have gone

@@ -1,0 +1,127 @@
+"""Keeps the archive within its age and size, and in few files. It touches only files with names of ours."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from condor_triage.archiver import compaction
+from condor_triage.archiver.archive import Archive
+from condor_triage.archiver.layout import DAY, Folder, Segment, Stream, day_of
+
+log = logging.getLogger(__name__)
+
+BLOCK = 4096
+SHRINK_TO = 0.9
+SETTLED_AFTER = 2 * DAY
+"""A day that has not changed for this long is not listed again, unless we add to it."""
+COMPACT_FOR = 20
+"""Seconds at a time, since the bus waits meanwhile."""
+
+
+@dataclass
+class Usage:
+    size: int = 0
+    modified: float = 0
+
+
+def footprint(segments: Iterable[Segment]) -> int:
+    return sum(-(-segment.size // BLOCK) * BLOCK for segment in segments)
+
+
+class Upkeep:
+    def __init__(self, archive: Archive, keep_days: int, max_size: int, beat: Callable[[], object]) -> None:
+        self._archive, self._keep, self._max_size, self._beat = archive, keep_days * DAY, max_size, beat
+        self._usage: dict[Folder, Usage] = {}
+        self._untidy: set[Folder] = set()
+        self.size = 0
+        self.deleted = 0
+        """Files, so far."""
+
+    def survey(self, now: float) -> None:
+        archive = self._archive
+        known, self._usage, self.size = self._usage, {}, 0
+        for stream in Stream:
+            for pool in archive.pools(stream):
+                for folder in archive.folders(stream, pool):
+                    if folder in known and known[folder].modified < now - SETTLED_AFTER:
+                        self._set(folder, known[folder])
+                    else:
+                        self._measure(folder, now)
+
+    def added(self, segments: Iterable[Segment], now: float) -> None:
+        for segment in segments:
+            before = self._usage.get(segment.folder, Usage())
+            self._set(segment.folder, Usage(before.size + footprint([segment]), now))
+
+    def is_too_large(self) -> bool:
+        return self.size > self._max_size
+
+    def expire(self, now: float) -> None:
+        for folder, usage in sorted(self._usage.items()):
+            # Logs that were loaded or shipped late are kept for as long as any others.
+            if folder.day < day_of(now - self._keep) and usage.modified < now - self._keep:
+                self._delete(self._archive.segments(folder))
+                self._measure(folder, now)
+        if self.is_too_large():
+            self._shrink(now)
+
+    def compact(self, runs: Collection[str], now: float) -> bool:
+        """Of the runs that are being written, only those that are the caller's. Returns whether it got through."""
+        end = time.monotonic() + COMPACT_FOR
+        for folder in sorted(self._untidy):
+            for group in compaction.plan(self._archive.segments(folder), now):
+                if time.monotonic() > end:
+                    return False
+                if group[0].run in runs:
+                    compaction.join(self._archive, group)
+                    self._beat()
+            self._measure(folder, now)
+        return True
+
+    def _shrink(self, now: float) -> None:
+        """Oldest first, and so that the records after any checkpoint that remains are complete."""
+        target = self._max_size * SHRINK_TO
+        for day in sorted({folder.day for folder in self._usage}):
+            folders = [folder for folder in self._usage if folder.day == day]
+            segments = [segment for folder in folders for segment in self._measure(folder, now)]
+            excess, doomed = self.size - target, []
+            for segment in sorted(segments, key=_dispensability):
+                if excess <= 0:
+                    break
+                doomed.append(segment)
+                excess -= footprint([segment])
+            self._delete(doomed)
+            for folder in folders:
+                self._measure(folder, now)
+            if doomed:
+                log.info("deleted %d files of %s to stay within %d MiB", len(doomed), day, self._max_size >> 20)
+            if self.size <= target:
+                return
+
+    def _delete(self, segments: Iterable[Segment]) -> None:
+        for segment in segments:
+            self._archive.store.delete(segment.key)
+            self.deleted += 1
+            self._beat()
+
+    def _measure(self, folder: Folder, now: float) -> list[Segment]:
+        segments = self._archive.segments(folder)
+        self._set(folder, Usage(footprint(segments), max((segment.modified for segment in segments), default=0)))
+        self._untidy.discard(folder)
+        if not segments:
+            del self._usage[folder]
+        elif folder.stream != Stream.CHECKPOINTS and any(compaction.plan(segments, now)):
+            self._untidy.add(folder)
+        self._beat()
+        return segments
+
+    def _set(self, folder: Folder, usage: Usage) -> None:
+        self.size += usage.size - self._usage.get(folder, Usage()).size
+        self._usage[folder] = usage
+
+
+def _dispensability(segment: Segment) -> tuple[int, int, bool]:
+    stream = segment.folder.stream
+    rank = {Stream.RAW: 0, Stream.INCIDENTS: 2}.get(stream, 1)
+    return rank, segment.until, stream != Stream.CHECKPOINTS
