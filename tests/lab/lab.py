@@ -89,9 +89,9 @@ class Lab(Pool):
         return subprocess.run(command, capture_output=True, text=True, **{"timeout": 120, **options})
 
     @contextlib.contextmanager
-    def running(self, *arguments, **options):
-        """Keeps a condor-triage service running on the pool's host. Signal it with os.killpg."""
-        command = self.beside(sys.executable, "-m", "condor_triage", *arguments)
+    def running(self, *arguments, under=(), **options):
+        """Keeps a condor-triage service running on the pool's host, perhaps `under` a command. Signal its group."""
+        command = self.beside(*under, sys.executable, "-m", "condor_triage", *arguments)
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options) as process:
             try:
                 yield process

@@ -2,13 +2,110 @@
 
 from typing import Literal
 
-from condor_triage.messages.base import Observed
+from pydantic import Field
+
+from condor_triage.messages.base import Model, Observed
+
+WINDOW = 60
+"""The seconds of past that a sample sums up."""
+
+
+class NfsActivity(Model):
+    """From the kernel's statistics for a mount, since a daemon began to wait on it."""
+
+    seconds: int
+    operations: int
+    """Those that were completed."""
+    mean_ms: int
+    retransmissions: int
+
+
+class Mount(Model):
+    point: str
+    type: str
+    source: str
+    server: str = ""
+    """Where the source names one."""
+    remote: bool = False
+    """Served by another machine or, under FUSE, another process."""
+    unanswered: int = 0
+    """Seconds for which the probe's own request to it has had no answer."""
+    nfs: NfsActivity | None = None
+
+
+class Wait(Model):
+    """Processes of one daemon that made no progress, in one place. A call that ends within a second never counts."""
+
+    daemon: str
+    instance: str = ""
+    state: Literal["file", "stopped", "asleep"]
+    """In a filesystem, stopped by a signal or debugger, or, for all that the probe can tell, outside the main loop."""
+    since: int
+    last: int
+    seconds: int
+    """Of the window, for the process that waited most."""
+    spool_seconds: int = 0
+    """Those of them spent on the job queue or another file in SPOOL."""
+    longest: int = 0
+    """Seconds of the longest single wait."""
+    processes: int = 1
+    pid: int
+    call: str = ""
+    channel: str = ""
+    """The kernel function in which it sleeps."""
+    paths: list[str] = Field(default_factory=list)
+    owners: dict[str, int] = Field(default_factory=dict)
+    """The users as whom it acted, with a weight: processes for shadows, seconds for other daemons."""
+    mount: Mount | None = None
+    """That of the paths. Without paths, a mount that does not answer the probe either."""
+
+
+class Querier(Model):
+    """Runs of condor_q and condor_history that the probe caught in the window; quick ones escape it."""
+
+    user: str
+    script: str = ""
+    """The path of the script that ran them, without its arguments."""
+    queries: int
+    since: int
+    last: int
+
+
+class Load(Model):
+    """Of a daemon that is waiting, being queried hard, or short of descriptors."""
+
+    daemon: str
+    instance: str = ""
+    cpu: float
+    """Percent of one core over the window, with children that have ended, such as query workers."""
+    descriptors: int | None = None
+    descriptor_limit: int | None = None
+
+
+class FullDisk(Model):
+    """One of HTCondor's directories on a filesystem with next to no room."""
+
+    setting: str
+    path: str
+    mount: str
+    free_bytes: int
+    free_inodes: int | None = None
 
 
 class ProbeSample(Observed):
+    """It lists only what is amiss. One comes every few seconds while anything is, else about once a minute."""
+
     type: Literal["probe"] = "probe"
     host: str
+    daemons: list[str] = Field(default_factory=list)
+    """The kinds that run here."""
+    blind: str = ""
+    """What it cannot see, and what would let it."""
+    waits: list[Wait] = Field(default_factory=list)
+    queriers: list[Querier] = Field(default_factory=list)
+    loads: list[Load] = Field(default_factory=list)
+    full_disks: list[FullDisk] = Field(default_factory=list)
 
     def notable(self) -> bool:
         """Whether it shows anything amiss, so that rules should look at once."""
-        return False
+        return bool(self.waits or self.queriers or self.loads or self.full_disks)

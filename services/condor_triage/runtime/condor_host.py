@@ -3,27 +3,16 @@
 import re
 import socket
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from condor_triage.config.settings import Settings
 
-KNOBS = (
-    "FULL_HOSTNAME",
-    "COLLECTOR_HOST",
-    "LOG",
-    "SPOOL",
-    "EXECUTE",
-    "JOB_QUEUE_LOG",
-    "MASTER_LOG",
-    "COLLECTOR_LOG",
-    "NEGOTIATOR_LOG",
-    "SCHEDD_LOG",
-    "SHADOW_LOG",
-    "SHARED_PORT_LOG",
-    "STARTD_LOG",
-)
+DAEMONS = ("master", "collector", "negotiator", "schedd", "shadow", "shared_port", "startd")
+LOG_KNOBS = {f"{daemon.upper()}_LOG": daemon for daemon in DAEMONS}
+KNOBS = ("FULL_HOSTNAME", "COLLECTOR_HOST", "LOG", "SPOOL", "EXECUTE", "JOB_QUEUE_LOG", *LOG_KNOBS)
 DEFAULT_POOL = "default"
 TIMEOUT = 15
 
@@ -39,8 +28,8 @@ class CondorHost:
     spool: Path | None = None
     execute: Path | None = None
     job_queue_log: Path | None = None
-    log_files: tuple[Path, ...] = ()
-    """The main daemons' logs, which a site may keep outside `log`."""
+    log_files: Mapping[Path, str] = field(default_factory=dict)
+    """The main logs with their daemons. A site may rename them, or keep them outside `log`."""
     problem: str = ""
     """Why nothing was found."""
 
@@ -66,7 +55,7 @@ def condor_host() -> CondorHost:
         spool=paths.get("SPOOL"),
         execute=paths.get("EXECUTE"),
         job_queue_log=paths.get("JOB_QUEUE_LOG"),
-        log_files=tuple(path for name, path in paths.items() if name.endswith("_LOG") and name != "JOB_QUEUE_LOG"),
+        log_files={paths[knob]: daemon for knob, daemon in LOG_KNOBS.items() if knob in paths},
     )
 
 

@@ -1,0 +1,32 @@
+"""condor-triage ship"""
+
+from pathlib import Path
+
+import click
+
+from condor_triage.cli import options
+from condor_triage.cli.running import run_stages
+from condor_triage.config.loading import load_settings
+from condor_triage.shipper.service import run
+
+
+@click.command()
+@click.option(
+    "--logs",
+    type=click.Path(exists=True, file_okay=False),
+    multiple=True,
+    help="A directory of daemon logs; may be repeated. Default: HTCondor's LOG.",
+)
+@options.pool
+@options.timezone
+@options.state
+@options.config
+def command(
+    logs: tuple[str, ...], pool: str | None, timezone: str | None, state: Path | None, config: Path | None
+) -> None:
+    """Follow this host's logs and probe its daemons.
+
+    Events, redacted text and heartbeats go to Kafka, or to the embedded bus if no Kafka server is set.
+    """
+    flags = {"shipper.logs": list(logs) or None, "pool": pool, "timezone": timezone, "state": state}
+    run_stages(load_settings(config, flags), {"shipper": run})

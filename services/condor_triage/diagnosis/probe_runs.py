@@ -1,0 +1,65 @@
+"""Strings the host probe's samples together into stretches of trouble."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.probe import WINDOW, Load, ProbeSample
+
+Item = TypeVar("Item")
+QUIET = 30
+LOOKBACK = 2 * WINDOW
+
+
+class Sighting(NamedTuple, Generic[Item]):
+    key: Hashable
+    """What tells two troubles on a host apart."""
+    since: int
+    last: int
+    strength: float
+    """1 opens a run, and half of that keeps it open."""
+    item: Item
+
+
+@dataclass
+class Run(Generic[Item]):
+    host: str
+    started: int
+    detected: int
+    last_seen: int
+    seen: list[tuple[ProbeSample, Item]]
+    ended: int | None = None
+
+    @property
+    def items(self) -> list[Item]:
+        return [item for _, item in self.seen]
+
+
+def runs(view: View, sightings: Callable[[ProbeSample], Iterable[Sighting[Item]]]) -> Iterator[Run[Item]]:
+    """Only a later sample ends a run: a probe that falls silent says nothing."""
+    for host, samples in sorted(view.timeline.probes.items()):
+        latest: dict[Hashable, Run[Item]] = {}
+        for sample in samples[bisect_left(samples, view.since, key=lambda sample: sample.at) :]:
+            for key, since, last, strength, item in sightings(sample):
+                run = latest.get(key)
+                if run and run.ended is None and strength >= 0.5:
+                    run.last_seen = max(run.last_seen, last)
+                    run.seen.append((sample, item))
+                # A sample sums up a minute, so it goes on showing a run that has ended.
+                elif strength >= 1 and (run is None or last > run.last_seen):
+                    yield from [run] if run else []
+                    latest[key] = Run(host, max(since, run.last_seen if run else 0), sample.at, last, [(sample, item)])
+            for run in latest.values():
+                if run.ended is None and sample.at - run.last_seen >= QUIET:
+                    run.ended = run.last_seen
+        yield from latest.values()
+
+
+def subject_of(daemon: str, instance: str) -> str:
+    return f"{daemon}@{instance}" if instance else daemon
+
+
+def load_of(sample: ProbeSample, daemon: str, instance: str = "") -> Load | None:
+    return next((load for load in sample.loads if (load.daemon, load.instance) == (daemon, instance)), None)

@@ -1,0 +1,74 @@
+"""Whether the shipper can read this host's logs and see its daemons."""
+
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+from condor_triage.config.settings import Settings
+from condor_triage.logs.stamps import Calendar
+from condor_triage.runtime.checks import Check
+from condor_triage.runtime.condor_host import condor_host
+from condor_triage.shipper.listing import Lister, lister_for
+from condor_triage.shipper.probe.watchdog import Watchdog
+from condor_triage.shipper.service import sampler_for
+
+PATIENCE = 10
+TAIL_BYTES = 2**14
+WRONG_ZONE = 1500
+
+
+def checks(settings: Settings) -> Iterator[Check]:
+    lister = lister_for(settings)
+    if not lister.directories:
+        detail = f"no log directory: {condor_host().problem or 'HTCondor defines no LOG'}"
+        yield Check("logs", "warning", detail, "On a host whose logs are to be followed, set shipper.logs.")
+        return
+    stalled = Check("logs", "failed", f"{', '.join(lister.directories)} does not answer", "Check its filesystem.")
+    yield from Watchdog[Lister](PATIENCE).map(partial(_logs, settings), [lister]).get(lister, [stalled])
+    if settings.shipper.probe and sys.platform == "linux":
+        yield _probe(settings)
+
+
+def _logs(settings: Settings, lister: Lister) -> list[Check]:
+    logs = lister.logs()
+    remedy = "Set shipper.logs to HTCondor's LOG, and run as a user who can read it."
+    found = [Check("logs", "failed", f"{path}: {problem}", remedy) for path, problem in lister.problems.items()]
+    ahead = {}
+    for path in (path for path, listed in logs.items() if path in listed.files):
+        try:
+            ahead[path] = _stamps_ahead(settings, path)
+        except OSError as error:
+            found.append(Check("logs", "failed", f"{path}: {error.strerror}", remedy))
+    if ahead:
+        names = sorted({logs[path].name.name.partition(".")[0] for path in ahead})
+        found.append(Check("logs", "ok", f"{', '.join(names)} in {', '.join(lister.directories)}"))
+    elif not found:
+        found.append(Check("logs", "warning", f"no daemon log in {', '.join(lister.directories)} yet", remedy))
+    offsets = [seconds for seconds in ahead.values() if seconds is not None]
+    if offsets and abs(least := min(offsets, key=abs)) > WRONG_ZONE:
+        detail = f"read in {settings.zone()}, the last lines are {least / 3600:+.1f} h from their files' own times"
+        found.append(Check("time zone", "warning", detail, "Set timezone to the zone in which the daemons run."))
+    return found
+
+
+def _stamps_ahead(settings: Settings, path: str) -> int | None:
+    """By how many seconds the last stamp is later than the file's last change."""
+    with open(path, "rb") as file:
+        stat = os.fstat(file.fileno())
+        lines = os.pread(file.fileno(), TAIL_BYTES, max(0, stat.st_size - TAIL_BYTES)).decode("latin-1").split("\n")
+    stamps = map(Calendar(settings.zone(), int(stat.st_mtime)).read, reversed(lines))
+    return next((stamp.time - int(stat.st_mtime) for stamp in stamps if stamp), None)
+
+
+def _probe(settings: Settings) -> Check:
+    sampler = sampler_for(settings)
+    sampler.census.update(limit=sys.maxsize)
+    daemons = sorted({member.daemon for member in sampler.census.daemons.values()})
+    if not daemons:
+        remedy = "Run in the daemons' process namespace, with /proc not mounted hidepid, or set shipper.probe = false."
+        return Check("host probe", "warning", "it sees no HTCondor daemon on this host", remedy)
+    if blind := sampler.blind():
+        detail, _, remedy = blind.partition("; ")
+        return Check("host probe", "warning", detail, f"{remedy[:1].upper()}{remedy[1:]}." if remedy else "")
+    return Check("host probe", "ok", f"it sees into {', '.join(daemons)}")

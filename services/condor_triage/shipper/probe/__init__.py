@@ -1,0 +1,1 @@
+"""Samples this host's HTCondor daemons through /proc. It only reads."""

@@ -1,0 +1,157 @@
+"""The shipper. Each part has a thread of its own, so that a stalled log directory, state disk or bus stops no other."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from condor_triage.bus.interface import Bus
+from condor_triage.bus.rule_feed import RuleFeed
+from condor_triage.config.settings import Settings
+from condor_triage.diagnosis.catalogue import catalogue_for
+from condor_triage.errors import UserError
+from condor_triage.logs.scanner import Scanner
+from condor_triage.messages.rule_settings import RuleSettings
+from condor_triage.runtime.condor_host import condor_host, host_name, pool_name
+from condor_triage.runtime.disk import bus_budget, exclusively, state_dir
+from condor_triage.runtime.stage import Stage
+from condor_triage.shipper.follower import Reading
+from condor_triage.shipper.listing import Lister, lister_for
+from condor_triage.shipper.probe.procfs import Proc
+from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
+from condor_triage.shipper.reader import HEARTBEAT_EVERY, Reader
+from condor_triage.shipper.sending import Express, Sender
+from condor_triage.shipper.spool import Spool
+
+POLL_EVERY = 0.25
+RULES_EVERY = 5
+RULES_AT_START_WITHIN = 5
+STOP_WITHIN = 5
+RULES_NOTE = b"rules"
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings, bus: Bus, stage: Stage) -> None:
+    lister = lister_for(settings)
+    if not lister.directories:
+        raise UserError(f"no log directory: {condor_host().problem or 'HTCondor defines no LOG'}; give one with --logs")
+    with exclusively(settings, "shipper"):
+        spool = Spool(state_dir(settings, "shipper") / "spool.db", bus_budget(settings), settings.min_free)
+        Shipper(settings, bus, stage, lister, spool).run()
+
+
+def sampler_for(settings: Settings) -> Sampler:
+    condor, host = condor_host(), host_name(settings)
+    directories: dict[str, Path | None] = {"LOG": condor.log, "SPOOL": condor.spool, "EXECUTE": condor.execute}
+    if condor.job_queue_log and condor.job_queue_log.parent != condor.spool:
+        directories["JOB_QUEUE_LOG"] = condor.job_queue_log.parent
+    known = {name: path for name, path in directories.items() if path}
+    return Sampler(pool_name(settings), f"shipper@{host}", host, known, Proc())
+
+
+class Shipper:
+    def __init__(self, settings: Settings, bus: Bus, stage: Stage, lister: Lister, spool: Spool) -> None:
+        self._settings, self._bus, self._stage, self._spool = settings, bus, stage, spool
+        host = host_name(settings)
+        self._reading = Reading(
+            pool_name(settings), f"shipper@{host}", host, settings.zone(), Scanner(()), raw=settings.shipper.raw
+        )
+        stored = spool.notes().get(RULES_NOTE)
+        self._rules = RuleSettings.model_validate_json(stored) if stored else settings.rules
+        self._use(settings.rules)
+        self._use(self._rules)
+        self._reader = Reader(lister, self._reading, spool, settings.shipper, stage)
+        self._sender, self._express = Sender(spool, bus, stage), Express(spool, bus, stage)
+        self._stopping, self._rules_read, self._logs_read = threading.Event(), threading.Event(), threading.Event()
+        self._failure: Exception | None = None
+        log.info("shipping %s as %s of pool %s", ", ".join(lister.directories), host, self._reading.pool)
+
+    def run(self) -> None:
+        parts = [self._read_logs, self._send, self._send_express, self._follow_rules]
+        if self._settings.shipper.probe and sys.platform == "linux":
+            parts.append(self._probe)
+        threads = [
+            threading.Thread(target=self._guard, args=(part,), name=part.__name__, daemon=True) for part in parts
+        ]
+        for thread in threads:
+            thread.start()
+        heard = time.time()
+        while not (self._stage.stopping.wait(1) or self._failure):
+            self._stage.beat(self._sender.connected)
+            if time.time() - max(heard, self._reader.last_heartbeat) > 1.5 * HEARTBEAT_EVERY:
+                heard = time.time()
+                self._stage.count("heartbeats_without_logs")
+                self._express.send(self._reader.heartbeat(heard))  # alive, but vouching for no log
+        self._stopping.set()
+        deadline = time.monotonic() + STOP_WITHIN
+        for thread in threads:
+            thread.join(max(0, deadline - time.monotonic()))
+        self._spool.close()
+        if self._failure:
+            raise self._failure
+
+    def _guard(self, part: Callable[[], None]) -> None:
+        try:
+            part()
+        except Exception as error:
+            if not self._stopping.is_set():
+                self._failure = error
+
+    def _read_logs(self) -> None:
+        self._rules_read.wait(RULES_AT_START_WITHIN)
+        try:
+            while not self._stopping.is_set():
+                if not self._reader.step(time.time()):
+                    self._stopping.wait(POLL_EVERY)
+            self._reader.step(time.time(), stopping=self._stage.stopping.is_set())
+        finally:
+            self._logs_read.set()
+            self._spool.arrived.set()
+
+    def _send(self) -> None:
+        while True:
+            self._spool.arrived.clear()
+            last_round = self._logs_read.is_set()
+            if not self._sender.step():
+                if last_round:
+                    return
+                self._spool.arrived.wait(1)
+
+    def _send_express(self) -> None:
+        while not self._stopping.is_set():
+            self._express.step(wait=0.5)
+
+    def _probe(self) -> None:
+        sampler = sampler_for(self._settings)
+        while True:
+            if sample := sampler.step(time.time()):
+                self._express.send(sample)
+                self._stage.gauge("shadows", len(sampler.census.shadows))
+            if self._stopping.wait(LOOK_EVERY):
+                return
+
+    def _follow_rules(self) -> None:
+        feed = RuleFeed(self._bus, self._rules)
+        try:
+            while True:
+                if (rules := feed.current()) != self._rules:
+                    self._rules = rules
+                    self._use(rules)
+                    self._spool.put([], {RULES_NOTE: rules.model_dump_json().encode()})
+                self._rules_read.set()
+                if self._stopping.wait(RULES_EVERY):
+                    return
+        finally:
+            feed.close()
+
+    def _use(self, rules: RuleSettings) -> None:
+        try:
+            catalogue = catalogue_for(rules.for_pool(self._reading.pool))
+        except UserError as error:
+            log.warning("keeping the signatures in use: %s", error)
+            return
+        if catalogue.signatures != self._reading.scanner.signatures:
+            self._reading.urgent = frozenset(signature.name for signature in catalogue.signatures) - catalogue.routine
+            self._reading.scanner = Scanner(catalogue.signatures)
