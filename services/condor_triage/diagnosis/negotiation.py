@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
@@ -91,21 +92,21 @@ def negotiators(view: View) -> Iterator[Negotiator]:
 def logged_cycles(log: Log, since: int) -> list[Cycle]:
     """Those that end after a time. One that was aborted or cut off by a restart has no end, and is left out."""
     starts = log[CYCLE_STARTED].between(since - LONGEST_CYCLE).times
+    ends = log[CYCLE_FINISHED].between(since).times
     cycles = []
     previous = log[CYCLE_FINISHED].last_time(since - 1) or 0
-    used = -1
-    for end in log[CYCLE_FINISHED].between(since).times:
+    used = bisect_right(starts, previous) - 1
+    for end, following in zip_longest(ends, ends[1:]):
         index = bisect_right(starts, end) - 1
-        # The next cycle may start in the second in which this one ends.
-        if index > used + 1 and starts[index] == end and starts[index - 1] >= previous > 0:
-            following = log[CYCLE_FINISHED].next_time(end)
-            if following is None or index + 1 == len(starts) or following <= starts[index + 1]:
+        # With no delay between cycles, the start in this second belongs to the next end, which has no other.
+        if index > used + 1 and starts[index] == end and following and bisect_right(starts, following - 1) == index + 1:
+            instant_next = index + 1 < len(starts) and starts[index + 1] == following
+            if not instant_next or (cycles and cycles[-1].end == starts[index - 1]):
                 index -= 1
-        if index > used and starts[index] >= previous:
+        if index > used:
             cycles.append(Cycle(starts[index], end))
             used = index
-        previous = end
-    if starts and used < len(starts) - 1 and starts[-1] >= previous:
+    if used < len(starts) - 1:
         last_line = log[LINE].last_time(log.through) or 0
         # One that has gone silent is a stalled negotiator, not a slow one.
         if last_line > starts[-1] and log.through - last_line <= STILL_WORKING:

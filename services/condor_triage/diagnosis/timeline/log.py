@@ -7,7 +7,8 @@ from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.log_batch import LINE, LogBatch
 
-MAX_FILES = 20_000
+MAX_FILES = 600
+MAX_STARTER_FILES = 20_000
 MAX_LOSSES = 100
 
 
@@ -79,7 +80,7 @@ class Log:
             return False
         self.read_to.pop(batch.file_id, None)
         self.read_to[batch.file_id] = batch.end
-        if len(self.read_to) > MAX_FILES:
+        if len(self.read_to) > (MAX_STARTER_FILES if self.daemon == "starter" else MAX_FILES):
             del self.read_to[next(iter(self.read_to))]
         self.first = batch.first if self.first is None else min(self.first, batch.first)
         self.through = batch.through if self.daemon != "starter" else max(self.through, batch.through)

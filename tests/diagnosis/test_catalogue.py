@@ -1,0 +1,46 @@
+"""What every rule owes."""
+
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from condor_triage.cli.main import main
+from condor_triage.diagnosis.catalogue import built_in, check_thresholds
+from condor_triage.errors import UserError
+from condor_triage.messages.rule_settings import RuleSettings
+
+CATALOGUE = built_in()
+
+
+@pytest.mark.parametrize("kind", CATALOGUE.runbooks)
+def test_a_kind_has_a_runbook_a_firing_sample_and_a_near_miss(kind):
+    samples = (Path(__file__).parent.parent / "rules" / f"test_{kind}.py").read_text()
+    assert "def test_fires" in samples
+    assert "def test_near_miss" in samples
+    shown = CliRunner().invoke(main, ["explain", kind])
+    assert "What to do\n  1. " in shown.output
+
+
+def test_signatures_match_their_examples_and_agree_on_their_fields():
+    shapes = {}
+    for signature in CATALOGUE.signatures:
+        assert signature.anchor in signature.example, signature.name
+        assert re.search(signature.pattern, signature.example), signature.name
+        shape = (set(re.compile(signature.pattern).groupindex), signature.routine, signature.with_job)
+        assert shapes.setdefault(signature.name, shape) == shape, signature.name
+
+
+def test_consequences_name_known_kinds():
+    assert {kind for pair in CATALOGUE.causes for kind in pair} <= CATALOGUE.runbooks.keys()
+
+
+def test_a_misspelt_threshold_is_named_with_its_place():
+    with pytest.raises(UserError, match=r"rules\.pools\.a\.query_storm\.rate: no such threshold; it has per_minute"):
+        check_thresholds(RuleSettings(pools={"a": {"query_storm": {"rate": 1}}}))
+
+
+def test_explain_suggests_a_kind():
+    shown = CliRunner().invoke(main, ["explain", "spool"])
+    assert (shown.exit_code, "did you mean slow_spool_disk?" in shown.output) == (2, True)

@@ -1,0 +1,74 @@
+from tests.support.schedd_lives import chatter, cycles, during, schedd_ads, timed_out_cycle
+from tests.support.story import HOST, seconds
+
+GONE = "condor_write(): Socket closed when trying to write 181 bytes to <192.0.2.9:43831>, fd is 17"
+
+
+def stall(story, version="23.9.6", recovers=True):
+    story.banner(0, "SchedLog", "schedd", version)
+    chatter(story, 0, 600)
+    cycles(story, 0, 600)
+    for start in range(620, 900, 60):
+        timed_out_cycle(story, start)
+    if recovers:
+        chatter(story, 910, 1500)
+        cycles(story, 920, 1500)
+
+
+def test_fires_on_silence_while_the_negotiator_times_out_and_closes(story):
+    stall(story)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.symptoms) == ("schedd_blocked_on_filesystem", ["slow_negotiation"])
+    assert incident.alternatives == ["slow_spool_disk", "daemon_hung"]
+    assert [seconds(time) for time in (incident.started_at, incident.detected_at, incident.ended_at)] == [599, 650, 910]
+    assert any(item.file.endswith("NegotiatorLog") and item.line for item in incident.evidence)
+
+
+def test_fires_and_stays_open_while_the_silence_lasts(story):
+    stall(story, recovers=False)
+    assert [(incident.kind, incident.ended_at) for incident in story.alarms()] == [
+        ("schedd_blocked_on_filesystem", None)
+    ]
+
+
+def test_fires_on_the_crowd_of_clients_that_gave_up(story):
+    chatter(story, 0, 600)
+    story.line(900, "SchedLog", *[GONE] * 6)
+    chatter(story, 901, 1200)
+    assert [incident.kind for incident in story.alarms()] == ["schedd_blocked_on_filesystem"]
+
+
+def test_statistics_rule_out_the_spool_and_overload(story):
+    stall(story)
+    times = [*range(0, 600, 60), *range(915, 1500, 60)]
+    schedd_ads(story, times, during(600, 910), cpu=lambda at: 0.1, DCfsyncRuntime=0.01, DCfsync=lambda at: at)
+    [incident] = story.alarms()
+    assert {"slow_spool_disk", "schedd_overloaded"} <= {item.kind for item in incident.ruled_out}
+    assert incident.alternatives == ["daemon_hung"]
+
+
+def test_advice_fits_the_version(story):
+    stall(story, "8.2.8")
+    advice = " ".join(story.alarms()[0].advice)
+    assert "ENABLE_USERLOG_LOCKING = false" in advice
+    assert "condor_diagnostics" not in advice
+
+
+def test_near_miss_an_idle_schedd_is_silent_too(story):
+    chatter(story, 0, 300)
+    story.line(2000, "SchedLog", GONE)
+    cycles(story, 0, 2400)
+    schedd_ads(story, range(0, 2400, 300))
+    story.poll(*range(0, 2400, 60))
+    assert story.alarms() == []
+
+
+def test_near_miss_the_negotiator_waits_for_another_schedd(story):
+    story.banner(0, "SchedLog", "schedd")
+    chatter(story, 0, 600)
+    chatter(story, 910, 1500)
+    cycles(story, 0, 600)
+    for start in range(620, 900, 60):
+        timed_out_cycle(story, start, "ap2.example.org")
+    [incident] = story.alarms()
+    assert (incident.kind, incident.host, incident.culprits["peer"]) == ("slow_negotiation", HOST, ["ap2.example.org"])
