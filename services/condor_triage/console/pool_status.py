@@ -13,7 +13,7 @@ from condor_triage.messages.incident import Incident
 
 COVERAGE_STALE_AFTER = 120  # correlators publish it about every 30 s
 MISSED_INTERVALS = 3
-LEAST_SILENCE = 60
+LEAST_SILENCE = 90  # as for source_lost
 
 Health = Literal["trouble", "unheard", "healthy"]
 
