@@ -73,7 +73,7 @@ def built_in() -> Catalogue:
 
 def catalogue_for(settings: RuleSettings) -> Catalogue:
     """The built-in rules and the site's own."""
-    own = site_rules(settings)
+    own = site_rules(settings, taken={*built_in().runbooks, *(rule.name for rule in built_in().rules)})
     return Catalogue((*built_in().rules, *own)) if own else built_in()
 
 

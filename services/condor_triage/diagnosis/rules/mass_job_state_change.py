@@ -170,7 +170,7 @@ def _heavy(change: Finding, effect: Finding) -> bool:
 def blind_spots(view: View) -> Mapping[str, str]:
     if any(len(ads.samples) > 1 for ads in view.ads("Scheduler")):
         return {}
-    return {KIND: "removing idle jobs logs nothing; it needs a series of Scheduler and Submitter ads"}
+    return {KIND: "Removing idle jobs logs nothing. It needs a series of Scheduler and Submitter ads."}
 
 
 RULE = Rule(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from shlex import quote
 
 from condor_triage.diagnosis import negotiation
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, user_name, worst
@@ -125,16 +126,13 @@ def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int
         culprits={"user": culprits, "daemon": ["negotiator"]},
         evidence=evidence,
         ruled_out={"schedd_blocked_on_filesystem": "requests kept arriving, so the negotiator was not waiting"},
-        advice=[
-            f"Find the attribute that varies: condor_q {user} -autocluster -long (often RequestMemory or RequestDisk)."
-            for user in culprits[:1]
-        ],
+        advice=[f"Find the attribute that varies: condor_q {quote(user)} -autocluster -long" for user in culprits[:1]],
         facts={"usual": "" if stretch.usual is None else str(stretch.usual)},
     )
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
-    return {} if any(negotiators(view)) else {KIND: "needs NegotiatorLog, or Negotiator and Scheduler ads"}
+    return {} if any(negotiators(view)) else {KIND: "Needs NegotiatorLog, or Negotiator and Scheduler ads."}
 
 
 RULE = Rule(

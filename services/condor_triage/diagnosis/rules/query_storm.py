@@ -169,7 +169,7 @@ def blind_spots(view: View) -> Mapping[str, str]:
             version = parse_version("".join(log[VERSION].column("value")[-1:]))
             if log[QUERY] or log[QUERY_COMMAND] or (version and version < QUIET_FROM):
                 return {}
-    return {KIND: "needs SchedLog (from 25.4 with SCHEDD_DEBUG = D_COMMAND), or ads with STATISTICS_TO_PUBLISH = DC:2"}
+    return {KIND: "Needs SchedLog (from 25.4, SCHEDD_DEBUG = D_COMMAND), or ads with STATISTICS_TO_PUBLISH = DC:2."}
 
 
 RULE = Rule(

@@ -5,6 +5,7 @@ The three share their symptoms, so one rule finds the trouble and then gives it 
 
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
+from shlex import quote
 
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.finding import Finding
@@ -124,7 +125,7 @@ def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
         evidence=evidence,
         ruled_out=verdict.ruled_out,
         alternatives=verdict.alternatives,
-        advice=[check.format(host=schedd.host) for check in checks[:2]] if verdict.alternatives else [],
+        advice=[check.format(host=quote(schedd.host)) for check in checks[:2]] if verdict.alternatives else [],
         facts={"rhythm": verdict.rhythm},
     )
 
@@ -144,16 +145,16 @@ def _seen_well_after(schedd: Schedd, episode: list[Sign], end: int) -> bool:
 def blind_spots(view: View) -> Mapping[str, str]:
     subjects = schedds(view)
     if not subjects:
-        return dict.fromkeys((BLOCKED, SPOOL, OVERLOADED), "needs SchedLog or Scheduler ads")
+        return dict.fromkeys((BLOCKED, SPOOL, OVERLOADED), "Needs SchedLog or Scheduler ads.")
     spots = {}
     if not any(schedd.log for schedd in subjects):
-        spots[BLOCKED] = "ads alone show only stalls of several minutes; add SchedLog and NegotiatorLog"
+        spots[BLOCKED] = "Ads alone show only stalls of several minutes. Add SchedLog and NegotiatorLog."
     if not any(schedd.ads for schedd in subjects):
-        spots[OVERLOADED] = "needs Scheduler ads for the duty cycle and CPU (condor_status -schedd -json)"
+        spots[OVERLOADED] = "Needs Scheduler ads for the duty cycle and CPU (condor_status -schedd -json)."
         if not view.logs("negotiator"):
-            spots[BLOCKED] = "a silent SchedLog may only be idle; add NegotiatorLog or Scheduler ads as a witness"
+            spots[BLOCKED] = "A silent SchedLog may only be idle. Add NegotiatorLog or Scheduler ads as a witness."
     if not any("DCfsyncRuntime" in schedd.ads.samples[-1].attributes for schedd in subjects if schedd.ads):
-        spots[SPOOL] = "shows only when severe; set STATISTICS_TO_PUBLISH = DC:2 and save Scheduler ads"
+        spots[SPOOL] = "Shows only when severe. Set STATISTICS_TO_PUBLISH = DC:2 and save Scheduler ads."
     return spots
 
 

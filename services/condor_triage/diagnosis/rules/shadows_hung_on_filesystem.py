@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from shlex import quote
 
 from condor_triage.diagnosis import hung_shadows
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
@@ -82,7 +83,7 @@ def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victi
     ruled_out = {"shadow_exception_storm": "the exits with status 4 are the schedd's own kills"}
     if shadows and not schedd_deaf:
         ruled_out["schedd_blocked_on_filesystem"] = "the shadows logged no failure to reach the schedd"
-    advice = [f"See where the logs are: condor_q {user} -af UserLog Iwd | sort -u" for user in users[:1]]
+    advice = [f"See where the logs are: condor_q {quote(user)} -af UserLog Iwd | sort -u" for user in users[:1]]
     if lock_delays:
         advice.insert(0, "Shadows also wait for the ShadowLog lock: put LOG and LOCK on a local disk.")
     if schedd_deaf:
@@ -129,7 +130,7 @@ def _at_the_jump(jump: Finding, kills: Finding) -> bool:
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
-    return {} if view.logs("schedd") else {KIND: "needs SchedLog, in which the kills come 40 to 60 minutes late"}
+    return {} if view.logs("schedd") else {KIND: "Needs SchedLog, in which the kills come 40 to 60 minutes late."}
 
 
 RULE = Rule(

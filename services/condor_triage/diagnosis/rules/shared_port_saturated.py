@@ -96,7 +96,7 @@ def _was_target(cause: Finding, saturation: Finding) -> bool:
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
-    return {} if view.logs("shared_port") else {KIND: "needs SharedPortLog; the shared port daemon has no ad"}
+    return {} if view.logs("shared_port") else {KIND: "Needs SharedPortLog: the shared port daemon has no ad."}
 
 
 RULE = Rule(

@@ -140,7 +140,7 @@ def _waited_for_it(cause: Finding, slow: Finding) -> bool:
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
-    return {} if any(negotiators(view)) else {KIND: "needs NegotiatorLog or Negotiator ads"}
+    return {} if any(negotiators(view)) else {KIND: "Needs NegotiatorLog or Negotiator ads."}
 
 
 RULE = Rule(

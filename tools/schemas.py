@@ -1,0 +1,45 @@
+"""A JSON Schema for each published message."""
+
+import json
+
+from pydantic.alias_generators import to_snake
+
+from condor_triage.messages.base import Message
+from condor_triage.messages.checkpoint import CheckpointPart, Progress
+from condor_triage.messages.control import Acknowledgement, Horizon, Silence, Told
+from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.dead_letter import DeadLetter
+from condor_triage.messages.incident import Incident
+from condor_triage.messages.observations import Observation
+from condor_triage.messages.placement import Claim
+from condor_triage.messages.raw import RawLines
+from condor_triage.messages.rule_settings import RuleSettings
+from condor_triage.notifier.destinations.webhook import Notification
+
+PUBLISHED: dict[str, type[Message] | type[RuleSettings]] = {
+    to_snake(model.__name__): model
+    for model in (
+        *Observation.__args__,
+        RawLines,
+        Incident,
+        CheckpointPart,
+        Progress,
+        Silence,
+        Acknowledgement,
+        Told,
+        Horizon,
+        Coverage,
+        RuleSettings,
+        DeadLetter,
+        Claim,
+        Notification,
+    )
+}
+
+
+def files() -> dict[str, str]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"{name}.schema.json": json.dumps(dialect | model.model_json_schema(), indent=2) + "\n"
+        for name, model in PUBLISHED.items()
+    }
