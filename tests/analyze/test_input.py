@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 import zstandard
 
-from condor_triage.analyze import workers
+from condor_triage.analyze import merging, workers
 from condor_triage.analyze.run import observations
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
@@ -233,3 +233,9 @@ def test_raw_text_is_the_files(sched_log):
     raw = []
     list(observations([sched_log], Settings(timezone="UTC"), raw.append))
     assert "".join(record.text for record in raw) == sched_log.read_text()
+
+
+def test_logs_that_wait_on_disk_give_the_same_sequence(original, monkeypatch):
+    together = observed(original)
+    monkeypatch.setattr(merging, "AT_ONCE", 2)
+    assert observed(original) == together

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import zstandard
 
+USUAL_COMPRESSION = 15
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 """What reading a file can raise."""
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
@@ -42,8 +43,12 @@ class File:
     def folder(self) -> str:
         return str(PurePath(self.path).parent)
 
+    @property
+    def expected_size(self) -> int:
+        return self.size * (USUAL_COMPRESSION if self.compressed else 1)
+
     def open(self) -> IO[bytes]:
-        """Decompresses. Holds no descriptor between reads, so that thousands can be open at once."""
+        """Decompresses. Holds no descriptor between reads."""
         raw = _Window(self)
         if not self.compressed:
             return io.BufferedReader(raw)

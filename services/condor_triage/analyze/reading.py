@@ -1,11 +1,11 @@
-"""Reads the files of some logs, and merges their batches by time."""
+"""Reads the files of one log."""
 
 import hashlib
-import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import groupby
+from typing import NamedTuple
 
 from condor_triage.analyze import syslog
 from condor_triage.analyze.files import DAMAGE, describe_damage
@@ -15,16 +15,13 @@ from condor_triage.logs.events import SILENCE
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.signature import Signature
 from condor_triage.logs.stamps import Calendar
-from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState
+from condor_triage.logs.stream import LogFile, LogStream, StreamState
 from condor_triage.messages.base import MAX_RECORD_BYTES
 from condor_triage.messages.log_batch import LogBatch, LogName
 from condor_triage.messages.observations import Gap
 from condor_triage.messages.raw import RawLines
 from condor_triage.report.analysis import InputFile
 
-READ_AHEAD = 8 << 20
-"""Bytes that all logs together have scanned and not yet handed on."""
-MIN_CHUNK = 8 << 10
 UNRELATED_AFTER = 3600
 """Two files of a log that are this far apart are taken to have another missing between them."""
 
@@ -35,6 +32,12 @@ class Job:
     zone: tzinfo
     signatures: tuple[Signature, ...]
     with_raw: bool = False
+
+
+class Log(NamedTuple):
+    number: int
+    parts: list[Part]
+    chunk_size: int
 
 
 @dataclass
@@ -53,27 +56,8 @@ Ranked = tuple[int, int, Record]
 """By time and then by the log's number: the order does not depend on how logs are shared out among processes."""
 
 
-def read_logs(logs: dict[int, list[Part]], job: Job, total: int) -> Iterator[Ranked]:
-    """`total` counts the logs of other processes too."""
-    # Once it has freed one large piece, glibc keeps freed memory instead of asking the kernel anew for each block.
-    # That saves a quarter of the scan's time.
-    bytes(16 * BLOCK_BYTES)
-    scanner = Scanner(job.signatures)
-    readers = (_ranked(number, parts, job, scanner, _chunk_size(parts, total)) for number, parts in logs.items())
-    return heapq.merge(*readers, key=rank)
-
-
-def rank(item: Ranked) -> tuple[int, int]:
-    return item[0], item[1]
-
-
-def _chunk_size(parts: list[Part], total: int) -> int:
-    """Starters' logs come by the thousand, and must not take the larger chunks from the logs that matter."""
-    share = READ_AHEAD // total if parts[0].log.daemon in ("starter", "startd") else READ_AHEAD // min(total, 128)
-    return max(MIN_CHUNK, min(BLOCK_BYTES, share))
-
-
-def _ranked(number: int, parts: list[Part], job: Job, scanner: Scanner, chunk_size: int) -> Iterator[Ranked]:
+def read_log(log: Log, job: Job, scanner: Scanner) -> Iterator[Ranked]:
+    number, parts, chunk_size = log
     reached = parts[0].first
     before: Outcome | None = None
     for part in parts:
@@ -126,7 +110,7 @@ class _PartReader:
             for chunk in self._part.file.chunks(chunk_size):
                 end = (end + chunk[-300:])[-300:]
                 batches = self._feed_new(chunk) if self._part.repeats else stream.feed(chunk)
-                del chunk  # thousands of these generators may be waiting
+                del chunk  # many of these generators wait at once
                 yield from batches
         except DAMAGE as error:
             self.outcome.problem = describe_damage(error)

@@ -14,7 +14,7 @@ from condor_triage.analyze.hosts import name_hosts
 from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.reading import Job, Outcome
 from condor_triage.analyze.survey import survey
-from condor_triage.analyze.workers import expected_size, read_in_parallel
+from condor_triage.analyze.workers import read_in_parallel
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
@@ -42,7 +42,7 @@ class SavedInput:
             part.host for part in self._parts if part.log.daemon == "collector" and part.alias
         }
         self.pool = settings.pool or min(collectors, default=DEFAULT_POOL)
-        self.size = sum(map(expected_size, self._parts))
+        self.size = sum(part.file.expected_size for part in self._parts)
         """Bytes of log, as far as can be told before they are decompressed."""
         self.ad_times = self._dumps.times
         self.notes = Notes()

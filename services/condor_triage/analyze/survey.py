@@ -69,7 +69,7 @@ def survey(files: Iterable[File], scratch: Scratch, notes: Notes) -> Survey:
                 found.dumps.append(file)
             elif not head.strip():
                 notes.skip(file.path, "is empty" if not file.compressed else "is empty or cut off")
-            elif syslog.is_syslog(text):
+            elif not _STOCK_HEADER.match(text) and syslog.is_syslog(text):
                 found.parts += _syslog_parts(file, scratch, notes)
             elif part := _part(file, text, name, notes):
                 found.parts.append(part)
@@ -79,11 +79,14 @@ def survey(files: Iterable[File], scratch: Scratch, notes: Notes) -> Survey:
 
 
 def last_stamped(text: str) -> str | None:
-    return next(filter(match_stamp, reversed(text.split("\n"))), None)
+    end = len(text)
+    while end >= 0 and not match_stamp(line := text[(start := text.rfind("\n", 0, end)) + 1 : end]):
+        end = start
+    return line if end >= 0 else None
 
 
 def _stamped(text: str) -> str | None:
-    return next(filter(match_stamp, text.split("\n")), None)
+    return next(filter(match_stamp, (line[0] for line in re.finditer(".+", text))), None)
 
 
 def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | None:

@@ -1,9 +1,7 @@
 """Scans large inputs in other processes, while this one runs the engine."""
 
-import heapq
 import multiprocessing
 import os
-import pickle
 import queue
 import signal
 import sys
@@ -12,66 +10,54 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from multiprocessing.process import BaseProcess
 
-from condor_triage.analyze.reading import Job, Ranked, rank, read_logs
+from condor_triage.analyze import bundles
+from condor_triage.analyze.merging import merged, read_logs
+from condor_triage.analyze.reading import Job, Log, Ranked
 from condor_triage.analyze.survey import Part
-from condor_triage.messages.log_batch import LogBatch
+from condor_triage.logs.stream import BLOCK_BYTES
 
 WORTH_A_PROCESS = 24 << 20
 """Bytes of log."""
 MAX_WORKERS = 3
-COMPRESSION = 10
-BUNDLE_BYTES = 512 << 10
 BUNDLES_AHEAD = 6
+LARGE_LOGS = 8
+"""So many logs are read in whole blocks, and the others in eighths: what is scanned waits in memory for its turn."""
 
 
 def read_in_parallel(logs: list[list[Part]], job: Job) -> Generator[Ranked, None, None]:
     """Gives the same sequence with any number of processes."""
-    sizes = [sum(map(expected_size, parts)) for parts in logs]
+    sizes = [sum(part.file.expected_size for part in parts) for parts in logs]
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    if cores == 1 or sum(sizes) < WORTH_A_PROCESS:
-        yield from read_logs(dict(enumerate(logs)), job, len(logs))
-        return
-    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
-    with ExitStack() as stack:
-        streams = []
-        for share in _shares(sizes, min(cores, MAX_WORKERS, len(logs))):
-            bundles: multiprocessing.Queue[bytes] = context.Queue(BUNDLES_AHEAD)
-            own = {number: logs[number] for number in share}
-            worker: BaseProcess = context.Process(target=_work, args=(own, job, len(logs), bundles), daemon=True)
-            worker.start()
-            stack.callback(worker.join)
-            stack.callback(worker.kill)
-            streams.append(_received(worker, bundles))
-        yield from heapq.merge(*streams, key=rank)
-
-
-def expected_size(part: Part) -> int:
-    return part.file.size * (COMPRESSION if part.file.compressed else 1)
-
-
-def _shares(sizes: list[int], workers: int) -> list[list[int]]:
-    shares: list[list[int]] = [[] for _ in range(workers)]
-    loads = [0] * workers
-    for number in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+    in_parallel = cores > 1 and sum(sizes) > WORTH_A_PROCESS
+    shares: list[list[Log]] = [[] for _ in range(min(cores, MAX_WORKERS, len(logs)) if in_parallel else 1)]
+    loads = [0] * len(shares)
+    for place, number in enumerate(sorted(range(len(logs)), key=sizes.__getitem__, reverse=True)):
         lightest = loads.index(min(loads))
-        shares[lightest].append(number)
+        shares[lightest].append(Log(number, logs[number], BLOCK_BYTES if place < LARGE_LOGS else BLOCK_BYTES // 8))
         loads[lightest] += sizes[number]
-    return shares
+    if not in_parallel:
+        yield from read_logs(shares[0], job)
+        return
+    with ExitStack() as stack:
+        yield from merged([_from_worker(share, job, stack) for share in shares])
 
 
-def _work(logs: dict[int, list[Part]], job: Job, total: int, bundles: "multiprocessing.Queue[bytes]") -> None:
+def _from_worker(logs: list[Log], job: Job, stack: ExitStack) -> Iterator[Ranked]:
+    context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing.get_context("spawn")
+    results: multiprocessing.Queue[bytes] = context.Queue(BUNDLES_AHEAD)
+    worker = context.Process(target=_work, args=(logs, job, results), daemon=True)
+    worker.start()
+    stack.callback(worker.join)
+    stack.callback(worker.kill)
+    return bundles.unpack(iter(lambda: _next_bundle(worker, results), b""))
+
+
+def _work(logs: list[Log], job: Job, results: "multiprocessing.Queue[bytes]") -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    bundle: list[Ranked] = []
-    covered = 0
-    for item in read_logs(logs, job, total):
-        bundle.append(item)
-        covered += max(item[2].end - item[2].start, 2048) if isinstance(item[2], LogBatch) else 2048
-        if covered >= BUNDLE_BYTES:
-            bundles.put(pickle.dumps(bundle))
-            bundle, covered = [], 0
-    bundles.put(pickle.dumps(bundle))
-    bundles.put(b"")
+    for bundle in bundles.pack(read_logs(logs, job)):
+        results.put(bundle)
+    results.put(b"")
 
 
 def _end_with_parent() -> None:
@@ -80,14 +66,10 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _received(worker: BaseProcess, bundles: "multiprocessing.Queue[bytes]") -> Iterator[Ranked]:
+def _next_bundle(worker: BaseProcess, results: "multiprocessing.Queue[bytes]") -> bytes:
     while True:
         try:
-            bundle = bundles.get(timeout=1)
+            return results.get(timeout=1)
         except queue.Empty:
             if worker.exitcode:
                 raise RuntimeError(f"a process that read logs ended with status {worker.exitcode}") from None
-            continue
-        if not bundle:
-            return
-        yield from pickle.loads(bundle)

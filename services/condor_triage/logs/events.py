@@ -62,7 +62,7 @@ class EventWriter:
         times = self._block.times_of(lines)
         column = list(map(templates.get, wordings))
         rows = Counter(compress(zip(times, column, strict=True), column))
-        samples = [self._sample(lines[row], times[row], context=True) for row in examples.values()]
+        samples = [self._sample(lines[row], times[row]) for row in examples.values()]
         return _merged(rows, ["template"], sorted(samples, key=_time)), len(lines) - rows.total()
 
     def activity(self, runs: slice, start: int, end: int, with_silences: bool) -> Events:

@@ -11,9 +11,10 @@ from condor_triage.logs.signature import Signature
 
 MAX_FIELD = 500
 
-_SHADOW_PREFIX = re.compile(  # matches each line once
-    r"(?:[^(\n]*+\((?:[a-zD][^(\n]*+\(){0,6}(?:(\d++\.\d++)|\?\.\?)\) \((\d++)[>\d]*+\):)?.*+\n"
+_SHADOW_PREFIX = re.compile(
+    r"[^(\n]*+\((?:|(?:[a-zD][^(\n]*+\(){1,6})(?:([0-9]++\.[0-9]++)|\?\.\?)\) \(([0-9]++).*+\n|.*+\n"
 )
+"""Matches each line once."""
 
 
 @dataclass

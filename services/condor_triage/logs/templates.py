@@ -1,6 +1,7 @@
 """Says which lines look like errors, and reduces them to what stays the same from one time to the next."""
 
 import re
+from functools import lru_cache
 
 from condor_triage.logs.stamps import match_stamp
 
@@ -15,6 +16,7 @@ ERROR_WORDS = (
 """Without regard to case. The blank in front keeps out names such as D_ERROR and RequestsFailed."""
 MAX_TEMPLATE = 160
 
+_SAME_DIGITS = str.maketrans("123456789", "0" * 9)
 _HEADER = re.compile(
     r"""(?:\ *\.\d{3}\b)?[\]"]?:?\s*(?:\S+\ [\w.-]+\[\d+\]:\ )?
         (?:\((?:fd|pid|tid|cid|bt):[\w:]+\)\s+|\(D_[\w:|]+\)\s+)*(?:\([\d?]+\.[\d?]+\)\ \([\d>]+\):\s*)?""",
@@ -38,5 +40,9 @@ def message_of(line: str) -> str:
 
 
 def template_of(line: str) -> str:
-    masked = _VARIABLE.sub(lambda match: f"<{match.lastgroup}>", message_of(line)[: 4 * MAX_TEMPLATE])
-    return " ".join(masked.split())[:MAX_TEMPLATE]
+    return _masked(message_of(line)[: 4 * MAX_TEMPLATE].translate(_SAME_DIGITS))
+
+
+@lru_cache(maxsize=1024)
+def _masked(message: str) -> str:
+    return " ".join(_VARIABLE.sub(lambda match: f"<{match.lastgroup}>", message).split())[:MAX_TEMPLATE]
