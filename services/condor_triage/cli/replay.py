@@ -99,7 +99,7 @@ def _replay(
     analysis = analysis_of(outcome.latest.values(), str(settings.zone()))
     analysis.coverage, analysis.warnings = outcome.coverage, archive_options.damage_in(source)
     if outcome.unreadable:
-        analysis.warnings.append(f"{plural(outcome.unreadable, 'record')} could not be read by this version")
+        analysis.warnings.append(f"{plural(outcome.unreadable, 'record')} could not be used by this version")
     if outcome.without_text:
         count = plural(outcome.without_text, "batch", "batches")
         analysis.warnings.append(f"{count} of log lines had no raw text in the archive, and kept the events found then")

@@ -1,0 +1,103 @@
+"""load, search and export."""
+
+import json
+import shlex
+
+import pytest
+import zstandard
+
+from condor_triage.analyze.run import analyze
+from condor_triage.config.settings import Settings
+from tests.archiver import rig
+from tests.support import recordings
+
+CLAIM = "<192.0.2.1:9618>#1700000000#12#[Encryption=YES;]0123456789abcdef"
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return tmp_path / "archive"
+
+
+def found(archive, *arguments):
+    return rig.triage("search", "--archive", archive, *arguments).stdout.splitlines()
+
+
+def gist(incidents):
+    return [[item[key] for key in ("kind", "host", "started_at", "culprits")] for item in incidents]
+
+
+@pytest.mark.parametrize("name", ["stock_shadows_hung", "execute_nodes_lost", "collector_unreachable"])
+def test_a_recording_gives_the_same_loaded_reparsed_and_exported(name, archive, tmp_path):
+    zone = recordings.truth(name)["timezone"]
+    direct = json.loads(analyze([recordings.inputs(name)], Settings(timezone=zone)).model_dump_json())["incidents"]
+    rig.triage("load", recordings.inputs(name), "--archive", archive, "--timezone", zone)
+    assert rig.replayed("--archive", archive)["incidents"] == direct != []
+    assert gist(rig.replayed("--archive", archive, "--reparse")["incidents"]) == gist(direct)
+
+    said = rig.triage("export", direct[0]["id"][:6], "--archive", archive, "--output", tmp_path / "case").stdout
+    again = json.loads(rig.triage(*shlex.split(said.splitlines()[-1])[1:], "--format", "json").stdout)
+    assert (gist(again["incidents"]), again["warnings"]) == (gist(direct), [])
+
+
+def test_search_by_host_log_time_and_pattern_in_order_of_time(story, archive):
+    story.every(1000, 0, 9000, "SchedLog", "schedd says {n}")
+    story.every(1000, 500, 9000, "MasterLog", "master says {n}", host="cm.example.org")
+    story.line(1000, "SchedLog", "a message of\n\ttwo lines (ü) \x1b[2J")
+    rig.triage("load", story.write(), "--archive", archive)
+
+    assert [line.split(" ", 4)[4] for line in found(archive, "says")] == [
+        f"{who} says {n}" for n in range(9) for who in ("schedd", "master")
+    ]
+    assert found(archive, "--host", "CM*", "--limit", "1") == [
+        "cm.example.org MasterLog: 03/02/26 09:08:20 master says 0"
+    ]
+    assert len(found(archive, "--log", "SchedLog", "-i", r"SAYS [2-4]$")) == 3
+    assert found(archive, "-F", "(ü)") == [r"ap1.example.org SchedLog:  two lines (ü) \x1b[2J"]
+    hour = ["--since", "2026-03-02 04:00", "--until", "2026-03-02 04:15", "--timezone", "America/Chicago"]
+    assert [json.loads(line)["time"] for line in found(archive, *hour, "--format", "json")] == [
+        "2026-03-02T04:06:40-06:00",
+        "2026-03-02T04:15:00-06:00",
+    ]
+    assert "-F" in rig.triage("search", "--archive", archive, "(", status=2).stderr
+
+
+def test_loading_again_shows_no_line_twice_and_a_wrong_zone_is_mended(story, archive):
+    story.every(100, 0, 5000, "SchedLog", "line {n}")
+    rig.triage("load", story.write(), "--archive", archive, "--timezone", "Asia/Tokyo")
+    rig.triage("load", story.folder, "--archive", archive)
+    assert len(found(archive)) == len(found(archive, "--since", "2026-03-02T09:00Z")) == 50
+
+    story.every(100, 5000, 6000, "SchedLog", "later {n}")
+    rig.triage("load", story.write(), "--archive", archive)
+    assert len(found(archive)) == len(set(found(archive))) == 60
+
+
+def test_secrets_do_not_reach_the_archive(story, archive):
+    story.line(0, "SchedLog", f"Match record {CLAIM} deleted")
+    story.ad(0, "Scheduler", MyAddress=CLAIM, ClaimId=CLAIM)
+    story.poll(0)
+    story.poll(20, error=f"Error: bad session {CLAIM}")
+    rig.triage("load", story.write(), "--archive", archive)
+    text = b"".join(zstandard.decompress(path.read_bytes()) for path in archive.rglob("*.zst"))
+    assert text.count(b"#12#") >= 3
+    assert b"0123456789abcdef" not in text
+
+
+def test_load_says_when_it_has_passed_the_limit(story, archive):
+    story.line(0, "SchedLog", "a line")
+    result = rig.triage("load", story.write(), "--archive", archive, env={"CONDOR_TRIAGE_ARCHIVE_MAX_SIZE": "1KB"})
+    assert "Raise archive.max_size" in result.stderr
+
+
+def test_export_overwrites_nothing_and_names_what_is_missing(story, archive, tmp_path):
+    story.line(0, "SchedLog", "a line")
+    rig.triage("load", story.write(), "--archive", archive)
+
+    def refusal(*arguments, output=tmp_path / "case"):
+        return rig.triage("export", "--archive", archive, "--output", output, *arguments, status=2).stderr
+
+    assert "is not empty" in refusal("--since", "2026-03-01", output=story.folder)
+    assert "no incident 'beef'" in refusal("beef")
+    assert "--since" in refusal()
+    assert "no log text and no ads" in refusal("--since", "2026-04-01")
