@@ -74,3 +74,10 @@ def test_near_miss_a_clock_that_is_always_wrong_and_one_late_ad(story):
     for at in range(0, 900, 100):
         story.ad(at, "Scheduler", MyCurrentTime=START + at - (300 if at == 500 else 200))
     assert story.alarms() == []
+
+
+def test_near_miss_a_collector_whose_clock_is_always_ahead_of_sparse_polls(story):
+    for at in range(0, 6000, 170):
+        story.ad(at, "Collector", LastHeardFrom=START + at + 100)
+    story.poll(*range(0, 6000, 300))
+    assert story.incidents() == []

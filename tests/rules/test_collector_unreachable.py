@@ -90,3 +90,9 @@ def test_near_miss_one_execute_node_while_the_pool_negotiates(story):
     negotiate(story, 0, 3600)
     story.every(300, 0, 3600, "StartLog", FAILED, host="ep1.example.org")
     assert story.alarms() == []
+
+
+def test_near_miss_no_negotiator_and_dead_execute_nodes(story):
+    refused = "attempt to connect to <192.0.2.{n}:9618> failed: Connection refused (connect errno = 111)."
+    story.every(30, 0, 3600, "SchedLog", refused, "Failed to send RESCHEDULE to unknown daemon: ")
+    assert "collector_unreachable" not in kinds(story.incidents())

@@ -98,3 +98,10 @@ def test_near_miss_a_forked_worker_dies_and_the_daemon_lives(story):
     story.line(100, "SchedLog", 'ERROR "Assertion ERROR on (ad)" at line 9 in file qmgmt.cpp')
     time_passes(story, 400)
     assert story.alarms() == []
+
+
+def test_daemons_that_reject_the_same_configuration_are_one_incident(story):
+    for pid, daemon in enumerate(("collector", "negotiator")):
+        die(story, 100, daemon, "exited with status 4", pid)
+    [incident] = story.alarms()
+    assert sorted(incident.culprits["daemon"]) == ["collector", "negotiator"]

@@ -70,3 +70,11 @@ def test_near_miss_one_job_and_a_user_over_quota(story):
     quota = "WriteUserLog: failed to write /home/alice/job.log - errno 122 (Disk quota exceeded)"
     story.every(20, 0, 600, "SchedLog", quota)
     assert story.alarms() == []
+
+
+def test_holds_for_another_reason_are_an_incident_of_their_own(story):
+    story.line(100, "SchedLog", fatal(28))
+    die(story, 100, "schedd", "exited with status 4")
+    missing = "Job 7.{n} going into Hold state (code 13,2): reading from file /home/a/in: (errno 2) No such file"
+    story.every(1, 110, 200, "ShadowLog", missing, missing.replace("7.", "8."))
+    assert kinds(story.incidents()) == ["disk_full", "hold_storm"]

@@ -1,4 +1,5 @@
 from tests.support.daemon_lives import (
+from tests.support.story import seconds
     die,
     kinds,
     span,
@@ -40,3 +41,11 @@ def test_near_miss_a_jobs_own_limit_another_errno_and_a_stray_failure(story):
     story.every(5, 0, 200, "SchedLog", "helper returned errno = 240")
     story.line(100, "CollectorLog", UNREGISTERED)
     assert "file_descriptors_exhausted" not in kinds(story.incidents())
+
+
+def test_a_panic_in_a_quiet_log_is_dated_by_the_exit(story):
+    story.line(0, "StartLog", "slot1: Changing state\n**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp")
+    die(story, 5000, "startd", "exited with status 44")
+    story.banner(5010, "StartLog", "startd")
+    [incident] = story.alarms()
+    assert (incident.kind, seconds(incident.started_at)) == ("file_descriptors_exhausted", 5000)

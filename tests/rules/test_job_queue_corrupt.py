@@ -36,3 +36,13 @@ def test_near_miss_a_torn_last_record(story):
     story.line(100, "SchedLog", BAD, "ClassAdLog /spool/job_queue.log has the following issues: Detected unterminated")
     [note] = story.incidents()
     assert (note.kind, note.severity) == ("job_queue_corrupt", "info")
+
+
+def test_fires_on_a_file_that_ends_early_after_an_orderly_exit(story):
+    story.line(90, "SchedLog", "**** condor_schedd (condor_SCHEDD) pid 81 EXITING WITH STATUS 0")
+    story.banner(100, "SchedLog", "schedd")
+    story.line(
+        100, "SchedLog", "ClassAdLog /spool/job_queue.log has the following issues: Detected unterminated log entry"
+    )
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits["path"]) == ("job_queue_corrupt", ["/spool/job_queue.log"])

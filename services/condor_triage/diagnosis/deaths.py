@@ -11,11 +11,13 @@ from condor_triage.diagnosis.signatures import exits
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.spells import patience, read_through
 from condor_triage.diagnosis.timeline.log import Log
-from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, Line, Series
 from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
-from condor_triage.messages.log_batch import LINE
+from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
+SHORTEST_BACKOFF = 10
 LONGEST_BACKOFF = 3900  # MASTER_BACKOFF_CEILING, and some more
 STREAK_GAP = 1800
 SAME_DEATH = 120  # writing a core file delays the master's line
@@ -26,8 +28,6 @@ HUNG = "was killed because it was no longer responding"
 SIGKILL = "died due to signal 9 (Killed)"
 CANNOT_LOG = "exited with status 44"
 VANISHED = "vanished without a word in its log"
-ABORTED = "died due to signal 6 (Aborted)"
-_DUMPED, _FATAL = "crashed with a stack dump", "stopped on a fatal error"
 _ORDERLY = ("exited with status 0", "exited with status 99")
 _REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
 
@@ -56,7 +56,8 @@ class Death:
     evidence: tuple[Evidence, ...]
     back: int | None
     """When it was started again."""
-    last_words: str = ""
+    reason: str = ""
+    """Its last fatal error."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,26 @@ def until_back(view: View, log: Log, spell: Episode) -> tuple[Episode, Death | N
     return replace(spell, ended=None if spell.ended is None else _end(view, own)), own[0]
 
 
+def last_words(view: View, log: Log, signature: Signature) -> Series:
+    """Events that a dying daemon writes without a header, moved from the time of the line above to its death."""
+    events = log[signature]
+    times = [_time_of_death(view, log, stamped) for stamped in events.times]
+    moved = dict(zip(events.times, times, strict=True))
+    samples = [Line(path, replace(sample, time=moved[sample.time])) for path, sample in events.lines]
+    redated = Series()
+    redated.merge(Series(times, list(events.counts), {}, samples))
+    return redated.between(view.since)
+
+
+def _time_of_death(view: View, log: Log, stamped: int) -> int:
+    following, master = log[LINE].next_time(stamped), view.beside(log, "master")
+    for time, _, row in master[_REAPED].between(stamped, following or END_OF_TIME).rows() if master else ():
+        if subject_of(view, log.host, row["name"]) == log.subject:
+            return time
+    restarted = following and log[STARTING_UP].count(following, following + 1)
+    return max(stamped, following - SHORTEST_BACKOFF) if following and restarted else stamped
+
+
 def grace_after_order(view: View, daemon: str, time: int, grace: int) -> int:
     """How long the absence of a daemon from `time` on is excused because it was told to stop then; 0 if it was not."""
     start, end = time - SAME_DEATH, time + 5
@@ -144,9 +165,7 @@ def _has_signs(log: Log, since: int) -> bool:
 
 
 def _killed_by(events: Series, death: Death) -> bool:
-    # What a dying daemon writes without a header bears the time of an earlier line.
-    headerless = not death.last_words and death.how in (CANNOT_LOG, ABORTED, VANISHED, _DUMPED, _FATAL)
-    return bool(events.count(death.time - (SAME_DEATH if headerless else 2), death.time + 1))
+    return bool(events.count(death.time - (SAME_DEATH if "signal 6" in death.how else 2), death.time + 1))
 
 
 def _reaped(view: View, master: Log) -> Iterator[Death]:
@@ -165,14 +184,14 @@ def _reaped(view: View, master: Log) -> Iterator[Death]:
 
 def _as_master_saw(view: View, master: Log, subject: str, program: str, time: int, how: str, seen: Series) -> Death:
     back = master[exits.SPAWNED].between(time + 1).where("program", program.__eq__).next_time(time)
-    evidence, last_words = lines(master, seen), ""
+    evidence, reason = lines(master, seen), ""
     if own := log_of(view, master.host, subject):
         back = back or own[STARTING_UP].next_time(time)
         life = max(own[STARTING_UP].last_time(time) or 0, time - SAME_DEATH)
         errors = own[exits.FATAL_ERROR].between(life, time + 1)
-        last_words = errors.column("message")[-1] if errors else ""
+        reason = errors.column("message")[-1] if errors else ""
         evidence += lines(own, own.events(exits.FATAL_ERROR, exits.STACK_DUMP, start=life, end=time + 1))
-    return Death(master.host, subject, time, how, tuple(evidence), back, last_words)
+    return Death(master.host, subject, time, how, tuple(evidence), back, reason)
 
 
 def _own_account(view: View, log: Log) -> Iterator[Death]:
@@ -181,8 +200,9 @@ def _own_account(view: View, log: Log) -> Iterator[Death]:
         back = (master or log)[STARTING_UP].next_time(time - 1)
         evidence = lines(log, log[exits.MASTER_GONE].between(time, time))
         yield Death(log.host, "master", time, VANISHED, tuple(evidence), back)
-    last_words = log.events(exits.FATAL_ERROR, exits.STACK_DUMP, exits.DESCRIPTOR_PANIC, EXITING, start=view.since)
-    for stamped, _, row in last_words.rows():
+    endings = log.events(exits.FATAL_ERROR, exits.STACK_DUMP, EXITING, start=view.since)
+    endings.merge(last_words(view, log, exits.DESCRIPTOR_PANIC))
+    for stamped, _, row in endings.rows():
         if row.get("status") in ("0", "99"):
             continue
         # A stack dump has no header, so it bears the time of the line above; its own text knows better.
@@ -191,10 +211,10 @@ def _own_account(view: View, log: Log) -> Iterator[Death]:
         master = view.beside(log, "master")
         if log.daemon != "master" and master and master.covers(time, time + 5):
             continue  # the master knows better: a forked worker writes such lines too
-        how = f"exited with status {row['status']}" if row.get("status") else _FATAL
+        how = f"exited with status {row['status']}" if row.get("status") else "stopped on a fatal error"
         back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + 5)
-        evidence = lines(log, last_words.between(stamped, stamped))
-        how = _DUMPED if epoch else how
+        evidence = lines(log, endings.between(stamped, stamped))
+        how = "crashed with a stack dump" if epoch else how
         yield Death(log.host, log.subject, time, how, tuple(evidence), back, row.get("message", ""))
     for time in dict.fromkeys(log[STARTING_UP].between(view.since).times):
         if _unannounced(view, log, time):
@@ -210,7 +230,7 @@ def _unannounced(view: View, log: Log, banner: int) -> bool:
     if not log.covers(start, banner) or (not previous and log[LINE].count(start, banner - 30) < BANNER_LINES):
         return False
     endings = (EXITING, exits.MASTER_LEAVING, exits.FATAL_ERROR, exits.STACK_DUMP, exits.DESCRIPTOR_PANIC)
-    if log.events(*endings, start=start, end=banner):
+    if log.events(*endings, start=start, end=banner) or log[STEPPED_BACK].count(start - LONGEST_BACKOFF, banner + 60):
         return False
     master = view.beside(log, "master")
     names = master[_REAPED].between(start, banner).column("name") if master else []

@@ -94,14 +94,14 @@ def _in_ads(view: View) -> Iterator[Step]:
 
 
 def _collector_against_polls(view: View, ads: AdHistory, least: float) -> Iterator[Step]:
-    """A new ad is heard after the poll that lacked it, and before the poll that has it."""
-    served = sorted((ad for ad in ads.between(view.since) if not ad.direct), key=lambda ad: ad.first_served)
-    for old, new in pairwise(served):
-        ahead = (new.heard - new.first_served) - (old.heard - old.first_served)
-        if (ahead >= least and new.heard - new.first_served >= least) or old.heard - new.heard >= least:
-            text = f"The collector's clock moved {ahead:+,} s against the times of the polls."
-            evidence = [measurement(ads.host, new.first_served, text, new.path)]
-            yield Step(ads.host, new.heard - ahead, new.heard, INFERRED, evidence)
+    """An ad was heard after the poll that lacked it and before the one that had it, which bounds the clock's offset."""
+    served = sorted((ad for ad in ads.between(view.since - NEAR) if not ad.direct), key=lambda ad: ad.first_served)
+    bounds = [(ad.heard - ad.first_served, ad.heard - before.last_served, ad) for before, ad in pairwise(served)]
+    for (old_low, old_high, _), (low, high, ad) in pairwise(bounds):
+        if low <= high and old_low <= old_high and max(low - old_high, old_low - high) >= least:
+            moved = low - old_low
+            text = f"The collector's clock moved {moved:+,} s against the times of the polls."
+            yield Step(ads.host, ad.heard - moved, ad.heard, INFERRED, [measurement(ads.host, ad.heard, text, ad.path)])
 
 
 def _sender_against_collector(view: View, ads: AdHistory, least: float) -> Iterator[Step]:
@@ -151,7 +151,7 @@ def _jump(view: View, group: list[Step]) -> Finding:
         summary=summary,
         culprits={"node": [host]},
         evidence=[item for step in sorted(group, key=lambda step: -step.proof) for item in step.evidence],
-        alternatives=["daemon_hung"] if proof == INFERRED else [],
+        alternatives=["daemon_hung"] if proof == INFERRED and not back else [],
         facts={"readings": " ".join(map(str, readings[:20] + readings[20:][-20:]))},
     )
 

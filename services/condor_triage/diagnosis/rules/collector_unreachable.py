@@ -13,10 +13,11 @@ from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED
+from condor_triage.diagnosis.signatures.peers import READ_TIMEOUT
 from condor_triage.diagnosis.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PollHistory
-from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
@@ -39,6 +40,21 @@ UNRESOLVED = Signature(
     "Can't resolve collector ",
     "Can't resolve collector cm.example.org; skipping update",
     daemons=SERVICES,
+)
+NO_NEGOTIATOR = Signature(
+    "negotiator_not_found",
+    "RESCHEDULE to unknown daemon",
+    "Failed to send RESCHEDULE to unknown daemon: ",
+    daemons=("schedd",),
+    routine=True,
+)
+CONNECT_FAILED = Signature(
+    "schedd_connect_failed",
+    "attempt to connect to <",
+    "attempt to connect to <192.0.2.20:9618> failed: No route to host (connect errno = 113).",
+    r"attempt to connect to (?P<address><[^>]{1,400}>) failed",
+    ("schedd",),
+    routine=True,
 )
 FETCH_FAILED = Signature(
     "fetch_failed", "Couldn't fetch ads: ", "Couldn't fetch ads: communication error", daemons=("negotiator",)
@@ -85,7 +101,7 @@ def find(view: View) -> Iterator[Finding]:
     for host, logs in _senders(view).items():
         failures = Series()
         for log in logs:
-            failures.merge(log.events(UPDATE_FAILED[0], UNRESOLVED, start=view.since))
+            failures.merge(_failures(log, view.since))
         for spell in spells(failures, gap=UPDATE_GAP, through=read_through(view, host)):
             item = _sender(host, logs, spell, answers)
             if answers.count(spell.started + SLACK, spell.last_seen - SLACK) or _master_gets_through(view, logs, spell):
@@ -121,7 +137,7 @@ def _polls(view: View, history: PollHistory) -> Iterator[Testimony]:
             error = " ".join(first.error.split())[:200]
             text = f"{plural(len(run), 'poll')} of the collector failed in a row: {error}"
             yield Testimony(
-                "queries for ads",
+                "the polls",
                 [polls[index].at for index in run],
                 polls[run[-1] + 1].at if run[-1] + 1 < len(polls) else None,
                 [measurement(history.host, first.at, text, first.path)],
@@ -129,21 +145,35 @@ def _polls(view: View, history: PollHistory) -> Iterator[Testimony]:
             )
 
 
+def _failures(log: Log, start: int, end: int = END_OF_TIME) -> Series:
+    """Updates go into an open connection for a long time before they fail, so queries count as well."""
+    failures = log.events(UPDATE_FAILED[0], UNRESOLVED, start=start, end=end)
+    failures.merge(log[READ_TIMEOUT].between(start, end).where("peer", lambda peer: peer.startswith("collector")))
+    # A schedd asks the collector for the negotiator's address. In a pool without one, no connection fails.
+    lookups = log[NO_NEGOTIATOR].between(start - UPDATE_GAP, end + UPDATE_GAP).times
+    refused = [set(log[CONNECT_FAILED].between(time, time).column("address")) for time in lookups]
+    for index in range(len(lookups)):
+        threes = (refused[first : first + 3] for first in range(max(index - 2, 0), min(index + 1, len(lookups) - 2)))
+        if start <= lookups[index] <= end and any(set.intersection(*three) for three in threes):
+            failures.merge(log[CONNECT_FAILED].between(lookups[index], lookups[index]))
+    return failures
+
+
 def _senders(view: View) -> dict[str, list[Log]]:
     senders: dict[str, list[Log]] = defaultdict(list)
     for log in sorted(view.logs(*SERVICES), key=lambda log: (log.host, log.name)):
-        if log.events(UPDATE_FAILED[0], UNRESOLVED, start=view.since):
+        if _failures(log, view.since):
             senders[log.host].append(log)
     return senders
 
 
 def _sender(host: str, logs: list[Log], spell: Episode, answers: Series) -> Testimony:
     span = {"start": spell.started, "end": spell.last_seen}
-    evidence = [item for log in logs for item in lines(log, log.events(UPDATE_FAILED[0], UNRESOLVED, **span))]
+    evidence = [item for log in logs for item in lines(log, _failures(log, **span))]
     refusals = [item for log in logs for item in lines(log, log.events(REFUSED[0], **span))]
     recovered = answers.next_time(spell.last_seen) and not answers.count(spell.started + SLACK, spell.last_seen - SLACK)
     return Testimony(
-        f"updates from {host}" if host else "updates",
+        f"daemons on {host}" if host else "daemons",
         list(dict.fromkeys(spell.events.times)),
         spell.last_seen if recovered else spell.ended,
         [*refusals[:1], *evidence[:2]],
@@ -155,9 +185,7 @@ def _sender(host: str, logs: list[Log], spell: Episode, answers: Series) -> Test
 
 def _master_gets_through(view: View, logs: list[Log], spell: Episode) -> bool:
     """Only a schedd sends to other pools' collectors, so a master without complaints shows that it is one of those."""
-    complaining = [
-        log for log in logs if log.events(UPDATE_FAILED[0], UNRESOLVED, start=spell.started, end=spell.last_seen)
-    ]
+    complaining = [log for log in logs if _failures(log, spell.started, spell.last_seen)]
     return (
         spell.last_seen - spell.started > 2 * UPDATE_GAP
         and all(log.daemon == "schedd" for log in complaining)
@@ -206,7 +234,7 @@ def _outage(view: View, group: list[Testimony], answers: Series) -> Iterator[Fin
         ended=max(ends) if len(ends) == len(group) else None,
         severity="critical" if any(item.central for item in group) else "warning",
         confidence="high" if len(witnesses) > 1 else "medium",
-        summary=f"The collector could not be reached for {duration(last_seen - started)} (failing: {failing}).",
+        summary=f"The collector could not be reached for {duration(last_seen - started)} by {failing}.",
         culprits={"daemon": ["collector"]},
         evidence=[
             item for testimony in sorted(group, key=lambda item: not item.central) for item in testimony.evidence
@@ -346,8 +374,8 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, FAILED_POLL),
-    consults=(*REFUSED, CYCLE_FINISHED, *deaths.SIGNATURES),
+    triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, READ_TIMEOUT, NO_NEGOTIATOR, FAILED_POLL),
+    consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, *deaths.SIGNATURES),
     thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
     lookback=1200,
     consequences=(

@@ -17,20 +17,23 @@ from condor_triage.messages.incident import Severity
 
 KIND = "daemon_crash_loop"
 AD_TYPES = {"Scheduler": "schedd", "Negotiator": "negotiator"}
+TOGETHER = 5
 CENTRAL = ("schedd", "collector", "negotiator")
 
 
 def find(view: View) -> Iterator[Finding]:
     crashes = [death for death in deaths.deaths(view) if death.how != deaths.HUNG]
-    for streak in deaths.streaks(view, crashes):
-        yield _from_logs(view, streak)
+    findings = [_from_logs(view, streak) for streak in deaths.streaks(view, crashes)]
+    for finding in findings:
+        finding.culprits["daemon"] += [other.subject for other in findings if _same_mistake(finding, other)]
+    yield from findings
     yield from _from_ads(view)
 
 
 def _from_logs(view: View, streak: deaths.Streak) -> Finding:
     first, last, count = streak.deaths[0], streak.deaths[-1], len(streak.deaths)
     [how, *_] = worst(Counter(death.how for death in streak.deaths))
-    reasons = worst(Counter(death.last_words for death in streak.deaths))
+    reasons = worst(Counter(death.reason for death in streak.deaths))
     what = f"{how}: {reasons[0]}" if reasons else how
     if count == 1:
         summary = f"The {first.subject} crashed once. It {what.rstrip('.')}."
@@ -121,6 +124,13 @@ def blind_spots(view: View) -> Mapping[str, str]:
     return {KIND: "Without a MasterLog, a daemon that is killed cannot be told from one that was restarted."}
 
 
+def _same_mistake(one: Finding, other: Finding) -> bool:
+    """Daemons that give up at the same moment have read the same configuration or met the same broken installation."""
+    how = one.facts.get("how", "")
+    alike = one.host == other.host and one.subject != other.subject and how == other.facts.get("how")
+    return alike and how.startswith(("exited", "could not")) and abs(one.started - other.started) <= TOGETHER
+
+
 def _stayed_down(crash: Finding, _effect: Finding) -> bool:
     """One crash of the collector that is followed by a long outage is reported as that outage."""
     return crash.subject in ("shared_port", "master") or (
@@ -164,6 +174,7 @@ RULE = Rule(
     every=120,
     consequences=(
         Consequence(KIND, KIND, "host", lead=5, when=caused_by("master", "shared_port")),
+        Consequence(KIND, KIND, "host", lead=0, lag=deaths.LONGEST_BACKOFF, when=_same_mistake),
         Consequence(KIND, "collector_unreachable", "pool", when=_stayed_down),
         Consequence(
             KIND, "negotiator_stalled", "host", lead=330, when=caused_by("negotiator", "master", "shared_port")

@@ -117,8 +117,12 @@ def _once_per_file(failures: Series) -> Series:
 
 def _cannot_log(view: View, host: str, subject: str, episode: Episode, evidence: list[Evidence]) -> Iterator[Finding]:
     """A full LOG disk silences its own evidence."""
-    signs = (DESCRIPTOR_PANIC, DESCRIPTORS_LOW[0], NO_DESCRIPTOR[0])
-    if not any(log.events(*signs, start=episode.started - 300, end=episode.last_seen) for log in view.logs(host=host)):
+    start, end = episode.started - 300, episode.last_seen
+    if not any(
+        log.events(DESCRIPTORS_LOW[0], NO_DESCRIPTOR[0], start=start, end=end)
+        or deaths.last_words(view, log, DESCRIPTOR_PANIC).count(start, end)
+        for log in view.logs(host=host)
+    ):
         summary = f"The {subject} exits because it cannot write its log. Most likely the LOG disk is full."
         finding = _full(host, episode, "critical", summary, [], subject, evidence)
         finding.confidence, finding.alternatives = "medium", ["file_descriptors_exhausted"]
@@ -167,6 +171,11 @@ def _killed_by_it(disk: Finding, crash: Finding) -> bool:
     return disk.severity == "critical" and (mute or same_daemon(disk, crash))
 
 
+def _for_want_of_space(disk: Finding, jobs: Finding) -> bool:
+    texts = (jobs.summary, *(item.text for item in jobs.evidence))
+    return harmful(disk, jobs) and (on_its_node(disk, jobs) or any(NO_SPACE[0].anchor in text for text in texts))
+
+
 def _fatal(disk: Finding, _effect: Finding) -> bool:
     return disk.severity == "critical"
 
@@ -212,11 +221,12 @@ RULE = Rule(
         Consequence(KIND, "negotiator_stalled", "host", lead=330, when=_fatal),
         Consequence(KIND, "schedd_blocked_on_filesystem", "host", lead=330, when=_fatal),
         Consequence(KIND, "shared_port_saturated", "host", when=_fatal),
-        Consequence(KIND, "shadow_exception_storm", "host", when=harmful),
-        Consequence(KIND, "hold_storm", "host", when=harmful),
+        Consequence(KIND, "shadow_exception_storm", "host", when=_fatal),
+        Consequence(KIND, "execute_nodes_lost", "pool", when=on_its_node),
+        Consequence(KIND, "black_hole_node", "pool", when=on_its_node),
         *(
-            Consequence(KIND, effect, "pool", when=on_its_node)
-            for effect in ("black_hole_node", "hold_storm", "shadow_exception_storm", "execute_nodes_lost")
+            Consequence(KIND, effect, "pool", when=_for_want_of_space)
+            for effect in ("hold_storm", "shadow_exception_storm")
         ),
     ),
     blind_spots=lambda view: {} if view.logs(*SERVICES) else {KIND: "Only the daemons' logs show it."},

@@ -13,7 +13,6 @@ from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
 from condor_triage.diagnosis.signatures.resources import DESCRIPTORS_LOW, NO_DESCRIPTOR, own_failures
 from condor_triage.diagnosis.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
-from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
@@ -33,18 +32,20 @@ LIMIT = Signature(
 
 def find(view: View) -> Iterator[Finding]:
     for log in view.logs(*SERVICES, "failure_note"):
-        events = log.events(DESCRIPTOR_PANIC, DESCRIPTORS_LOW[0], start=view.since)
-        events.merge(own_failures(log, NO_DESCRIPTOR, view.since))
-        if events:
-            yield from _exhausted(view, log, events)
+        if log[DESCRIPTOR_PANIC] or log[DESCRIPTORS_LOW[0]] or log[NO_DESCRIPTOR[0]]:
+            yield from _exhausted(view, log)
 
 
-def _exhausted(view: View, log: Log, events: Series) -> Iterator[Finding]:
+def _exhausted(view: View, log: Log) -> Iterator[Finding]:
+    all_panics = deaths.last_words(view, log, DESCRIPTOR_PANIC)
+    events = log[DESCRIPTORS_LOW[0]].between(view.since)
+    events.merge(own_failures(log, NO_DESCRIPTOR, view.since))
+    events.merge(all_panics)
     subject = log.instance if log.daemon == "failure_note" else log.subject
     needed = int(view.thresholds["failures"])
     for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
         spell, death = deaths.until_back(view, log, spell)
-        panics = log[DESCRIPTOR_PANIC].between(spell.started, spell.last_seen)
+        panics = all_panics.between(spell.started, spell.last_seen)
         running = accumulate(spell.events.counts)
         enough = [time for time, total in zip(spell.events.times, running, strict=True) if total >= needed]
         proofs = [*enough[:1], *panics.times[:1], *([death.time] if death else [])]
@@ -109,7 +110,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(DESCRIPTOR_PANIC, *DESCRIPTORS_LOW, *NO_DESCRIPTOR),
+    triggers=(DESCRIPTOR_PANIC, *DESCRIPTORS_LOW, *NO_DESCRIPTOR, "reaped"),
     consults=(LIMIT, *deaths.SIGNATURES),
     thresholds={"failures": 5},
     lookback=2 * GAP,

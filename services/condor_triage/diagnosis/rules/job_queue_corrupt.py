@@ -1,6 +1,7 @@
 """The schedd's queue log, or the negotiator's accounting log, cannot be read back."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.blame import harmful
@@ -9,10 +10,12 @@ from condor_triage.diagnosis.evidence import lines
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
+from condor_triage.messages.incident import Severity
 
 KIND = "job_queue_corrupt"
 _KEEPERS = ("schedd", "negotiator", "collector", "unknown")
@@ -45,14 +48,14 @@ ISSUES = Signature(
     "queue_issues",
     " has the following issues: ",
     "ClassAdLog /var/lib/condor/spool/job_queue.log has the following issues: Detected unterminated log entry",
-    r"ClassAdLog (?P<path>\S{1,300}) has the following issues",
+    r"ClassAdLog (?P<path>\S{1,300}) has the following issues: Detected unterminated",
     _KEEPERS,
 )
 
 
 def find(view: View) -> Iterator[Finding]:
     for log in view.logs(*_KEEPERS):
-        events = log.events(BAD_RECORD, UNREADABLE[0], start=view.since)
+        events = log.events(BAD_RECORD, UNREADABLE[0], ISSUES, start=view.since)
         for spell in spells(events, gap=deaths.LONGEST_BACKOFF, through=read_through(view, log.host)) if events else ():
             yield _damage(view, log, spell)
 
@@ -61,8 +64,18 @@ def _damage(view: View, log: Log, spell: Episode) -> Finding:
     fatal = log[UNREADABLE[0]].between(spell.started, spell.last_seen)
     offsets = [offset for offset in spell.events.column("offset") if offset]
     where = f"{_FILES.get(log.daemon, 'queue log')} is damaged" + (f" at byte {int(offsets[-1]):,}" if offsets else "")
+    # Only a crash tears a write. After an orderly exit, the "end" of the file is damage in the middle of it.
+    life = log[STARTING_UP].last_time(spell.started - 2) or spell.started - deaths.LONGEST_BACKOFF
+    cut_short = "0" in log[EXITING].between(life + 1, spell.started).column("status")
+    severity: Severity = "info"
+    outcome = ", in its last, unfinished write. That write was dropped."
     if fatal:
+        severity, outcome = "critical", ", so it cannot start."
         spell, _ = deaths.until_back(view, log, spell)
+    elif cut_short:
+        severity, outcome = "warning", ", although it had stopped in order. It dropped all that followed the damage."
+    else:
+        spell = replace(spell, ended=spell.last_seen)
     return Finding(
         kind=KIND,
         host=log.host,
@@ -71,15 +84,14 @@ def _damage(view: View, log: Log, spell: Episode) -> Finding:
         detected=fatal.times[0] if fatal else spell.started,
         last_seen=spell.last_seen,
         ended=spell.ended,
-        severity="critical" if fatal else "info",
-        confidence="high",
-        summary=f"The {log.subject}'s {where}"
-        + (", so it cannot start." if fatal else ", in its last, unfinished write. That write was dropped."),
+        severity=severity,
+        confidence="medium" if severity == "warning" else "high",
+        summary=f"The {log.subject}'s {where}{outcome}",
         culprits={
             "daemon": [log.subject],
             "path": log[ISSUES].between(spell.started, spell.last_seen + 1).column("path")[:1],
         },
-        evidence=[*lines(log, fatal), *lines(log, log[BAD_RECORD].between(spell.started))],
+        evidence=[*lines(log, fatal), *lines(log, log.events(BAD_RECORD, ISSUES, start=spell.started), 2)],
         advice=[f"`tail -c +{int(offsets[-1]) + 1} FILE | head -3` shows the bad record."] if fatal and offsets else [],
     )
 
@@ -91,7 +103,8 @@ RUNBOOK = Runbook(
     "transaction, so it never comes up. Running jobs are lost once their leases expire. The negotiator's accounting "
     "log fails alike.",
     signs="`corrupt log record ... recovery failed`, `transaction record ... was bad` or `JOB QUEUE DAMAGED` as the "
-    "daemon starts.",
+    "daemon starts. Also `Detected unterminated log entry` after an orderly exit: HTCondor takes a block of zeros for "
+    "the end of the file, and starts without the rest.",
     look_alikes="A torn last record repairs itself and is only noted. A full SPOOL, if the logs show it, is the cause.",
     advice=(
         Advice(
@@ -108,7 +121,7 @@ RUNBOOK = Runbook(
             "SPOOL."
         ),
     ),
-    checked="23.9.6 daemons (schedd); wordings from the source of 7.8 to 25.14",
+    checked="23.9.6 daemons (schedd and negotiator); wordings from the source of 7.8 to 25.14",
     charts=(EventChart("Failed starts", "queue_unreadable"),),
 )
 
@@ -116,13 +129,16 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(BAD_RECORD, *UNREADABLE),
-    consults=(ISSUES, *deaths.SIGNATURES),
+    triggers=(BAD_RECORD, *UNREADABLE, ISSUES),
+    consults=deaths.SIGNATURES,
     lookback=deaths.LONGEST_BACKOFF,
     every=120,
     consequences=(
         Consequence(KIND, "daemon_crash_loop", lead=600, when=harmful),
-        Consequence("daemon_crash_loop", KIND, when=lambda _, damage: damage.severity == "info"),
+        *(
+            Consequence(kind, KIND, when=lambda _, torn: torn.severity == "info")
+            for kind in ("daemon_crash_loop", "daemon_hung")
+        ),
         Consequence(KIND, "negotiator_stalled", lead=600, when=harmful),
         Consequence(KIND, "schedd_blocked_on_filesystem", lead=600, when=harmful),
     ),
