@@ -84,6 +84,7 @@ class Story:
     def analysis(self, **settings):
         result = analyze([self.write()], Settings(timezone="UTC", **settings))
         assert [coverage.failed_rules for coverage in result.coverage if coverage.failed_rules] == []
+        assert [reason for coverage in result.coverage for reason in coverage.dropped if "failed" in reason] == []
         return result
 
     def incidents(self, **settings):

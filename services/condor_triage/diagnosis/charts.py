@@ -49,6 +49,6 @@ def _levels(spec: AdChart, view: View, host: str, times: range) -> list[float | 
         valid_until = min(sample.last_served + times.step, sample.heard + AD_VALID)
         value = sample.number(spec.attribute)
         first = max((sample.heard - times.start) // times.step, 0)
-        for index in range(first, min((valid_until - times.start) // times.step + 1, len(times))):
-            values[index] = None if value is None else round(value, 3)
+        last = max(first, min((valid_until - times.start) // times.step + 1, len(times)))
+        values[first:last] = [None if value is None else round(value, 3)] * (last - first)
     return values

@@ -23,6 +23,7 @@ from condor_triage.messages.snapshot import Snapshot
 SWEEP_EVERY = 5
 """Seconds between looks at which rules are due, and between runs of a rule with an open finding."""
 TRIM_EVERY = 300
+RETRY_FAILED_AFTER = 3600
 NOT_URGENT = frozenset({LINE, UNMATCHED_ERROR})
 
 
@@ -55,8 +56,11 @@ class Engine:
     def coverage(self) -> Coverage:
         return coverage_of(self._state, self._catalogue)
 
-    def feed(self, observation: Observation) -> list[Incident]:
-        """Returns the incidents that are new or changed."""
+    def feed(self, observation: Observation, more: bool = False) -> list[Incident]:
+        """Returns the incidents that are new or changed.
+
+        `more` says that more saved input for about this time follows at once, so that judging can wait for it.
+        """
         state, timeline = self._state, self._state.timeline
         if isinstance(observation, Tick):
             timeline.tick(observation.at)
@@ -64,6 +68,8 @@ class Engine:
             timeline.now = observation.at
         urgent = self._take(observation)
         overfull = state.rows_since_trim > MAX_ROWS
+        if more and not overfull:
+            return []
         sweep = overfull or abs(timeline.now - state.last_sweep) >= SWEEP_EVERY
         if not (sweep or urgent):
             return []
@@ -145,15 +151,20 @@ class Engine:
             ledger = state.ledgers[rule.name]
             ledger.changed_since = min(ledger.changed_since, learned)
             waited = abs(timeline.now - ledger.last_run)
-            is_open = bool(ledger.findings) and ledger.is_open()
-            if is_open:
-                due = waited >= SWEEP_EVERY and (sweep or not urgent.isdisjoint(rule.trigger_names))
+            opened = ledger.open_since()
+            woken = not urgent.isdisjoint(rule.trigger_names)
+            if rule.name in state.failed_rules:
+                due = sweep and waited >= RETRY_FAILED_AFTER
+            elif opened is None:
+                due = everything or woken or (sweep and waited >= rule.every)
             else:
-                due = (sweep and waited >= rule.every) or not urgent.isdisjoint(rule.trigger_names)
-            if (due or everything) and rule.name not in state.failed_rules:
+                # Each run reads the whole fault again, and an old one is in no hurry to close.
+                pause = SWEEP_EVERY if woken else min(max(SWEEP_EVERY, (timeline.now - opened) // 60), rule.every)
+                due = everything or ((sweep or woken) and waited >= pause)
+            if due:
                 recent = ledger.changed_since - rule.lookback
                 triggered = any(timeline.latest.get(name, recent - 1) >= recent for name in rule.trigger_names)
-                if is_open or triggered or not rule.triggers:
+                if opened is not None or triggered or not rule.triggers:
                     changed |= self._run(rule, ledger)
                 ledger.changed_since, ledger.last_run = END_OF_TIME, timeline.now
         return changed
@@ -168,8 +179,10 @@ class Engine:
             found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous)))
         except Exception as error:  # one broken rule must not blind the others
             self._state.failed_rules[rule.name] = f"{type(error).__name__}: {error}"[:300]
+            self._count(f"runs of the rule {rule.name} that failed")
             ledger.close(ledger.version)
             return True
+        self._state.failed_rules.pop(rule.name, None)
         return ledger.revise([finding for finding in found if finding.until >= since], since, complete_after)
 
     def _publish(self, flush: bool = False) -> list[Incident]:

@@ -16,8 +16,11 @@ class Ledger:
     last_run: int = 0
     overflow: int = 0
 
-    def is_open(self) -> bool:
-        return any(finding.ended is None for finding in self.findings)
+    def open_since(self) -> int | None:
+        """When the newest open finding was detected."""
+        if not self.findings:
+            return None
+        return max((finding.detected for finding in self.findings if finding.ended is None), default=None)
 
     def close(self, version: int, host: str | None = None) -> None:
         """Ends what the rule can no longer vouch for: everything, or all on one host."""

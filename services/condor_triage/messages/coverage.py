@@ -41,6 +41,6 @@ class Coverage(Message):
     ad_types: list[str] = Field(default_factory=list)
     blind_spots: list[BlindSpot] = Field(default_factory=list)
     failed_rules: dict[str, str] = Field(default_factory=dict)
-    """Rules that raised and were switched off, with the error."""
+    """Rules that raised and are switched off, with the error. Each is tried again after an hour."""
     dropped: dict[str, int] = Field(default_factory=dict)
     """Counts of what was left out, by reason."""
