@@ -1,6 +1,6 @@
 """Finds the stretches of time in which something happened too often."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -58,8 +58,9 @@ def _extent(
 ) -> tuple[int, int]:
     """The last row of the episode, and how long a pause must be to end it."""
     widest = max((times[index + 1] - times[index] for index in range(first, opening)), default=0)
-    last = opening
-    for index in range(opening + 1, len(times)):
+    last = index = opening
+    while index + 1 < len(times):
+        index = bisect_right(times, times[index + 1], index) - 1  # a storm has many rows a second: the last decides
         gap = times[index] - times[last]
         if gap > max(quiet, min(QUIET_GAPS * widest, within)):
             break

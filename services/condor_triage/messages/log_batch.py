@@ -1,5 +1,6 @@
 """The events in one stretch of one log file."""
 
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -17,7 +18,8 @@ STEPPED_BACK = "stepped_back"
 """A stamp earlier than the one before it, daylight saving aside, by `seconds`. Its time is the new stamp."""
 
 
-class Sample(Model):
+@dataclass(slots=True)  # a gigabyte of log has 100,000 of these, and a Model takes several times as long to make
+class Sample:
     """One whole log line, redacted, kept as evidence."""
 
     time: int
@@ -25,9 +27,9 @@ class Sample(Model):
     offset: int
     """Bytes from the start of the (uncompressed) file."""
     line: int | None = None
-    before: list[str] = Field(default_factory=list)
+    before: list[str] = field(default_factory=list)
     """The lines just above, for some samples."""
-    after: list[str] = Field(default_factory=list)
+    after: list[str] = field(default_factory=list)
 
 
 class Events(Model):

@@ -167,7 +167,7 @@ class Timeline:
             before = min(floor, log.through - HORIZON) if log.touched >= floor else floor
             for name, series in log.series.items():
                 last_line = series.times[-1] if name == LINE and series else before
-                self._dropped(name, series.trim(0 if name in lasting else min(before, last_line)))
+                self._dropped(name, series.trim(0 if name in lasting else min(before, last_line), name == LINE))
         for ad_type, histories in self.ads.items():
             for key, history in list(histories.items()):
                 self._dropped(ad_type, history.trim(floor))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import attrgetter, sub
 from typing import NamedTuple
 
 from condor_triage.diagnosis.timeline import baseline
@@ -26,8 +27,7 @@ class Line(NamedTuple):
     sample: Sample
 
 
-def _time_of(line: Line) -> int:
-    return line.sample.time
+_time_of: Callable[[Line], int] = attrgetter("sample.time")
 
 
 @dataclass
@@ -137,8 +137,11 @@ class Series:
             disorder = bisect_right(self.lines, min(map(_time_of, other.lines)), key=_time_of)
             self.lines[disorder:] = sorted(self.lines[disorder:] + other.lines, key=_time_of)
 
-    def trim(self, before: int) -> int | None:
-        """Drops old rows and those over the cap. Returns the time of the newest one dropped."""
+    def trim(self, before: int, keep_last_words: bool = False) -> int | None:
+        """Drops old rows and those over the cap. Returns the time of the newest one dropped.
+
+        Of too many lines it keeps the onsets, which follow a pause, or else the last words, which precede one.
+        """
         cut = max(bisect_left(self.times, before), len(self.times) - MAX_ROWS)
         newest_dropped = self.times[cut - 1] if cut > 0 else None
         if newest_dropped is not None:
@@ -147,7 +150,12 @@ class Series:
                 del column[:cut]
             del self.lines[: bisect_left(self.lines, self.times[0] if self.times else END_OF_TIME, key=_time_of)]
         if len(self.lines) > MAX_LINES:
-            self.lines = _thinned(self.lines)
+            times = list(map(_time_of, self.lines))
+            if keep_last_words:
+                pauses = [(self.next_time(time) or time) - time for time in times]
+            else:
+                pauses = [0, *map(sub, times[1:], times)]
+            self.lines = _thinned(self.lines, pauses)
         return newest_dropped
 
 
@@ -159,9 +167,8 @@ def _by_hour(events: Events) -> list[tuple[int, int]]:
     return [(first, sum(events.counts[:split])), (last, sum(events.counts[split:]))]
 
 
-def _thinned(lines: list[Line]) -> list[Line]:
-    """Keeps the lines that follow the longest pauses, which are the onsets, and the newest."""
+def _thinned(lines: list[Line], pauses: list[int]) -> list[Line]:
+    """Keeps the first line, the newest ones, and those with the longest pauses."""
     newest = MAX_LINES // 4
-    older = range(1, len(lines) - newest)
-    onsets = sorted(older, key=lambda index: _time_of(lines[index - 1]) - _time_of(lines[index]))[: MAX_LINES // 2]
-    return [lines[0], *(lines[index] for index in sorted(onsets)), *lines[-newest:]]
+    chosen = sorted(range(1, len(lines) - newest), key=pauses.__getitem__, reverse=True)[: MAX_LINES // 2]
+    return [lines[0], *map(lines.__getitem__, sorted(chosen)), *lines[-newest:]]
