@@ -130,7 +130,7 @@ def distinct_errors(folder: Path, size: int) -> int:
 def storm(folder: Path, size: int) -> int:
     def message(number: int) -> str:
         return (
-            f"PERMISSION DENIED to unauthenticated@unmapped from host 192.0.{number % 200}.{number % 251} for command "
+            f"PERMISSION DENIED to unauthenticated@unmapped from host 192.0.2.{number % 251} for command "
             "1112 (QMGMT_WRITE_CMD), access level WRITE: reason: cached result for WRITE"
         )
 

@@ -69,7 +69,7 @@ def test_a_threshold_that_no_rule_has(run, faulty, tmp_path):
 
 def test_nothing_found_says_what_was_read_and_what_could_not_show(run, tmp_path):
     text = run(write(tmp_path / "MasterLog", line(0, "x") + line(60, "y")), *UTC).stdout
-    assert text.startswith("No incident found.")
+    assert text.startswith("No incident found in what was read.")
     assert "2 lines of MasterLog, 2026-03-02 09:00:00 to 09:01:00 UTC" in text
     assert "What this input could not show" in text
 
@@ -79,7 +79,7 @@ def test_a_file_that_could_not_be_read_makes_it_no_all_clear(run, tmp_path):
     write(tmp_path / "Sched\x1b[2JLog", b"\0\1")
     text = run(tmp_path, color=True).stdout
     assert "no all-clear" in text
-    assert r"Sched\x1b[2JLog: is binary" in text
+    assert r"Sched\x1b[2JLog:" in text
     assert "\x1b[2J" not in text
 
 

@@ -18,8 +18,8 @@ CONTEXT_LINES = 2
 MAX_SAMPLES = 60
 """Of one signature in one batch, besides the first of each minute."""
 MAX_TEMPLATES = 100
-MAX_WORDINGS = 2000
-"""How many unmatched error lines that differ in more than their digits one batch reduces to templates."""
+MAX_WORDINGS = 300
+"""A batch reduces this many error lines to templates, the commonest first, not counting changes of digits."""
 SILENCE = 20
 STEP_BACK = 2
 
@@ -54,11 +54,12 @@ class EventWriter:
         first_of = dict(zip(reversed(wordings), range(len(lines) - 1, -1, -1), strict=True))
         templates: dict[bytes, str] = {}
         examples: dict[str, int] = {}
-        for row in sorted(first_of.values())[:MAX_WORDINGS]:
+        for wording, _ in Counter(wordings).most_common(MAX_WORDINGS):
+            row = first_of[wording]
             template = template_of(readable(texts[row]))
             if template in examples or len(examples) < MAX_TEMPLATES:
-                examples.setdefault(template, row)
-                templates[wordings[row]] = template
+                examples[template] = min(row, examples.get(template, row))
+                templates[wording] = template
         times = self._block.times_of(lines)
         column = list(map(templates.get, wordings))
         rows = Counter(compress(zip(times, column, strict=True), column))

@@ -16,7 +16,7 @@ ERROR_WORDS = (
 """Without regard to case. The blank in front keeps out names such as D_ERROR and RequestsFailed."""
 MAX_TEMPLATE = 160
 
-_SAME_DIGITS = str.maketrans("123456789", "0" * 9)
+_SAME_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 _HEADER = re.compile(
     r"""(?:\ *\.\d{3}\b)?[\]"]?:?\s*(?:\S+\ [\w.-]+\[\d+\]:\ )?
         (?:\((?:fd|pid|tid|cid|bt):[\w:]+\)\s+|\(D_[\w:|]+\)\s+)*(?:\([\d?]+\.[\d?]+\)\ \([\d>]+\):\s*)?""",
@@ -40,7 +40,7 @@ def message_of(line: str) -> str:
 
 
 def template_of(line: str) -> str:
-    return _masked(message_of(line)[: 4 * MAX_TEMPLATE].translate(_SAME_DIGITS))
+    return _masked(message_of(line)[: 4 * MAX_TEMPLATE].encode().translate(_SAME_DIGITS).decode())
 
 
 @lru_cache(maxsize=1024)

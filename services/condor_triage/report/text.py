@@ -224,7 +224,9 @@ def _verdict(analysis: Analysis) -> str:
         doubtful = analysis.warnings or any(coverage.failed_rules for coverage in analysis.coverage)
         if doubtful:
             return "No incident found, but this is no all-clear: see below."
-        return "No incident found" + (", but there are errors that no rule explains." if analysis.unexplained else ".")
+        return "No incident found" + (
+            ", but no rule explains some errors." if analysis.unexplained else " in what was read."
+        )
     counts = Counter(incident.severity for incident in analysis.incidents)
     return f"{plural(counts.total(), 'incident')}: {', '.join(f'{count} {name}' for name, count in counts.items())}."
 
