@@ -37,6 +37,16 @@ class Watcher:
         return self.last
 
 
+def _opened(name, found):
+    """Without privileges it cannot tell which of two dead mounts holds whom, and makes one incident of them."""
+    kinds = {each.kind for each in found if each.culprits.get("path")}
+    return kinds >= ({SCHEDD} if name == "unprivileged" else CULPRITS.keys())
+
+
+def _ended(_name, found):
+    return all(each.ended_at for each in found)
+
+
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("stalled")
@@ -48,6 +58,7 @@ def outcome(tmp_path_factory, request):
         running.enter_context(lab.running("watch", "--state", folder / "watch"))
         no_ptrace = ("setpriv", "--bounding-set=-sys_ptrace,-sys_admin")
         arguments = ("watch", "--state", folder / "unprivileged", "--listen", "127.0.0.1:8619")
+        arguments += ("--logs", "/srv/condor/log", "--collector", lab.host)  # the lab's tools need those privileges
         running.enter_context(lab.running(*arguments, under=no_ptrace))
         with contextlib.suppress(pytest.skip.Exception):
             broker = request.getfixturevalue("kafka")
@@ -60,7 +71,7 @@ def outcome(tmp_path_factory, request):
         wait_for(lambda: all(coverage(each.settings) for each in watchers.values()), "the services", every=1)
 
         def all_see(condition):
-            return lambda: all([condition(each.look(stalled_at)) for each in watchers.values()])  # noqa: C419
+            return lambda: all([condition(name, each.look(stalled_at)) for name, each in watchers.items()])  # noqa: C419
 
         stalled_at = {}
         with lab.stalled(home), lab.stalled(data):
@@ -69,11 +80,11 @@ def outcome(tmp_path_factory, request):
             stalled_at[SCHEDD] = time.time()
             lab.spawn("condor_rm bob", "bob")
             with contextlib.suppress(TimeoutError):
-                wait_for(all_see(lambda found: len(found) >= 2), "incidents", seconds=WITHIN + 10, every=2)
+                wait_for(all_see(_opened), "incidents", seconds=WITHIN + 10, every=2)
             listed = lab.triage("incidents", "--state", folder / "watch", "--format", "json")
             checked = lab.triage("check", "--state", folder / "watch")
         with contextlib.suppress(TimeoutError):
-            wait_for(all_see(lambda found: all(each.ended_at for each in found)), "recovery", seconds=180, every=3)
+            wait_for(all_see(_ended), "recovery", seconds=180, every=3)
     return watchers, json.loads(listed.stdout), checked.stdout
 
 
@@ -100,5 +111,5 @@ def test_without_privileges_a_stalled_mount_is_still_named_and_the_blind_spot_to
     watcher = outcome[0]["unprivileged"]
     incident, seconds = watcher.first[SCHEDD]
     assert (seconds <= WITHIN, incident.confidence, incident.culprits["user"]) == (True, "medium", ["bob"])
-    assert incident.culprits["path"][0].startswith("/srv/nfs/")
+    assert sorted(incident.culprits["path"]) == ["/srv/nfs/data", "/srv/nfs/home"]
     assert any("CAP_SYS_PTRACE" in spot.reason for spot in coverage(watcher.settings).blind_spots)

@@ -58,6 +58,8 @@ class Wait(Model):
     """The users as whom it acted, with a weight: processes for shadows, seconds for other daemons."""
     mount: Mount | None = None
     """That of the paths. Without paths, a mount that does not answer the probe either."""
+    other_mounts: list[str] = Field(default_factory=list)
+    """Without paths, further mounts that do not answer: it may be any of them."""
 
 
 class Querier(Model):

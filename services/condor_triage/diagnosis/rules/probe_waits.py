@@ -55,6 +55,8 @@ def _blocked(run: Run[Wait]) -> Finding:
     kinds = {"schedd": SPOOL if on_spool else BLOCKED, "shadow": SHADOWS, "negotiator": NEGOTIATOR}
     finding = _finding(run, kinds.get(wait.daemon, HUNG), wait)
     place = _described(mount) if mount else "a filesystem"
+    if mount and not wait.paths:
+        place = f"a filesystem, most likely {' or '.join([place, *wait.other_mounts[:2]])},"
     if wait.daemon == "shadow":
         count = max(each.processes for each in run.items)
         finding.summary = f"{plural(count, 'shadow')} {_was(run, count)} blocked on {place} for up to {_length(run)}"
@@ -122,6 +124,7 @@ def _tell_apart(finding: Finding, sample: ProbeSample, wait: Wait) -> None:
 def _places(wait: Wait) -> list[str]:
     """A remote mount is the culprit; of a local one, such as /, the directory says more."""
     directories, points = [dirname(path) for path in wait.paths[:1]], [wait.mount.point] if wait.mount else []
+    points += wait.other_mounts
     return [*points, *directories] if wait.mount and wait.mount.remote else directories or points
 
 

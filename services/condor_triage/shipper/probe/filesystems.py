@@ -54,11 +54,12 @@ class Filesystems:
         for point, began in list(self._timing.running.items()):
             self._note(point, began)
 
-    def unanswering(self) -> Mount | None:
-        """The mount that was slowest to answer `time_mounts` lately."""
+    def unanswering(self) -> list[Mount]:
+        """The mounts that were slow to answer `time_mounts` lately, the slowest first."""
         recent = {point: took for point, (took, at) in list(self._slow.items()) if time.monotonic() - at < WINDOW}
-        mount = mount_of(max(recent, key=recent.__getitem__), self.own_mounts()) if recent else None
-        return mount.model_copy(update={"unanswered": round(max(recent.values()))}) if mount and mount.remote else None
+        slow = {mount.point: mount for mount in self.own_mounts() if mount.point in recent and mount.remote}
+        mounts = [mount.model_copy(update={"unanswered": round(recent[point])}) for point, mount in slow.items()]
+        return sorted(mounts, key=lambda mount: -mount.unanswered)
 
     def add_nfs_activity(self, mounts: Sequence[Mount], now: float) -> None:
         """Counts from the first call that named each mount."""

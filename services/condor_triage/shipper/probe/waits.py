@@ -96,7 +96,9 @@ class Waits:
         else:
             owners = Counter(stretch.held.uid for stretch in stretches)
         state = "file" if any(stretch.held.state == "file" for stretch in stretches) else latest.held.state
-        mount = latest.place.mount.model_copy() if latest.place.mount else None
+        mounts = [latest.place.mount.model_copy()] if latest.place.mount else []
+        if not mounts and state != "stopped":
+            mounts = self._filesystems.unanswering()
         names = {self._users.name(uid): count for uid, count in owners.most_common(MAX_NAMES)}
         return Wait(
             daemon=worst.daemon,
@@ -113,7 +115,8 @@ class Waits:
             channel=latest.held.channel,
             paths=[path for path, _ in paths.most_common(MAX_NAMES)],
             owners={name: count for name, count in names.items() if name not in ("root", "condor")},
-            mount=mount or (None if state == "stopped" else self._filesystems.unanswering()),
+            mount=mounts[0] if mounts else None,
+            other_mounts=[mount.point for mount in mounts[1:MAX_NAMES]],
         )
 
 
