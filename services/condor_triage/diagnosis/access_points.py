@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 from condor_triage.diagnosis.evidence import lines, user_name, worst
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
@@ -68,7 +69,8 @@ class AccessPoint:
         return Bar.of(view.thresholds, usual, self.starts_per_hour(view.since))
 
     def owner(self, job: str) -> str:
-        return self._owners.get(cluster_of(job), "")
+        cluster = cluster_of(job)
+        return self._recent_owners.get(cluster) or self._all_owners.get(cluster, "")
 
     def owners(self, events: Series) -> Counter[str]:
         return Counter(map(self.owner, events.column("job")))
@@ -80,8 +82,15 @@ class AccessPoint:
         return bool(owner) and count >= 0.7 * len(events.times) and len(set(at_work)) >= MANY_USERS
 
     def nodes(self, events: Series) -> list[str]:
-        """For each row with a job and a shadow's pid, the node; empty where unknown."""
-        return [self._nodes.get(run, "") for run in zip(events.column("job"), events.column("pid"), strict=True)]
+        """For each row, the node of its job and shadow, or with no pid of the job's last run. Empty if unknown."""
+        jobs = set(events.column("job")) - {""}
+        nodes: dict[tuple[str, str], str] = {}
+        for signature in JOINS if jobs else ():
+            starts = self.log_of(signature)[signature]
+            rows = zip(*map(starts.column, ("job", "pid", "node")), strict=True)
+            for job, pid, node in compress(rows, map(jobs.__contains__, starts.column("job"))):
+                nodes[job, pid] = nodes[job, ""] = node
+        return [nodes.get(run, "") for run in zip(events.column("job"), events.column("pid"), strict=True)]
 
     def nodes_to_blame(self, events: Series) -> list[str]:
         """The nodes, if the events happened on a few only."""
@@ -98,17 +107,16 @@ class AccessPoint:
         return self.schedd if "schedd" in signature.daemons else self.shadow
 
     @cached_property
-    def _nodes(self) -> dict[tuple[str, str], str]:
-        nodes: dict[tuple[str, str], str] = {}
-        for series in (self.schedd[SHADOW_STARTED], self.shadow[JOB_OFFERED]):
-            runs = zip(series.column("job"), series.column("pid"), strict=True)
-            nodes.update(zip(runs, series.column("node"), strict=True))
-        return nodes
+    def _recent_owners(self) -> dict[str, str]:
+        return self._owners(self.through - 2 * HOUR)
 
     @cached_property
-    def _owners(self) -> dict[str, str]:
+    def _all_owners(self) -> dict[str, str]:
+        return self._owners(0)
+
+    def _owners(self, since: int) -> dict[str, str]:
         """By cluster. A shadow is only reused for the same user, so its pid names the owner of its later jobs."""
-        started, offered = self.schedd[SHADOW_STARTED], self.shadow[JOB_OFFERED]
+        started, offered = self.events(SHADOW_STARTED, since), self.events(JOB_OFFERED, since)
         owners = started.column("owner")
         by_pid = dict(zip(started.column("pid"), owners, strict=True))
         by_cluster = dict(

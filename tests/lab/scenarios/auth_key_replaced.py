@@ -31,7 +31,7 @@ def run(pool):
         boot(pool, number, NODE)
     work(pool, 60, 1)
     with pool.fault("auth_failure_storm", daemon="collector"):
-        pool.sh(f"cp -p /srv/condor/keys/POOL /srv/old_key; {NEW_KEY}; condor_reconfig")
+        pool.sh(f"cp -p /srv/condor/keys/POOL /srv/old_key; {NEW_KEY}; condor_restart -daemon collector")
         time.sleep(170)
         pool.sh("cp -p /srv/old_key /srv/condor/keys/POOL; condor_reconfig")
     work(pool, 60, 1)

@@ -1,11 +1,10 @@
 import time
 
-from machines import CENTRAL, address, boot, power_off, work
+from machines import BEHIND_NAT, CENTRAL, address, boot, power_off, work
 
 TZ = "America/Denver"
 CONFIG = CENTRAL + "UPDATE_INTERVAL = 300\n"
 BROKER = "DAEMON_LIST = MASTER, COLLECTOR\nCONDOR_HOST = ccb9.example.org"
-BEHIND_NAT = "CCB_ADDRESS = ccb9.example.org\nPRIVATE_NETWORK_NAME = site"
 
 
 def run(pool):
@@ -14,7 +13,7 @@ def run(pool):
     broker = boot(pool, 9, BROKER, "ccb")
     time.sleep(10)
     for number in range(1, 4):
-        boot(pool, number, BEHIND_NAT)
+        boot(pool, number, BEHIND_NAT + "CCB_ADDRESS = ccb9.example.org")
     work(pool, 60, 1)
     with pool.fault("ccb_failures"):
         power_off(broker)

@@ -9,6 +9,7 @@ from condor_triage.diagnosis.evidence import duration, lines, plural, user_name,
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
@@ -21,7 +22,7 @@ LASTING = 20
 """One command can be refused many times over within moments, such as condor_rm of a list of jobs."""
 NOBODY = ("unauthenticated", "unmapped", "anonymous")
 _PEER = r"<?(?P<peer>\[[\da-fA-F:]{2,45}\]|[\d.]{7,15}|[\da-fA-F:]{2,45})"
-SIGNS = (
+SIGNS = alike(
     Signature(
         TURNED_AWAY,
         "PERMISSION DENIED to ",

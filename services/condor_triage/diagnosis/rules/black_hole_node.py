@@ -2,11 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from operator import attrgetter
+from statistics import median_low
 from typing import NamedTuple
 
 from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, cluster_of
@@ -24,6 +25,7 @@ KIND = "black_hole_node"
 TOGETHER = 600
 """Nodes that go bad within this time share an incident."""
 DAY = 86400
+HELD = "were held"
 # The more telling of two lines about one run comes later.
 ENDINGS = {
     outcomes.SHADOW_FAILED[0]: "could not be run",
@@ -32,7 +34,7 @@ ENDINGS = {
     outcomes.JOB_REFUSED: "were refused",
     outcomes.SHADOW_EXCEPTED: "ended in an exception",
     outcomes.STARTER_ERROR: "could not be started",
-    outcomes.JOB_HELD_BY_SHADOW: "were held",
+    outcomes.JOB_HELD_BY_SHADOW: HELD,
 }
 _started = attrgetter("started")
 
@@ -62,39 +64,44 @@ class Work:
         self.point, self._since, self._short = point, view.since, int(view.thresholds["short_run"])
         self._endings = {signature: point.events(signature, view.since) for signature in ENDINGS}
 
-    def failures_by_node(self) -> Counter[str]:
-        """An upper bound, cheap enough to take at every run of the rule."""
+    def nodes_of_failures(self) -> Iterable[str]:
+        """One for each failure, and maybe more: cheap enough to take at every run of the rule."""
         jobs = set().union(*(series.column("job") for series in self._endings.values()))
-        tally: Counter[str] = Counter()
-        for signature in JOINS if jobs else ():
-            starts = self.point.events(signature, self._since - self._short)
-            tally |= Counter(compress(starts.column("node"), map(jobs.__contains__, starts.column("job"))))
-        return tally
+        both = (self.point.events(signature, self._since - self._short) for signature in JOINS)
+        starts = max(both, key=lambda series: len(series.times) - series.column("job").count(""))
+        return compress(starts.column("node"), map(jobs.__contains__, starts.column("job")))
 
     def runs_on(self, nodes: set[str]) -> list[Run]:
         return self._runs(nodes, self._since - self._short)
 
-    def elsewhere(self, node: str, job: str, episode: Episode) -> tuple[int, bool]:
-        """On how many other nodes work like this job's runs well, and whether that work is of its own cluster."""
-        groups = ((self._by_cluster[cluster_of(job)], True), (self._by_owner.get(self.point.owner(job), []), False))
+    def elsewhere(self, node: str, job: str, episode: Episode, takes: int) -> tuple[int, bool]:
+        """On how many other nodes work like this job's runs well, and whether that work is of its own cluster.
+
+        A run has gone well once it has outlived the seconds that a failure `takes`, twice over.
+        """
+        settled = (self.point.shadow.through or self.point.through) - 2 * takes - 5
+        cluster, owner = cluster_of(job), self.point.owner(job)
         # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
         for back in (2, DAY):
-            for runs, same_cluster in groups:
-                good = self._good_nodes(_between(runs, episode.started - back, episode.last_seen), node)
-                if good is not None:
-                    return good, same_cluster
+            groups = self._all_groups if back == DAY else self._recent_groups
+            for group in (cluster, f"@{owner}"):
+                runs = _between(groups.get(group, []), episode.started - back, episode.last_seen)
+                if (good := self._good_nodes(runs, node, settled)) is not None:
+                    return good, group == cluster
         return 0, False
 
     def is_everywhere(self, node: str, how: str, episode: Episode) -> bool:
         """Most of the other nodes that start jobs lose some in the same way."""
-        others = [run for run in _between(self._all_runs, episode.started - 2, episode.last_seen) if run.node != node]
+        others = [
+            run for run in _between(self._recent_runs, episode.started - 2, episode.last_seen) if run.node != node
+        ]
         starts = Counter(run.node for run in others)
         alike = Counter(run.node for run in others if run.failed and run.how == how)
         return sum(count >= max(starts[name] / 4, 2) for name, count in alike.items()) > len(starts) / 2
 
-    def _good_nodes(self, runs: Sequence[Run], node: str) -> int | None:
+    @staticmethod
+    def _good_nodes(runs: Sequence[Run], node: str, settled: int) -> int | None:
         """None if they ran nowhere else; 0 if they fail on too many nodes for this one to be blamed."""
-        settled = self.point.through - 5
         others = [run for run in runs if run.node != node and (run.failed or run.started < settled)]
         if not others:
             return None
@@ -104,23 +111,25 @@ class Work:
         return good if bad < good and bad <= 1 + 0.15 * good else 0
 
     @cached_property
-    def _by_cluster(self) -> Mapping[str, list[Run]]:
+    def _recent_runs(self) -> list[Run]:
+        return self._runs(None, self._since - self._short)
+
+    @cached_property
+    def _recent_groups(self) -> Mapping[str, list[Run]]:
+        return self._grouped(self._recent_runs)
+
+    @cached_property
+    def _all_groups(self) -> Mapping[str, list[Run]]:
+        return self._grouped(self._runs(None, 0))
+
+    def _grouped(self, runs: list[Run]) -> Mapping[str, list[Run]]:
+        """By cluster, and by @owner."""
         groups = defaultdict(list)
-        for run in self._all_runs:
+        for run in runs:
             groups[cluster_of(run.job)].append(run)
+            if owner := self.point.owner(run.job):
+                groups[f"@{owner}"].append(run)
         return groups
-
-    @cached_property
-    def _by_owner(self) -> Mapping[str, list[Run]]:
-        groups: dict[str, list[Run]] = defaultdict(list)
-        for cluster, runs in self._by_cluster.items():
-            if owner := self.point.owner(cluster):
-                groups[owner] += runs
-        return {owner: sorted(runs, key=_started) for owner, runs in groups.items()}
-
-    @cached_property
-    def _all_runs(self) -> list[Run]:
-        return self._runs(None, 0)
 
     def _runs(self, wanted: set[str] | None, since: int) -> list[Run]:
         starts: dict[tuple[str, str], tuple[int, str]] = {}
@@ -142,11 +151,13 @@ class Work:
 
     @cached_property
     def _failures(self) -> dict[tuple[str, str], tuple[int, str]]:
-        failures = {}
+        holds = self.point.events(outcomes.JOB_HELD[0], 0)
+        failures, held = {}, dict(zip(holds.column("job"), holds.times, strict=True))
         for signature, how in ENDINGS.items():
             series = self.point.events(signature, 0)
             for time, job, pid, detail in zip(series.times, *map(series.column, ("job", "pid", "how")), strict=True):
-                failures[job, pid] = (time, detail or how)
+                # Newer shadows log a hold as an eviction.
+                failures[job, pid] = (time, HELD if abs(held.get(job, 0) - time) <= 5 else detail or how)
         return failures
 
 
@@ -157,7 +168,7 @@ def _between(runs: list[Run], start: int, end: int) -> list[Run]:
 def find(view: View) -> Iterator[Finding]:
     least = view.thresholds["count"]
     work = [Work(point, view) for point in access_points(view)]
-    failures = sum((item.failures_by_node() for item in work), Counter[str]())
+    failures = Counter(chain.from_iterable(item.nodes_of_failures() for item in work))
     candidates = {node for node, count in failures.items() if node and count >= least}
     if not candidates:
         return
@@ -184,7 +195,8 @@ def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int)
             (run, work) for run, work in runs if run.failed and episode.started <= run.failed <= episode.last_seen
         ]
         # One wave is a node that was drained or lost. A black hole goes on taking jobs.
-        later = [run for run, _ in runs if episode.started <= run.started <= episode.last_seen]
+        last_start = max(run.started for run, _ in failed)
+        later = [run for run, _ in runs if episode.started <= run.started <= last_start]
         again = sum(run.failed is not None for run in later)
         if (
             again < least / 2
@@ -193,7 +205,8 @@ def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int)
         ):
             continue
         clusters = {(id(work), cluster_of(run.job)): (run, work) for run, work in failed}
-        verdicts = {key: work.elsewhere(node, run.job, episode) for key, (run, work) in clusters.items()}
+        takes = _typical_length([run for run, _ in failed])
+        verdicts = {key: work.elsewhere(node, run.job, episode, takes) for key, (run, work) in clusters.items()}
         blamed = [(run, work) for run, work in failed if verdicts[id(work), cluster_of(run.job)][0]]
         owners = Counter(work.point.owner(run.job) for run, work in blamed)
         proven = [same_cluster for good, same_cluster in verdicts.values() if good]
@@ -205,13 +218,16 @@ def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int)
             yield Suspect(node, episode, [run for run, _ in failed], max(good for good, _ in verdicts.values()), owners)
 
 
+def _typical_length(failed: list[Run]) -> int:
+    return median_low((run.failed or 0) - run.started for run in failed)
+
+
 def _finding(group: list[Suspect], points: list[AccessPoint], view: View) -> Finding:
     runs = [run for suspect in group for run in suspect.runs]
     nodes = worst(Counter(run.node for run in runs))
     top = next(suspect for suspect in group if suspect.node == nodes[0])
     started, last_seen = group[0].episode.started, max(suspect.episode.last_seen for suspect in group)
     how = worst(Counter(run.how for run in runs))[0]
-    lengths = sorted((run.failed or 0) - run.started for run in runs)
     others = len({suspect.node for suspect in group}) - 1
     where = nodes[0] + (f" and {plural(others, 'other node')}" if others else "")
     jobs = {run.job for run in runs}
@@ -235,7 +251,7 @@ def _finding(group: list[Suspect], points: list[AccessPoint], view: View) -> Fin
         severity="critical" if len(jobs) >= view.thresholds["jobs_for_critical"] else "warning",
         confidence="high" if top.good_nodes > 1 or len(top.owners) > 1 else "medium",
         summary=f"On {where}, {plural(len(runs), 'job')} {how}, typically "
-        f"{duration(max(lengths[len(lengths) // 2], 1))} "
+        f"{duration(max(_typical_length(runs), 1))} "
         f"after starting; {contrast}.",
         culprits={"node": nodes},
         evidence=[
@@ -300,7 +316,7 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*ENDINGS, *outcomes.JOB_FAILED, *outcomes.SHADOW_FAILED),
-    consults=JOINS,
+    consults=(*JOINS, *outcomes.JOB_HELD),
     thresholds={"count": 8, "failing_share": 0.8, "short_run": 300, "jobs_for_critical": 500},
     lookback=HOUR,
     consequences=(

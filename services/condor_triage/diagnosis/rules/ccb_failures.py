@@ -10,6 +10,7 @@ from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
@@ -21,8 +22,8 @@ NODES_LOST = "execute_nodes_lost"
 LASTING = 30
 """Daemons register again within a minute of a broker's restart."""
 GAVE_UP, UNREGISTERED, NO_WAY_BACK, NO_BROKER = "ccb_gave_up", "ccb_unregistered", "ccb_no_way_back", "ccb_no_broker"
-_TARGET = r"(?:[^<]{0,300}<(?P<target>[^?>]{1,60})(?:[^>]{0,600}?CCBID=(?P<broker>[^%#&>]{1,100}))?)?"
-SIGNS = (
+_TARGET = r"(?:[^<]{0,300}<(?P<target>[^?>]{1,60}):\d+(?:[^>]{0,600}?CCBID=(?P<broker>[^%#&>]{1,100}))?)?"
+SIGNS = alike(
     Signature(
         GAVE_UP,
         "CCBClient: no more CCB servers to try",
@@ -76,6 +77,9 @@ COUNTERS = ("CCBRequestsFailed", "CCBRequestsNotFound")
 def find(view: View) -> Iterator[Finding]:
     logs = [log for log in view.logs() if any(log[name].count(view.since, log.through) for name in NAMES)]
     events = {name: storms.merged(logs, name, view.since) for name in NAMES}
+    relayed = storms.merged([log for log in logs if log.daemon != "collector"], UNREGISTERED, view.since)
+    if relayed.total() >= events[UNREGISTERED].total() / 2:
+        events[UNREGISTERED] = relayed
     # Requester, broker and target each tell of one failure, so only the fullest account is counted.
     counted = max(NAMES, key=lambda name: events[name].total())
     found = []
@@ -113,6 +117,14 @@ def _from_logs(storm: Episode, seen: dict[str, Series], logs: list[Log], view: V
             return None
         cause, alternatives = f"{plural(gone, 'daemon')} are no longer registered with the broker", [NODES_LOST]
     else:
+        # Retries for a few dead nodes time out too.
+        targets, nodes = set(seen[GAVE_UP].column("target")), len(view.timeline.nodes.present)
+        if (
+            not seen[NO_BROKER]
+            and "" not in targets
+            and len(targets) < max(view.thresholds["share"] * nodes, min(nodes, 2))
+        ):
+            return None
         cause = f"the broker {brokers[0]} does not answer" if brokers else "the broker does not answer"
     return Finding(
         kind=KIND,

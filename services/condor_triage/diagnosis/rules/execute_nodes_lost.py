@@ -1,6 +1,6 @@
 """Execute nodes that vanish together without saying goodbye."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +10,7 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.outcomes import NODE_OF_SLOT
+from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.storms import HOUR
 from condor_triage.diagnosis.timeline.pool import NODE_LEFT
 from condor_triage.diagnosis.view import View
@@ -32,8 +33,9 @@ STALE_AD = Signature(
     # Not dynamic slots: they come and go, and one lost message leaves such an ad behind.
     rf'Removing stale ad: "< slot\d+@(?P<glidein>glidein)?{NODE_OF_SLOT}',
     ("collector",),
+    routine=True,
 )
-UNREACHABLE = (
+UNREACHABLE = alike(
     Signature(
         "startd_unreachable",
         "locateStarter(): ",
@@ -41,6 +43,7 @@ UNREACHABLE = (
         r"locateStarter\(\): Failed to "
         r"(?:[^<]{0,100}<(?P<address>[^?>]{1,60})(?:[^>]{0,1000}?[?&]alias=(?P<node>[^&>]+))?)?",
         ("shadow",),
+        routine=True,
         with_job=True,
     ),
     Signature(
@@ -49,6 +52,7 @@ UNREACHABLE = (
         "Reconnect FAILED: Job disconnected too long: JobLeaseDuration (2400 seconds) expired",
         "",
         ("shadow",),
+        routine=True,
         with_job=True,
     ),
 )
@@ -75,6 +79,7 @@ CLAIM_UNSENT = Signature(
     "connect",
     rf"Failed to send REQUEST_CLAIM to startd {NODE_OF_SLOT} .{{0,1500}}?: (?:CEDAR:6001|SECMAN:2003)",
     ("schedd",),
+    routine=True,
 )
 
 
@@ -91,10 +96,18 @@ class Loss:
 
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
-    signs = [*_stale_ads(view), *_departures(view), *(loss for point in points for loss in _unreachable(point, view))]
-    if len({loss.node for loss in signs}) < view.thresholds["nodes"]:
+    signs = [*_stale_ads(view), *_departures(view)]
+    # Each job's node is looked up only if there could be enough of them.
+    cut_off = [(point, {*point.events(UNREACHABLE[0], view.since).column("job")}) for point in points]
+    unsent = Counter(node for point in points for node in point.events(CLAIM_UNSENT, view.since).column("node"))
+    at_most = len({loss.node for loss in signs}) + sum(count > 1 for count in unsent.values())
+    at_most += sum(
+        len(point.events(UNREACHABLE[0], view.since).times) if "" in jobs else len(jobs) for point, jobs in cut_off
+    )
+    smallest = min((item.nodes for item in view.timeline.nodes.capacity), default=0)
+    if at_most < round(max(view.thresholds["nodes"], view.thresholds["share"] * smallest)):
         return
-    losses = _by_node(signs)
+    losses = _by_node([*signs, *(loss for point in points for loss in _unreachable(point, view))])
     while losses:
         size, least = _bar(view, points, losses[0].began)
         first = next(

@@ -1,0 +1,47 @@
+"""Error lines that are no news, as patterns on their templates."""
+
+import re
+from functools import lru_cache
+
+ROUTINE = (
+    # A healthy pool writes these.
+    "Daemon Log is logging",
+    "SharedPortEndpoint: (failed to open|did not successfully find)",
+    "job factories, <n> were paused",
+    "ToE tag",
+    "update ad: No such file",
+    "Condor is running on a loopback address",
+    "condor_power_state|if you're not using hibernation|SIOCETHTOOL",
+    "Can't find address for negotiator|Failed to send RESCHEDULE",
+    "forward resolution of .* doesn't match",
+    "attempt to open invalid session|session .* NOT FOUND",
+    "RequestsFailed = ",
+    "can't find resource with ClaimId",
+    '"unregister_family"|error unregistering pid',
+    # Commands that were interrupted, and scanners.
+    r"Buf::(read|write)\(\)|condor_(read|write)\(\)|IO: (Failed to read packet header|Packet read failed)",
+    "Can't receive command request|Socket activated, but could not read|SharedPortServer: failed to receive request",
+    "SECMAN: ?(Error sending response classad|failed to end classad|no classad from server)",
+    "SECMAN:.*(Failed to read resume session|Failed to end classad|Read failure during|TCP connection to)",
+    "DC_AUTHENTICATE: Failed to send nonce|AUTHENTICATE: handshake failed|Failure performing handshake",
+)
+COMPANIONS = (
+    # These only ever follow a line that a rule reads.
+    "Shadow exited with exception code",
+    r"File transfer failed|Failed to transfer files|Do(Up|Down)load: |put_file_with_permissions|JIC::transferOutput",
+    "Staging of job files failed|generalJobFilesWorkerThread|Delegation error|Failed to receive user credentials",
+    "Failed to initialize JobInfoCommunicator|Unable to start job",
+    r"attempt to connect to .* failed|killStarter\(\)|Failed to send RELEASE_CLAIM|Attempt to reconnect failed",
+    r"Failed to send job exit status|JobExit\(\) failed|disconnected from shadow|i/o error result is",
+    "Failed to prefetch resource request|Ignoring submitter for this cycle|Failed to get reply from schedd",
+    "Failed to send submitterName|Can't (receive negotiation header|send NO_MORE_JOBS|send job eom)",
+    "ChildAliveMsg: |Failed to read ChildAlive|Can't connect to queue manager|ForkWorker::Fork",
+    "reason for authentication failure|SECMAN:<n>:Received|AUTHENTICATE:<n>:Failed to authenticate",
+    "CCBClient: |Failed to reverse connect to|CCBListener: failed to receive",
+)
+_NOISE = re.compile("|".join((*ROUTINE, *COMPANIONS)))
+
+
+@lru_cache(maxsize=4096)
+def is_news(template: str) -> bool:
+    return not _NOISE.search(template)

@@ -1,0 +1,57 @@
+import pytest
+
+from tests.support.story import seconds
+
+KIND = "auth_failure_storm"
+DENIED = (
+    "PERMISSION DENIED to carol@example.org from host 192.0.2.9 for command 1112 (QMGMT_WRITE_CMD), "
+    "access level WRITE: reason: cached result for WRITE; see first case for the full reason"
+)
+NO_METHOD = "DC_AUTHENTICATE: required authentication of {} failed: AUTHENTICATE:1003:Failed to authenticate"
+
+
+def test_fires_on_a_user_who_is_denied_and_closes(story):
+    story.every(2, 100, 200, "SchedLog", DENIED)
+    story.every(30, 0, 600, "SchedLog", "Number of Active Workers 0")
+    [incident] = story.alarms()
+    assert incident.culprits == {"user": ["carol"], "peer": ["192.0.2.9"], "daemon": ["schedd"]}
+    assert (incident.kind, seconds(incident.started_at), seconds(incident.ended_at)) == (KIND, 100, 198)
+    assert "ALLOW_WRITE" in incident.advice[0]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        NO_METHOD.format("2001:db8::9"),
+        "DC_AUTHENTICATE: authenticate failed: AUTHENTICATE:1003:Failed to authenticate with any method",
+        'SECMAN: FAILED: Received "DENIED" from server for user condor@example.org using method IDTOKENS.',
+    ],
+)
+def test_fires_on_one_refusal_every_five_minutes(story, message):
+    story.every(300, 0, 3600, "MasterLog", message)
+    assert [incident.kind for incident in story.alarms()] == [KIND]
+
+
+def test_fires_once_when_the_collector_turns_every_node_away(story):
+    for number in range(12):
+        story.every(30, number, 400, "CollectorLog", NO_METHOD.format(f"192.0.2.{number}"), host="cm.example.org")
+    refused = "SECMAN: required authentication with collector cm.example.org failed, so aborting command UPDATE."
+    story.every(15, 0, 400, "StartLog", refused, host="ep1.example.org")
+    [incident] = story.alarms()
+    assert (incident.kind, incident.host, incident.severity) == (KIND, "cm.example.org", "critical")
+
+
+def test_near_miss_one_command_denied_many_times_at_once(story):
+    story.line(100, "SchedLog", *[DENIED] * 50)
+    assert story.incidents() == []
+
+
+def test_near_miss_strangers_that_each_try_once(story):
+    story.every(5, 0, 1200, "CollectorLog", NO_METHOD.format("198.51.100.{n}"))
+    assert story.incidents() == []
+
+
+def test_near_miss_clients_that_hang_up_during_the_handshake(story):
+    abandoned = "DC_AUTHENTICATE: required authentication of 192.0.2.9 failed: AUTHENTICATE:1002:Failure performing"
+    story.every(2, 0, 200, "SchedLog", f"{abandoned} handshake")
+    assert KIND not in [incident.kind for incident in story.incidents()]

@@ -1,0 +1,68 @@
+import pytest
+
+from tests.support.jobs import NODES, SHADOW, Jobs
+from tests.support.story import seconds
+
+BAD, GOOD = NODES[:1], NODES[1:]
+
+
+@pytest.fixture
+def jobs(story):
+    jobs = Jobs(story)
+    jobs.run(range(0, 1500, 20), GOOD)
+    return jobs
+
+
+@pytest.mark.parametrize(
+    ("ends", "words"),
+    [
+        ("fails", "exited with status 127"),
+        ("killed", "killed by signal 4"),
+        ("evicted", "were evicted"),
+        ("refused", "were refused"),
+        ("held", "were held"),
+        ("excepts", "could not be started"),
+    ],
+)
+def test_fires_however_the_node_ruins_jobs_and_closes(story, jobs, ends, words):
+    jobs.run(range(600, 800, 4), BAD, ends=ends)
+    [incident] = story.incidents()
+    assert (incident.kind, incident.culprits["node"]) == ("black_hole_node", BAD)
+    assert story.alarms() == [incident]
+    assert words in incident.summary
+    assert (seconds(incident.started_at), seconds(incident.ended_at)) == pytest.approx((600, 796), abs=1)
+
+
+def test_fires_on_one_failure_every_five_minutes(story, jobs):
+    jobs.run(range(0, 3600, 300), BAD, ends="fails")
+    assert [incident.kind for incident in story.alarms()] == ["black_hole_node"]
+
+
+def test_fires_with_shadowlog_alone_while_long_jobs_fill_the_other_nodes(story):
+    jobs = Jobs(story, [SHADOW])
+    jobs.run(range(10), GOOD, after=20_000)
+    jobs.run(range(15_000, 15_100, 2), BAD, ends="fails")
+    assert [incident.host for incident in story.alarms()] == BAD
+
+
+def test_fires_once_for_two_nodes(story, jobs):
+    more = ["gpu1.example.org", "gpu1.example.org", *BAD]
+    jobs.run(range(600, 800, 2), more, ends="fails")
+    [incident] = story.alarms()
+    assert incident.culprits["node"] == more[1:]
+
+
+@pytest.mark.parametrize("after", [1, 90])
+def test_near_miss_one_users_jobs_fail_everywhere(story, jobs, after):
+    jobs.run(range(600, 1000), users=["bob"], ends="fails", after=after)
+    assert story.incidents() == []
+
+
+def test_near_miss_failing_jobs_that_ran_on_one_node_only(story, jobs):
+    jobs.run(range(600, 800, 2), BAD, ["bob"], "fails")
+    assert story.incidents() == []
+
+
+def test_near_miss_a_node_is_vacated_just_after_it_filled(story, jobs):
+    jobs.run(range(600, 640), BAD, ends="evicted", after=60)
+    assert story.incidents() == []

@@ -1,0 +1,71 @@
+from tests.support.jobs import NODES, Jobs
+from tests.support.story import seconds
+
+KIND = "execute_nodes_lost"
+MANY = [f"n{number}.example.org" for number in range(100)]
+
+
+def advertise(story, times, nodes, **attributes):
+    for at in times:
+        for node in nodes:
+            story.ad(at, "Machine", f"slot1@{node}", node, Cpus=8, **attributes)
+
+
+def drop(story, at, nodes):
+    for node in nodes:
+        story.withdraw(at, "Machine", f"slot1@{node}")
+
+
+def expire(story, at, nodes, slot="slot1@"):
+    story.line(at, "CollectorLog", *(f'\t\t**** Removing stale ad: "< {slot}{node} >"' for node in nodes))
+
+
+def test_fires_within_a_minute_from_shadows_and_closes_when_the_nodes_take_jobs_again(story):
+    jobs = Jobs(story)
+    jobs.run([0] * 3, NODES[3:])
+    jobs.run([0] * 6, NODES[:3], ends="cut off", after=300)
+    jobs.run([900] * 3, NODES[:3])
+    [incident] = story.alarms()
+    assert (incident.kind, incident.severity, incident.culprits["node"]) == (KIND, "critical", NODES[:3])
+    assert [seconds(at) for at in (incident.started_at, incident.detected_at, incident.ended_at)] == [300, 356, 900]
+
+
+def test_fires_from_ads_that_went_stale(story):
+    advertise(story, [0], NODES[:2])
+    advertise(story, range(0, 1800, 300), NODES[2:])
+    drop(story, 1100, NODES[:2])
+    [incident] = story.alarms()
+    assert (incident.summary[:6], incident.ended_at) == ("2 of 6", None)
+
+
+def test_fires_from_collectorlog_alone_and_gives_up_after_two_hours(story):
+    expire(story, 900, NODES)
+    story.every(300, 0, 9000, "CollectorLog", "Housekeeper:  Done cleaning")
+    [incident] = story.alarms()
+    assert (incident.kind, seconds(incident.ended_at)) == (KIND, 900 + 7200)
+
+
+def test_near_miss_drained_nodes(story):
+    advertise(story, range(0, 900, 300), NODES[3:])
+    advertise(story, [0, 300], NODES[:3], State="Drained")
+    drop(story, 400, NODES[:3])
+    assert story.incidents() == []
+
+
+def test_near_miss_nodes_that_are_turned_off(story):
+    advertise(story, range(0, 900, 300), NODES[3:])
+    advertise(story, [0, 300], NODES[:3])
+    drop(story, 400, NODES[:3])
+    assert story.alarms() == []
+
+
+def test_near_miss_a_few_of_a_large_pool(story):
+    advertise(story, [0, 900], MANY)
+    expire(story, 950, MANY[:4])
+    assert story.alarms() == []
+
+
+def test_near_miss_glideins_and_dynamic_slots(story):
+    expire(story, 900, MANY[:30], "slot1@glidein_17_4@")
+    expire(story, 900, NODES, "slot1_3@")
+    assert story.alarms() == []

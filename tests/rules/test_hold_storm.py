@@ -1,0 +1,41 @@
+from tests.support.jobs import Jobs
+from tests.support.story import seconds
+
+POLICY = "put on hold: The system macro SYSTEM_PERIODIC_HOLD expression 'true' evaluated to TRUE"
+
+
+def test_fires_as_info_for_one_user_and_closes(story):
+    jobs = Jobs(story)
+    jobs.run(range(0, 900, 30), users=["bob"])
+    jobs.run(range(300, 360), ends="held")
+    [incident] = story.incidents()
+    assert (incident.kind, incident.severity, seconds(incident.ended_at)) == ("hold_storm", "info", 360)
+    assert incident.summary.startswith("60 jobs of alice")
+    assert incident.culprits == {"user": ["alice"], "path": ["/opt/app"]}
+
+
+def test_fires_as_a_warning_when_several_users_are_hit(story):
+    Jobs(story).run(range(60), users=["alice", "bob", "carol"], ends="held")
+    assert [incident.kind for incident in story.alarms()] == ["hold_storm"]
+
+
+def test_fires_once_for_idle_jobs_held_by_policy_and_finds_their_owner_in_ads(story):
+    story.line(100, "SchedLog", *(f"Job 7.{number} {POLICY}" for number in range(900)))
+    for at, held in ((60, 0), (120, 900), (180, 900)):
+        story.ad(at, "Scheduler", TotalHeldJobs=held, TotalIdleJobs=900 - held, TotalJobAds=900)
+        story.ad(at, "Submitter", "bob@example.org", HeldJobs=held, IdleJobs=900 - held)
+    [incident] = story.incidents()
+    assert (incident.kind, incident.culprits["user"]) == ("hold_storm", ["bob"])
+
+
+def test_near_miss_holds_that_were_asked_for(story):
+    story.every(1, 0, 100, "SchedLog", "Job 7.{n} put on hold: via condor_hold (by user bob)")
+    story.every(1, 0, 100, "ShadowLog", "(7.{n}) (9{n}): Job 7.{n} going into Hold state (code 1,0): by user")
+    assert "hold_storm" not in [incident.kind for incident in story.incidents()]
+
+
+def test_near_miss_a_few_holds_among_many_starts(story):
+    jobs = Jobs(story)
+    jobs.run(range(900))
+    jobs.run(range(0, 900, 12), ends="held")
+    assert story.incidents() == []

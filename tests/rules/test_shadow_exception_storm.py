@@ -1,0 +1,60 @@
+import pytest
+
+from tests.support.jobs import SCHED, SHADOW, Jobs
+from tests.support.story import seconds
+
+KIND = "shadow_exception_storm"
+
+
+@pytest.mark.parametrize(
+    ("ends", "logs", "reason"),
+    [
+        ("excepts", (SCHED, SHADOW), "no image"),
+        ("excepts", (SHADOW,), "no image"),
+        ("excepts", (SCHED,), "ShadowLog has the reason"),
+        ("crashes", (SCHED, SHADOW), "signal 11"),
+    ],
+)
+def test_fires_counts_each_shadow_once_and_closes(story, ends, logs, reason):
+    jobs = Jobs(story, logs)
+    jobs.run(range(0, 900, 30))
+    jobs.run(range(300, 420, 3), ends=ends)
+    [incident] = story.alarms()
+    assert (incident.kind, seconds(incident.started_at), seconds(incident.ended_at)) == (KIND, 301, 418)
+    assert incident.summary.startswith("40 shadows")
+    assert reason in incident.summary
+
+
+def test_fires_on_one_exception_every_five_minutes(story):
+    jobs = Jobs(story)
+    jobs.run(range(0, 3600, 30))
+    jobs.run(range(0, 3600, 300), ends="excepts")
+    assert [incident.kind for incident in story.alarms()] == [KIND]
+
+
+def test_fires_from_ads_alone_and_names_the_doubt(story):
+    for at in range(0, 900, 60):
+        story.ad(at, "Scheduler", JobsExited=at, JobsExitException=min(max(at - 300, 0), 120))
+    [incident] = story.alarms()
+    assert (incident.kind, incident.alternatives[0]) == (KIND, "shadows_hung_on_filesystem")
+
+
+def test_near_miss_a_busy_schedds_background(story):
+    jobs = Jobs(story)
+    jobs.run(range(1800))
+    jobs.run(range(0, 1800, 90), ends="excepts")
+    assert story.incidents() == []
+
+
+def test_near_miss_one_user_among_many(story):
+    jobs = Jobs(story)
+    jobs.run(range(0, 900, 10), users=[f"user{number}" for number in range(12)])
+    jobs.run(range(300, 420), ends="excepts")
+    [incident] = story.incidents()
+    assert (incident.severity, incident.culprits["user"]) == ("info", ["alice"])
+
+
+def test_near_miss_shadows_killed_as_hung(story):
+    Jobs(story).run(range(30), ends="hangs", after=3600)
+    [incident] = story.incidents()
+    assert KIND not in (incident.kind, *incident.symptoms)
