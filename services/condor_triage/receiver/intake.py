@@ -14,17 +14,19 @@ from condor_triage.bus.log_records import EventCap, outgoing
 from condor_triage.config.settings import Settings
 from condor_triage.logs import naming
 from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import LogFile, LogStream, StreamState
 from condor_triage.messages.log_batch import LogName
 from condor_triage.messages.raw import RawLines
-from condor_triage.receiver.forward import Message, ProtocolError
+from condor_triage.receiver.forward import Message, ProtocolError, seconds_of
 from condor_triage.receiver.stretches import Stretch, sort_records
 
 MAX_RECORDS = 20_000
 """On the bus, for one message. Only stamps that jump about on nearly every line come near it."""
 FEED_BYTES = 2**18
 CONTENT_SAMPLE = 2**15
-OLDEST_TIME = 946_684_800  # the year 2000
+HEADER_BYTES = 64
+OLDEST_TIME = 1_000_000_000  # 2001, since when epoch stamps have ten digits
 DAY = 86400
 
 
@@ -68,9 +70,13 @@ class Intake:
     def _scan(self, stretch: Stretch, text: bytes, file: LogFile, now: int, cap: EventCap, parsed: Parsed) -> None:
         raw: list[RawLines] = []
         state = StreamState(offset=stretch.offset or 0, line=None)
-        stream = LogStream(self.scanner, file, self._zone_of(stretch), state, on_raw=raw.append if self._raw else None)
-        # The agent's time gives a year to stamps that lack one, and a time to lines that have none.
-        read_at = stretch.time if stretch.time and OLDEST_TIME < stretch.time < now + DAY else now
+        zone, read_at = self._zone_of(stretch), _plausible(stretch.times[0], now)
+        stream = LogStream(self.scanner, file, zone, state, on_raw=raw.append if self._raw else None)
+        calendar = Calendar(zone, read_at)
+        if not any(calendar.read(line[:HEADER_BYTES].decode("latin-1")) for line in stretch.lines):
+            # The agent's own parser has turned each stamp into the event's time.
+            timed = zip(stretch.times, stretch.lines, strict=True)
+            text = b"".join(b"%d %b\n" % (_plausible(time, now), line) for time, line in timed)
         for start in range(0, len(text), FEED_BYTES):
             batches = stream.feed(text[start : start + FEED_BYTES], read_at)
             for batch in batches:
@@ -89,6 +95,11 @@ class Intake:
             return ZoneInfo(stretch.timezone) if stretch.timezone else self._zone
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ProtocolError(f"the field timezone, {stretch.timezone[:60]!r}, is not an IANA zone") from None
+
+
+def _plausible(time: object, now: int) -> int:
+    seconds = seconds_of(time) or 0
+    return seconds if OLDEST_TIME < seconds < now + DAY else now
 
 
 def _identity(stretch: Stretch, number: int, chunk: bytes | None, text: bytes) -> str:

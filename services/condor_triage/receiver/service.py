@@ -19,6 +19,7 @@ from condor_triage.receiver.server import Server
 from condor_triage.runtime.condor_host import host_name, pool_name
 from condor_triage.runtime.stage import Stage
 
+ACCEPT_WAIT = 0.5
 RULES_EVERY = 5
 STOP_WITHIN = 10
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
         log.info("listening for Forward connections on %s", settings.receiver.listen)
         if not access.tls and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             log.warning("log lines, with any claim ids in them, cross the network in the clear: set receiver.cert_file")
-        listener.settimeout(0.5)
+        listener.settimeout(ACCEPT_WAIT)
         while not stage.stopping.is_set():
             stage.beat()
             with contextlib.suppress(TimeoutError, ConnectionError):

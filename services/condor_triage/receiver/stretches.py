@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from condor_triage.receiver.forward import Message, ProtocolError, seconds_of
+from condor_triage.receiver.forward import Message, ProtocolError
 
 MAX_STRETCHES = 5000
 MAX_NAME = 1024
@@ -20,10 +20,10 @@ class Stretch:
     host: str
     pool: str
     timezone: str
-    time: int | None
-    """When the agent read the first line."""
     offset: int | None
     lines: list[bytes] = field(default_factory=list)
+    times: list[object] = field(default_factory=list)
+    """The agent's time for each line, as it came."""
     last_offset: int = 0
 
 
@@ -62,15 +62,16 @@ def sort_records(messages: Iterable[Message]) -> Sorted:
             if stretch is None:
                 if len(result.stretches) >= MAX_STRETCHES:
                     raise ProtocolError(f"a message has lines of more than {MAX_STRETCHES:,} files or parts of files")
-                stretch = current[key] = _begin(key, seconds_of(time), offset)
+                stretch = current[key] = _begin(key, offset)
                 result.stretches.append(stretch)
             stretch.lines.append(line.removesuffix(b"\n"))
+            stretch.times.append(time)
             stretch.last_offset = offset or 0
     return result
 
 
-def _begin(key: tuple[object, ...], time: int | None, offset: int | None) -> Stretch:
+def _begin(key: tuple[object, ...], offset: int | None) -> Stretch:
     tag, path, host, pool, timezone = (
         value[:MAX_NAME].decode(errors="replace").strip() if isinstance(value, bytes) else "" for value in key
     )
-    return Stretch(tag, path, host, pool, timezone, time, offset)
+    return Stretch(tag, path, host, pool, timezone, offset)
