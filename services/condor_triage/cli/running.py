@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from condor_triage.bus.interface import Bus
@@ -34,11 +35,13 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
-    for name, run in runs.items():
-        supervisor.start(name, partial(run, settings, bus), required=name not in optional)
-    log.info("started: %s", ", ".join(runs))
-    supervisor.stopping.wait()
-    if stuck := supervisor.stop():
+    with _health(settings, supervisor.stages):
+        for name, run in runs.items():
+            supervisor.start(name, partial(run, settings, bus), required=name not in optional)
+        log.info("started: %s", ", ".join(runs))
+        supervisor.stopping.wait()
+        stuck = supervisor.stop()
+    if stuck:
         log.warning("stopping without waiting any longer for: %s", ", ".join(stuck))
     else:
         bus.close()
@@ -48,6 +51,14 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
         log.critical("giving up after repeated crashes", exc_info=supervisor.failure)
         raise SystemExit(1)
     log.info("stopped")
+
+
+def _health(settings: Settings, stages: list[Stage]) -> AbstractContextManager[object]:
+    if not settings.service.listen:
+        return nullcontext()
+    from condor_triage.runtime.health import serving_health
+
+    return serving_health(settings.service.listen, stages)
 
 
 def _log_forwarders(settings: Settings) -> list[logging.Handler]:
