@@ -1,6 +1,7 @@
 from tests.support.daemon_lives import (
     abort_cycles,
     die,
+    kinds,
     negotiate,
     span,
     stop,

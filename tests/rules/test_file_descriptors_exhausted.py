@@ -1,10 +1,5 @@
-from tests.support.daemon_lives import (
+from tests.support.daemon_lives import die, kinds, span, time_passes
 from tests.support.story import seconds
-    die,
-    kinds,
-    span,
-    time_passes,
-)
 
 UNREGISTERED = (
     "WARNING: cannot register TCP update socket from <192.0.2.7:4001>: file descriptor safety level exceeded:  "
@@ -44,7 +39,7 @@ def test_near_miss_a_jobs_own_limit_another_errno_and_a_stray_failure(story):
 
 
 def test_a_panic_in_a_quiet_log_is_dated_by_the_exit(story):
-    story.line(0, "StartLog", "slot1: Changing state\n**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp")
+    story.line(0, "StartLog", "Idle\n**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp")
     die(story, 5000, "startd", "exited with status 44")
     story.banner(5010, "StartLog", "startd")
     [incident] = story.alarms()
