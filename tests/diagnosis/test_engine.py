@@ -74,10 +74,11 @@ def test_a_fault_that_outlasts_the_timeline_stays_one_incident(failing_minutes):
     assert len(engine.checkpoint()) < 3000
 
 
-def test_old_data_gives_an_ended_incident_that_is_marked_late():
+@pytest.mark.parametrize("age", [5, 1440], ids=["just before the first start", "a day old"])
+def test_old_data_gives_an_ended_incident_that_is_marked_late(age):
     engine = Engine("pool")
-    engine.feed(Tick(pool="pool", source="correlator", at=START + 86400))
-    updates = run(engine, [refusals(0), refusals(20)], minutes(1441, 1443))
+    engine.feed(Tick(pool="pool", source="correlator", at=START + age * 60))
+    updates = run(engine, [refusals(0), refusals(20)], minutes(age + 1, age + 3))
     assert all(update.late for update in updates)
     assert seconds(updates[-1].ended_at) == 20
 

@@ -14,6 +14,7 @@ from condor_triage.messages.incident import Incident
 
 REFRESH_EVERY = 60
 LATE_AFTER = 900
+BEFORE_WATCHING = 120
 MAX_IDS = 2000
 URGENT_FIELDS = (
     "kind",
@@ -69,7 +70,7 @@ class Tracker:
                 draft.id, draft.revision, draft.late = self._new_id(draft), 0, view.timeline.ticking
                 owners[index] = Tracked(draft.model_copy(), [])
                 self.tracked.append(owners[index])
-            if self._revise(owners[index], draft, fault, view.timeline.now, is_new or flush):
+            if self._revise(owners[index], draft, fault, view, is_new or flush):
                 draft.charts = charts_of(draft, fault.cause.last_seen, runbooks, view) or draft.charts
                 updates.append(draft)
         for tracked, index in absorbed:
@@ -90,11 +91,11 @@ class Tracker:
             if not tracked.footprints:
                 self.tracked.remove(tracked)
 
-    def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, now: int, force: bool) -> bool:
-        old = tracked.incident
+    def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, view: View, force: bool) -> bool:
+        old, now = tracked.incident, view.timeline.now
         tracked.footprints = sorted(map(_footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
         draft.id, draft.revision, draft.charts = old.id, old.revision, old.charts
-        draft.late = old.late and now - max(member.last_seen for member in fault.members) > LATE_AFTER
+        draft.late = old.late and _is_old_news(fault, view)
         if tracked.expired_start is not None:
             draft.started_at = min(draft.started_at, moment(tracked.expired_start))
             draft.detected_at = min(draft.detected_at, old.detected_at)
@@ -115,6 +116,12 @@ class Tracker:
             name += "+"
         self.used_ids = [*self.used_ids, candidate][-MAX_IDS:]
         return candidate
+
+
+def _is_old_news(fault: Fault, view: View) -> bool:
+    last_seen = max(member.last_seen for member in fault.members)
+    watched_since = min((log.known_since for log in view.logs(host=fault.cause.host or None)), default=0)
+    return last_seen < max(view.timeline.now - LATE_AFTER, watched_since - BEFORE_WATCHING)
 
 
 def _footprint(finding: Finding) -> Footprint:

@@ -126,7 +126,7 @@ def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int
         culprits={"user": culprits, "daemon": ["negotiator"]},
         evidence=evidence,
         ruled_out={"schedd_blocked_on_filesystem": "requests kept arriving, so the negotiator was not waiting"},
-        advice=[f"Find the attribute that varies: condor_q {quote(user)} -autocluster -long" for user in culprits[:1]],
+        advice=[f"See what varies: `condor_q {quote(user)} -autocluster -long`" for user in culprits[:1]],
         facts={"usual": "" if stretch.usual is None else str(stretch.usual)},
     )
 

@@ -186,7 +186,7 @@ RULE = Rule(
             look_alikes="The same lines in SharedPortLog are shared_port_saturated. A burst of a few seconds after a "
             "stall is only its backlog.",
             advice=(
-                Advice("Find the script: ps -o user,ppid,etimes,cmd -C condor_q, or set SCHEDD_DEBUG = D_COMMAND."),
+                Advice("Find the script: `ps -o user,ppid,etimes,cmd -C condor_q`, or set SCHEDD_DEBUG = D_COMMAND."),
                 Advice("Ask its owner to use condor_watch_q, which reads the job event log.", since=(8, 9, 9)),
                 Advice("Ask its owner to read the job event log, with condor_wait, or to poll less.", before=(8, 9, 9)),
                 Advice("Raise SCHEDD_QUERY_WORKERS only if there are cores and memory to spare."),

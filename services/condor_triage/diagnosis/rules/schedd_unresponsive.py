@@ -24,7 +24,6 @@ from condor_triage.messages.incident import Severity
 
 SAME_EPISODE = 100
 QUIET = 75
-SLOW_CYCLE = 7
 BRIEF, LONG = 45, 120
 OPENINGS = {
     BLOCKED: "The schedd {was} blocked for {time}, most likely on a filesystem",
@@ -32,21 +31,26 @@ OPENINGS = {
     OVERLOADED: "The schedd {was} too busy to keep up for {time}",
 }
 FIRST_CHECKS = {
-    SPOOL: "To tell SPOOL from a job-log filesystem, run condor_status -schedd -direct {host} -statistics DC:2 -long "
+    SPOOL: "To tell SPOOL from a job-log mount, run `condor_status -schedd -direct {host} -statistics DC:2 -long` "
     "twice, a minute apart: DCfsyncRuntime grows by seconds only if it is SPOOL.",
-    HUNG: "To tell a blocked schedd from a stopped or spinning one, run ps -o stat,pcpu,wchan:30 -C condor_schedd on "
+    HUNG: "To tell a blocked schedd from a stopped or spinning one, run `ps -o stat,pcpu,wchan:30 -C condor_schedd` on "
     "{host}: T is stopped, R is spinning, and a wait in nfs, rpc, fuse or a journal is a filesystem.",
     OVERLOADED: "To tell waiting from working, watch condor_schedd in top on {host}: a blocked one uses no CPU.",
 }
+
+FIND_THE_MOUNT = (
+    "Find the mount: while it lasts, read /proc/PID/stack of condor_schedd, and look for 'not responding' in `dmesg`. "
+    "`condor-triage watch` names the mount by itself."
+)
 
 
 def find(view: View) -> Iterator[Finding]:
     subjects = schedds(view)
     slow_cycles = [
-        cycle
+        (log, cycle)
         for log in view.logs("negotiator")
         for cycle in logged_cycles(log, view.since)
-        if cycle.seconds >= SLOW_CYCLE
+        if cycle.seconds >= waits.SHORTEST_DELAY
     ]
     for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
         for episode in _episodes(signs(view, schedd, waited, slow_cycles)):
@@ -95,7 +99,7 @@ def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
         end = max(sign.end for sign in episode)
     sources = {sign.source for sign in episode}
     ongoing = any(sign.ongoing for sign in episode) or not _seen_well_after(schedd, episode, end)
-    harmed = bool(sources & {"wait", "silence", "stale_ad"})
+    harmed = bool(sources & {"wait", "delay", "silence", "stale_ad"})
     severity: Severity = "critical" if harmed and end - start >= LONG else "warning"
     if end - start < BRIEF and "wait" not in sources:
         severity = "info"
@@ -103,12 +107,13 @@ def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
     if verdict.kind == BLOCKED and verdict.confidence == "high":
         opening = opening.replace("most likely on", "waiting on")
     telling = {sign.source: sign for sign in sorted(episode, key=lambda sign: sign.end - sign.start)}
-    order = ("commit", "event_log", "fsync", "silence", "wait", "busy", "duty", "stale_ad")
+    order = ("commit", "event_log", "fsync", "silence", "wait", "delay", "busy", "duty", "stale_ad")
     best = [telling[source].evidence for source in order if source in telling]
     evidence = [*verdict.evidence[:1]] if verdict.rhythm == "steps" else []
     evidence += [item for items in best for item in items[:1]] + verdict.evidence
     evidence += [item for items in best for item in items[1:]]
     checks = [FIRST_CHECKS[kind] for kind in (HUNG, SPOOL, OVERLOADED) if kind in (*verdict.alternatives, verdict.kind)]
+    advice = [check.format(host=quote(schedd.host)) for check in checks[:2]] if verdict.alternatives else []
     queue_files = schedd.log[QUEUE_ROTATION].column("path") if schedd.log and verdict.kind == SPOOL else []
     return Finding(
         kind=verdict.kind,
@@ -125,7 +130,7 @@ def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
         evidence=evidence,
         ruled_out=verdict.ruled_out,
         alternatives=verdict.alternatives,
-        advice=[check.format(host=quote(schedd.host)) for check in checks[:2]] if verdict.alternatives else [],
+        advice=[*advice, FIND_THE_MOUNT] if verdict.kind == BLOCKED else advice,
         facts={"rhythm": verdict.rhythm},
     )
 
@@ -182,8 +187,6 @@ RULE = Rule(
             Consequence(kind, "negotiator_stalled", "pool", when=lambda _, stall: stall.confidence != "high")
             for kind in (BLOCKED, SPOOL, OVERLOADED)
         ),
-        # The master kills a schedd that has been blocked for an hour.
-        Consequence(BLOCKED, HUNG, lead=300, lag=300, when=lambda cause, _: cause.confidence == "high"),
     ),
     blind_spots=blind_spots,
 )

@@ -83,7 +83,7 @@ def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victi
     ruled_out = {"shadow_exception_storm": "the exits with status 4 are the schedd's own kills"}
     if shadows and not schedd_deaf:
         ruled_out["schedd_blocked_on_filesystem"] = "the shadows logged no failure to reach the schedd"
-    advice = [f"See where the logs are: condor_q {quote(user)} -af UserLog Iwd | sort -u" for user in users[:1]]
+    advice = [f"See where the logs are: `condor_q {quote(user)} -af UserLog Iwd | sort -u`" for user in users[:1]]
     if lock_delays:
         advice.insert(0, "Shadows also wait for the ShadowLog lock: put LOG and LOCK on a local disk.")
     if schedd_deaf:
@@ -119,10 +119,6 @@ def _killed_on_waking(stall: Finding, kills: Finding) -> bool:
     first_kill = int(kills.facts.get("first_kill", 0))
     long_away = stall.last_seen - stall.started >= (first_kill - kills.started) / 2
     return kills.confidence == "low" or (long_away and stall.started < first_kill <= stall.until + 2 * SCAN)
-
-
-def _same_mount(stall: Finding, kills: Finding) -> bool:
-    return bool(set(stall.culprits.get("path", [])) & set(kills.culprits.get("path", [])))
 
 
 def _at_the_jump(jump: Finding, kills: Finding) -> bool:
@@ -169,7 +165,6 @@ RULE = Rule(
     consequences=(
         Consequence(KIND, "shadow_exception_storm", "host", lag=300),
         *(Consequence(kind, KIND, "host", lead=TIMEOUT, lag=TIMEOUT, when=_killed_on_waking) for kind in SCHEDD_STALLS),
-        Consequence(SCHEDD_STALLS[0], KIND, "host", lead=86400, lag=600, when=_same_mount),
         Consequence("clock_jump", KIND, "host", lead=TIMEOUT, lag=5 * SCAN, when=_at_the_jump),
     ),
     blind_spots=blind_spots,

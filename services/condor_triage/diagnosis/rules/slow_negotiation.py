@@ -27,7 +27,7 @@ FIRST_STEP = {
     FETCHING: "Look at the collector first: its duty cycle, and slow 'Query info' lines in CollectorLog.",
     ACCOUNTING: "Look at the disk under the negotiator's Accountantnew.log, and at the number of accounting groups.",
     MATCHING: "Compare Autoclusters with TotalIdleJobs on each schedd, and look for a new START or rank expression.",
-    WAITING: "Look at that schedd first: run condor-triage analyze on its logs.",
+    WAITING: "Look at that schedd first: run `condor-triage analyze` on its logs.",
 }
 ALTERNATIVES = {
     FETCHING: ["collector_overloaded"],
@@ -168,7 +168,7 @@ RULE = Rule(
         ),
     ),
     triggers=("Negotiator", *negotiation.SIGNATURES, CYCLE_OUT_OF_TIME),
-    consults=(ACCOUNTING_BEGUN, MATCHING_BEGUN, *waits.TRIGGERS, *waits.CONSULTS),
+    consults=(ACCOUNTING_BEGUN, *waits.TRIGGERS, *waits.CONSULTS),
     attributes={"Negotiator": (*negotiation.ATTRIBUTES, *(f"{PREFIX}{name}0" for name in PHASE_FIGURES))},
     baselines={"Negotiator": (negotiation.DURATION,)},
     thresholds={"seconds": 10, "harmful_seconds": 60, "factor": 4, "cold_seconds": 900, "total": 90},

@@ -27,17 +27,13 @@ RUNBOOKS = (
         look_alikes="An idle schedd is silent too, but nobody waits for it. A slow SPOOL gives many short, even "
         "pauses. A stopped process looks the same until the master kills it. An overloaded schedd uses its CPU.",
         advice=(
-            Advice(
-                "Find the mount: while it lasts, read /proc/PID/wchan and /proc/PID/stack of condor_schedd, and look "
-                "for 'not responding' in dmesg. condor-triage watch names the mount by itself."
-            ),
             Advice("Restore that file server. Do not restart the schedd: it would block again on the same file."),
             Advice("Have users keep job event logs and DAG directories on the access point's local disk."),
             Advice(
                 "Set ENABLE_USERLOG_LOCKING = false: locks on a network filesystem block as well.", before=(8, 3, 0)
             ),
             Advice("Check that ENABLE_USERLOG_FSYNC and ENABLE_USERLOG_LOCKING are still false.", since=(23, 0, 0)),
-            Advice("Run condor_diagnostics to see whose event logs take the schedd's time.", since=(25, 0, 0)),
+            Advice("Run `condor_diagnostics` to see whose event logs take the schedd's time.", since=(25, 0, 0)),
         ),
         checked=CHECKED,
         charts=(*CHARTS, CPU),
@@ -51,7 +47,7 @@ RUNBOOKS = (
         "SchedLog advances in even steps while peers wait; or, at D_FULLDEBUG, 'Transaction::Commit(): ... took'.",
         look_alikes="A stalled event-log filesystem gives few, long, uneven pauses and leaves DCfsyncRuntime flat.",
         advice=(
-            Advice("Check the device under SPOOL (condor_config_val JOB_QUEUE_LOG) with iostat -x 5, and dmesg."),
+            Advice("Check the device under SPOOL (`condor_config_val JOB_QUEUE_LOG`) with `iostat -x 5`, and dmesg."),
             Advice("Stop whatever else writes heavily to it, such as backups, debug logs or spooled job files."),
             Advice("Point JOB_QUEUE_LOG at a local SSD of its own, moving the file while the schedd is stopped."),
             Advice("Leave CONDOR_FSYNC on: without it a power cut can cost the whole queue."),
@@ -67,8 +63,8 @@ RUNBOOKS = (
         signs="A duty cycle near 1 with high CPU, or peers timing out again and again while SchedLog stays busy.",
         look_alikes="Reported only when no query storm, mass change, slow disk or stalled filesystem explains it.",
         advice=(
-            Advice("Run condor_top on the schedd to see which handlers and timers take its time.", since=(8, 7, 0)),
-            Advice("Use condor_sos condor_q to get ahead of the queue meanwhile.", since=(8, 2, 0)),
+            Advice("Run `condor_top` on the schedd to see which handlers and timers take its time.", since=(8, 7, 0)),
+            Advice("Use `condor_sos condor_q` to get ahead of the queue meanwhile.", since=(8, 2, 0)),
             Advice(
                 "Look for a batch of very short jobs, or a costly SYSTEM_PERIODIC_* expression, begun at that time."
             ),

@@ -7,9 +7,9 @@ from typing import Literal
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
 from condor_triage.diagnosis.negotiation import Cycle
 from condor_triage.diagnosis.schedd import load
-from condor_triage.diagnosis.schedd.pace import even_run, pace
+from condor_triage.diagnosis.schedd.pace import even_run
 from condor_triage.diagnosis.schedd.subjects import Schedd
-from condor_triage.diagnosis.schedd.waits import Wait
+from condor_triage.diagnosis.schedd.waits import PATIENCE, Delay, Wait, negotiator_delays
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
 from condor_triage.diagnosis.timeline.ad_history import AdSample
@@ -41,7 +41,7 @@ UNSEEN_ONSET = 60
 """How long before the first witness a stall is taken to have begun, when the log was idle anyway."""
 
 Source = Literal[
-    "wait", "silence", "halting", "steps", "stale_ad", "duty", "busy", "strained", "fsync", "commit", "event_log"
+    "wait", "silence", "delay", "steps", "stale_ad", "duty", "busy", "strained", "fsync", "commit", "event_log"
 ]
 
 
@@ -57,7 +57,7 @@ class Sign:
     ongoing: bool = False
 
 
-def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[Cycle]) -> list[Sign]:
+def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple[Log, Cycle]]) -> list[Sign]:
     found = [Sign("wait", wait.start, wait.end, wait.end, wait.evidence, decisive=False) for wait in waits]
     stale = list(_stale_ads(view, schedd))
     found += stale
@@ -67,8 +67,11 @@ def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[Cycle
         gave_up = log.events(CLIENT_GONE, HANDSHAKE_FAILED, start=view.since).times
         loaded = [sign.end for sign in found if sign.source in ("duty", "busy")]
         found += _silences(log, view.since, [*waits, *(Wait(sign.start, sign.noticed, []) for sign in stale)])
-        found += _halting(log, waits, slow_cycles)
-        found += _steps(log, [*(wait.end for wait in waits), *gave_up, *loaded, *(cycle.end for cycle in slow_cycles)])
+        strained = [sign for sign in found if sign.source in ("busy", "strained")]
+        found += _late_answers(log, negotiator_delays(schedd, slow_cycles), strained)
+        found += _steps(
+            log, [*(wait.end for wait in waits), *gave_up, *loaded, *(cycle.end for _, cycle in slow_cycles)]
+        )
         found += _timed_writes(log, view.since)
     return sorted(found, key=lambda sign: (sign.start, sign.end, sign.source))
 
@@ -99,18 +102,24 @@ def _silences(log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
         yield Sign("silence", start, until, noticed, evidence, ongoing=end is None)
 
 
-def _halting(log: Log, waits: list[Wait], slow_cycles: list[Cycle]) -> Iterator[Sign]:
-    """A filesystem that answers in spurts gives pauses too short for a timeout each, but one soon spans several."""
-    for wait in waits:
-        rhythm = pace(log, wait.start, wait.end)
-        if rhythm and rhythm.rhythm == "silent" and len(rhythm.pauses) > 1:
-            start, end = wait.start, wait.end
-            # The cycles that dragged on either side show how long it lasted.
-            for cycle in sorted(slow_cycles, key=lambda cycle: abs(cycle.end - wait.end)):
-                if cycle.start <= end + UNSEEN_ONSET and cycle.end >= start - UNSEEN_ONSET:
-                    start, end = min(start, cycle.start), max(end, cycle.end)
-            if end - start >= 1.5 * UNSEEN_ONSET and (whole := pace(log, start, end)) and whole.rhythm == "silent":
-                yield Sign("halting", start, end, max(wait.end, start + round(1.5 * UNSEEN_ONSET)), [])
+def _late_answers(log: Log, delays: list[Delay], loaded: list[Sign]) -> Iterator[Sign]:
+    """A filesystem that answers in spurts causes no timeout, but the negotiator resumes just as SchedLog does."""
+    earlier: list[Delay] = []
+    for delay in delays:
+        resumed = log[LINE].next_time(delay.start + 1)
+        begin = log[LINE].last_time(delay.start + 1)
+        if begin is None or resumed is None or abs(resumed - delay.end) > 1 or not log.covers(begin, resumed):
+            continue
+        # An idle schedd also wakes when the negotiator, done waiting for another, turns to it.
+        confirmed = any(sign.start <= delay.end and delay.start <= sign.end for sign in loaded)
+        if not (confirmed or delay.only_schedd):
+            continue
+        earlier = [*(other for other in earlier if other.end >= delay.start - AD_INTERVAL // 2), delay]
+        waited = sum(other.end - other.start for other in earlier)
+        text = f"the negotiator waited {delay.end - delay.start} s, until the moment when {log.name} resumed"
+        decisive = waited >= PATIENCE and (confirmed or len(earlier) > 1)
+        start = max(begin, delay.start - SHORTEST_SILENCE)
+        yield Sign("delay", start, resumed, resumed, [measurement(log.host, delay.start, text)], decisive)
 
 
 def _was_talkative(log: Log, time: int) -> bool:
@@ -226,14 +235,13 @@ def _fsync(view: View, schedd: Schedd) -> Iterator[Sign]:
         # Thousands of quick calls are a busy schedd, not a slow disk.
         if step.rate >= view.thresholds["fsync_share"] and step.growth >= view.thresholds["fsync_seconds"] * calls:
             slow.append((step, calls))
-    earlier: load.Step | None = None
+    spent, reached = 0.0, 0
     for step, calls in slow:
         text = f"fsync took {step.growth:.0f} of the {step.seconds} s between two ads"
         text += f", {step.growth / calls:.2g} s a call" if calls > 0 else ""
         evidence = [measurement(schedd.host, step.after.heard, text, step.after.path)]
         evidence += attributes(schedd.ads, step.after, "DCfsync", "DCfsyncRuntime", "DCfsyncRuntimeMax")
-        follows = earlier is not None and earlier.after is step.before
-        decisive = step.growth + (earlier.growth if earlier and follows else 0) >= 1.5 * SHORTEST_SILENCE
+        spent = step.growth + (spent if step.before.heard - reached <= UNSEEN_ONSET else 0)
+        reached = step.after.heard
         start = max(step.before.heard, step.after.heard - round(step.growth) - UNSEEN_ONSET)
-        yield Sign("fsync", start, step.after.heard, step.after.heard, evidence, decisive)
-        earlier = step
+        yield Sign("fsync", start, step.after.heard, step.after.heard, evidence, decisive=spent >= PATIENCE)

@@ -5,15 +5,23 @@ from dataclasses import dataclass
 
 from condor_triage.diagnosis.addresses import Address, address_in
 from condor_triage.diagnosis.evidence import lines, measurement
+from condor_triage.diagnosis.negotiation import Cycle
 from condor_triage.diagnosis.schedd.subjects import Schedd
-from condor_triage.diagnosis.signatures.negotiation import NEGOTIATE_FAILED, NEGOTIATING_WITH, PREFETCH_TIMEOUT
+from condor_triage.diagnosis.signatures.negotiation import (
+    MATCHING_BEGUN,
+    NEGOTIATE_FAILED,
+    NEGOTIATING_WITH,
+    PREFETCH_TIMEOUT,
+)
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED, READ_TIMEOUT
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Evidence
+from condor_triage.messages.log_batch import LINE
 
 TRIGGERS = (PREFETCH_TIMEOUT, READ_TIMEOUT, KEEPALIVE_FAILED)
-CONSULTS = (NEGOTIATE_FAILED, NEGOTIATING_WITH)
+SHORTEST_DELAY = 6
+CONSULTS = (MATCHING_BEGUN, NEGOTIATE_FAILED, NEGOTIATING_WITH)
 PATIENCE = 30
 """NEGOTIATOR_TIMEOUT, and about what other peers allow."""
 
@@ -23,6 +31,31 @@ class Wait:
     start: int
     end: int
     evidence: list[Evidence]
+
+
+@dataclass(frozen=True)
+class Delay:
+    """A pause in the midst of matching, which logs every step."""
+
+    start: int
+    end: int
+    only_schedd: bool
+    """The negotiator dealt with no other around then."""
+
+
+def negotiator_delays(schedd: Schedd, slow_cycles: list[tuple[Log, Cycle]]) -> list[Delay]:
+    delays = []
+    for log, cycle in slow_cycles:
+        matching = log[MATCHING_BEGUN].next_time(cycle.start - 1) or cycle.end
+        if pauses := log[LINE].between(matching, cycle.end).silences(SHORTEST_DELAY):
+            named = log.events(NEGOTIATING_WITH, PREFETCH_TIMEOUT, start=cycle.start - 300, end=cycle.end)
+            ours = {
+                schedd.is_at(address, log.host)
+                for text in set(named.column("address"))
+                if (address := address_in(text))
+            }
+            delays += [Delay(start, end, ours == {True}) for start, end in pauses]
+    return sorted(delays, key=lambda delay: delay.start)
 
 
 def negotiator_waits(log: Log, start: int, end: int) -> Iterator[tuple[Address, Wait]]:

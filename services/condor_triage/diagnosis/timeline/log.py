@@ -26,6 +26,8 @@ class Log:
     """Absence says nothing after this time."""
     touched: int = 0
     """The pool's time when it was last heard of."""
+    known_since: int = 0
+    """The pool's time when it was first heard of. What it held then is old content."""
     line_count: int = 0
     series: dict[str, Series] = field(default_factory=dict)
     lost: list[tuple[int, int]] = field(default_factory=list)

@@ -195,7 +195,7 @@ class Timeline:
         title = "StarterLog" if name.daemon == "starter" else name.name
         key = f"{host} {title}"
         if key not in self.logs:
-            self.logs[key] = Log(host, title, name.daemon, name.instance)
+            self.logs[key] = Log(host, title, name.daemon, name.instance, known_since=self.now)
         self.logs[key].touched = self.now
         return self.logs[key]
 
