@@ -42,6 +42,6 @@ class Member:
         self.records += delivery.records
 
     def take(self, count):
-        until(lambda: len(self.records) >= count or self.poll())
+        until(lambda: len(self.records) >= count or self.poll() or len(self.records) >= count)
         records, self.records = self.records, []
         return records

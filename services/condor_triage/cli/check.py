@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from condor_triage.archiver import checks as archiver
 from condor_triage.bus import checks as bus
 from condor_triage.cli import options
 from condor_triage.collector import checks as collector
@@ -19,6 +20,7 @@ from condor_triage.console import checks as console
 from condor_triage.correlator import checks as correlator
 from condor_triage.errors import UserError
 from condor_triage.notifier import checks as notifier
+from condor_triage.receiver import checks as receiver
 from condor_triage.report.text import printable
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.service_log import Scrubber
@@ -70,6 +72,8 @@ def _parts(send_test: bool) -> dict[str, Checks]:
         "ad collector": collector.checks,
         "rules": correlator.checks,
         "notifier": partial(notifier.checks, send_test=send_test),
+        "archive": archiver.checks,
+        "receiver": receiver.checks,
         "console": console.checks,
     }
 

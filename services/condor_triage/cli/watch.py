@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from condor_triage.archiver import service as archiver
 from condor_triage.cli import options
 from condor_triage.cli.running import Run, run_stages
 from condor_triage.collector import pools
@@ -75,4 +76,6 @@ def _stages(settings: Settings) -> dict[str, Run]:
     if "shipper" not in stages:
         log.info("watching ads alone: give --logs DIR to follow logs too")
     stages |= {"correlator": correlator.run, "notifier": notifier.run}
+    if settings.archive.enabled:
+        stages["archiver"] = archiver.run
     return stages | {"console": console.run}
