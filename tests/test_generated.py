@@ -1,0 +1,31 @@
+"""What is published about the messages and settings matches the code, and old records still open whole."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+
+from tools import schemas
+from tools.generate import ROOT, generated
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "schemas/README.md"]
+
+
+def test_generated_files_are_current():
+    stale = [path.name for path, text in generated().items() if not path.exists() or path.read_text() != text]
+    assert stale == [], "run make generate"
+
+
+@pytest.mark.parametrize("name", schemas.PUBLISHED)
+def test_a_record_of_format_1_fits_its_schema_and_loses_nothing(name):
+    text = (ROOT / "schemas/examples/format-1" / f"{name}.json").read_text()
+    stored, model = json.loads(text), schemas.PUBLISHED[name]
+    jsonschema.validate(stored, model.model_json_schema())
+    assert json.loads(model.model_validate_json(text).model_dump_json(exclude_unset=True)) == stored
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
