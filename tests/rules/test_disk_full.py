@@ -78,3 +78,14 @@ def test_holds_for_another_reason_are_an_incident_of_their_own(story):
     missing = "Job 7.{n} going into Hold state (code 13,2): reading from file /home/a/in: (errno 2) No such file"
     story.every(1, 110, 200, "ShadowLog", missing, missing.replace("7.", "8."))
     assert kinds(story.incidents()) == ["disk_full", "hold_storm"]
+
+
+def test_fires_from_the_shadows_alone_for_the_node_that_ran_the_jobs(story):
+    accepted = "(7.{n}) (90): Request to run on slot1_1@ep3.example.org <192.0.2.13:9618> was ACCEPTED"
+    failed = (
+        "(7.{n}) (90): DoUpload: SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.13:4304>; STARTER at "
+        "192.0.2.13 - |Error: writing to file /scratch/dir_1{n}/in.dat: (errno 28) No space left on device"
+    )
+    story.every(20, 0, 200, "ShadowLog", accepted, failed)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits) == ("disk_full", {"path": ["/scratch"], "node": ["ep3.example.org"]})

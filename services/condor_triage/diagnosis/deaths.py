@@ -21,6 +21,7 @@ SHORTEST_BACKOFF = 10
 LONGEST_BACKOFF = 3900  # MASTER_BACKOFF_CEILING, and some more
 STREAK_GAP = 1800
 SAME_DEATH = 120  # writing a core file delays the master's line
+ORPHANS_NOTICE = 180  # daemons look for their master every two minutes
 REBOOT = 600
 BANNER_LINES = 10
 
@@ -42,7 +43,7 @@ SIGNS = (
     EXITING,
 )
 _SIGN_NAMES = frozenset(sign.name for sign in SIGNS)
-SIGNATURES = (*SIGNS, exits.SPAWNED, exits.STOP_ORDERED, exits.MASTER_LEAVING)
+SIGNATURES = (*SIGNS, exits.SPAWNED, exits.STOP_ORDERED, exits.MASTER_LEAVING, exits.CXX_RUNTIME_FRAME)
 """What a rule must list to use this module."""
 
 
@@ -58,6 +59,8 @@ class Death:
     """When it was started again."""
     reason: str = ""
     """Its last fatal error."""
+    uncaught: bool = False
+    """It aborted on a C++ exception."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,14 @@ def deaths(view: View, host: str | None = None) -> list[Death]:
     for death in (death for log in logs for death in _own_account(view, log)):
         if not any(_same(death, other) for other in known[death.host, death.subject]):
             known[death.host, death.subject].append(death)
+            found.append(death)
+    for death in sorted((death for log in logs for death in _orphaned(view, log)), key=lambda death: death.time):
+        masters = known[death.host, "master"]
+        if not any(
+            other.time - SAME_DEATH <= death.time <= other.time + ORPHANS_NOTICE or other.back == death.back
+            for other in masters
+        ):
+            masters.append(death)
             found.append(death)
     # A host that goes down takes all daemons with it.
     found = [
@@ -109,7 +120,9 @@ def until_back(view: View, log: Log, spell: Episode) -> tuple[Episode, Death | N
     ]
     if not own:
         return spell, None
-    return replace(spell, ended=None if spell.ended is None else _end(view, own)), own[0]
+    if own[-1].time < spell.last_seen - 1:
+        return spell, own[0]
+    return replace(spell, ended=_end(view, own)), own[0]
 
 
 def last_words(view: View, log: Log, signature: Signature) -> Series:
@@ -184,22 +197,26 @@ def _reaped(view: View, master: Log) -> Iterator[Death]:
 
 def _as_master_saw(view: View, master: Log, subject: str, program: str, time: int, how: str, seen: Series) -> Death:
     back = master[exits.SPAWNED].between(time + 1).where("program", program.__eq__).next_time(time)
-    evidence, reason = lines(master, seen), ""
+    evidence, reason, uncaught = lines(master, seen), "", False
     if own := log_of(view, master.host, subject):
         back = back or own[STARTING_UP].next_time(time)
-        life = max(own[STARTING_UP].last_time(time) or 0, time - SAME_DEATH)
+        last_line = own[LINE].last_time(time) or time
+        life = max(own[STARTING_UP].last_time(time) or 0, min(time - SAME_DEATH, last_line))
+        uncaught = "signal 6" in how and bool(own[exits.CXX_RUNTIME_FRAME].count(last_line, time))
         errors = own[exits.FATAL_ERROR].between(life, time + 1)
         reason = errors.column("message")[-1] if errors else ""
         evidence += lines(own, own.events(exits.FATAL_ERROR, exits.STACK_DUMP, start=life, end=time + 1))
-    return Death(master.host, subject, time, how, tuple(evidence), back, reason)
+    return Death(master.host, subject, time, how, tuple(evidence), back, reason, uncaught)
+
+
+def _orphaned(view: View, log: Log) -> Iterator[Death]:
+    for time in log[exits.MASTER_GONE].between(view.since).times:
+        back = (view.beside(log, "master") or log)[STARTING_UP].next_time(time - 1)
+        evidence = lines(log, log[exits.MASTER_GONE].between(time, time))
+        yield Death(log.host, "master", time, VANISHED, tuple(evidence), back)
 
 
 def _own_account(view: View, log: Log) -> Iterator[Death]:
-    for time in log[exits.MASTER_GONE].between(view.since).times:
-        master = view.beside(log, "master")
-        back = (master or log)[STARTING_UP].next_time(time - 1)
-        evidence = lines(log, log[exits.MASTER_GONE].between(time, time))
-        yield Death(log.host, "master", time, VANISHED, tuple(evidence), back)
     endings = log.events(exits.FATAL_ERROR, exits.STACK_DUMP, EXITING, start=view.since)
     endings.merge(last_words(view, log, exits.DESCRIPTOR_PANIC))
     for stamped, _, row in endings.rows():
@@ -214,7 +231,7 @@ def _own_account(view: View, log: Log) -> Iterator[Death]:
         how = f"exited with status {row['status']}" if row.get("status") else "stopped on a fatal error"
         back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + 5)
         evidence = lines(log, endings.between(stamped, stamped))
-        how = "crashed with a stack dump" if epoch else how
+        how = "left a stack dump" if epoch else how
         yield Death(log.host, log.subject, time, how, tuple(evidence), back, row.get("message", ""))
     for time in dict.fromkeys(log[STARTING_UP].between(view.since).times):
         if _unannounced(view, log, time):

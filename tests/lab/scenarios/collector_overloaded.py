@@ -47,7 +47,7 @@ def run(pool):
     time.sleep(55)
     with pool.fault("collector_overloaded", peer=PEER):
         pool.sh("condor_advertise -multiple UPDATE_AD_GENERIC /srv/inventory")
-        query = f"condor_status -pool '{PEER}:9700?sock=collector' -generic -af Parts"
+        query = f"condor_status -pool '{PEER}:9700?sock=collector' -any -af Parts"
         loops = [pool.spawn(f"while :; do {query}; sleep 2; done", "carol") for _ in range(12)]
         time.sleep(130)
         for loop in loops:

@@ -1,4 +1,4 @@
-"""A power cut leaves a block of zeros in the middle of the queue log."""
+"""A block of zeros in the middle of the queue log, which the schedd takes for the end of the file."""
 
 import os
 import signal
@@ -15,7 +15,7 @@ ALL_DEBUG = D_CAT
 
 
 def run(pool):
-    pool.note = "The schedd was stopped in order, and 512 bytes of its queue log were zeroed. It was mended 70 s later."
+    pool.note = "The schedd was stopped in order, and 512 bytes of its queue log were zeroed. It lost the rest."
     pool.allow = ["daemon_crash_loop"]
     pool.background_jobs(count=2)
     pool.submit("alice", "executable=/bin/sleep\narguments=400\nhold=true\nqueue 20\n")
@@ -27,8 +27,6 @@ def run(pool):
         good = queue.read_bytes()
         middle = good.index(b"\n", len(good) // 2) + 1
         queue.write_bytes(good[:middle] + bytes(512) + good[middle + 512 :])
-        time.sleep(70)
-        queue.write_bytes(good)
         while "Total for" not in pool.sh("condor_q"):
             time.sleep(3)
-    time.sleep(50)
+    time.sleep(70)

@@ -43,6 +43,10 @@ def _from_logs(view: View, streak: deaths.Streak) -> Finding:
             f"It {what.rstrip('.')}."
         )
     unexplained = {deaths.SIGKILL: ["out_of_memory"], deaths.VANISHED: ["out_of_memory", "disk_full"]}
+    uncaught = any(death.uncaught for death in streak.deaths)
+    alternatives = ["out_of_memory"] if uncaught else unexplained.get(how, [])
+    if uncaught:
+        summary += " The stack dump shows an uncaught C++ exception, which is most often a failed allocation."
     severity: Severity = "critical" if count >= view.thresholds["crashes_for_critical"] else "warning"
     if (
         count == 1
@@ -59,18 +63,18 @@ def _from_logs(view: View, streak: deaths.Streak) -> Finding:
         last_seen=last.time,
         ended=streak.ended,
         severity=severity,
-        confidence="medium" if how in unexplained else "high",
+        confidence="medium" if alternatives else "high",
         summary=summary,
         culprits={"daemon": [first.subject]},
         evidence=[*first.evidence, *(last.evidence if count > 1 else ())],
-        alternatives=unexplained.get(how, []),
+        alternatives=alternatives,
         ruled_out={} if how == deaths.VANISHED else {"daemon_hung": "The master did not kill it for not responding."},
-        advice=_first_steps(how, bool(reasons)),
+        advice=_first_steps(how, bool(reasons), uncaught),
         facts={"how": how, "crashes": str(count)},
     )
 
 
-def _first_steps(how: str, gave_reason: bool) -> list[str]:
+def _first_steps(how: str, gave_reason: bool, uncaught: bool) -> list[str]:
     if how == deaths.SIGKILL:
         return [
             "Its master did not send that SIGKILL. Look for the OOM killer: `journalctl -k | grep -i 'killed proc'`."
@@ -80,6 +84,8 @@ def _first_steps(how: str, gave_reason: bool) -> list[str]:
             "Check `uptime` for a reboot, `journalctl -k` for the OOM killer, and `df $(condor_config_val LOG)`: "
             "a daemon that cannot write its log cannot say why it stops."
         ]
+    if uncaught:
+        return ["Compare `Max address space` in /proc/PID/limits with the daemon's size, and check `free -m`."]
     if gave_reason:
         return ["Mend what the fatal error names. For a setting, `condor_config_val -v NAME` shows where it is set."]
     return []

@@ -13,6 +13,7 @@ from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG, LONG_LIVED, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import REAPED
 from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.storms import merged
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host
@@ -147,9 +148,7 @@ def _masters(view: View) -> Iterator[Finding]:
         if log[KEEP_ALIVE_FAILED]:
             children[log.host].append(log)
     for host, logs in children.items():
-        failures = Series()
-        for log in logs:
-            failures.merge(log[KEEP_ALIVE_FAILED].between(view.since))
+        failures = merged(logs, KEEP_ALIVE_FAILED.name, view.since)
         master = view.beside(logs[0], "master")
         for spell in spells(failures, gap=KEEP_ALIVE, through=read_through(view, host), count=3):
             if master and master[LINE].count(spell.started, spell.detected):

@@ -14,6 +14,7 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
+from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
 from condor_triage.diagnosis.signatures.resources import (
     DESCRIPTORS_LOW,
     NO_DESCRIPTOR,
@@ -23,8 +24,8 @@ from condor_triage.diagnosis.signatures.resources import (
 )
 from condor_triage.diagnosis.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
-from condor_triage.diagnosis.timeline.series import Series
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.timeline.series import MAX_LINES, Series
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence, Severity
 
@@ -45,7 +46,7 @@ SHADOW_CANNOT_LOG = Signature(
 def find(view: View) -> Iterator[Finding]:
     for log in view.logs():
         if log.daemon in ("shadow", "starter"):
-            if log[NO_SPACE[0]]:
+            if log[NO_SPACE[0]].next_time(view.since - 1):
                 yield from _jobs(view, log)
         else:
             for wordings in (NO_SPACE, OVER_QUOTA):
@@ -91,7 +92,9 @@ def _jobs(view: View, log: Log) -> Iterator[Finding]:
         groups = {log.host: sandboxes}
     else:
         groups = {log.host: events.where("path", lambda path: path and not _SANDBOX.match(path))}
-        groups |= {node: sandboxes.where("node", node.__eq__) for node in set(sandboxes.column("node")) - {""}}
+        nodes = _nodes(view, log, sandboxes)
+        for node in set(nodes) - {""}:
+            groups.setdefault(node, Series()).merge(sandboxes.pick([i for i, name in enumerate(nodes) if name == node]))
     for host, failures in sorted(groups.items()):
         failures = _once_per_file(failures)
         for episode in episodes(failures, count=view.thresholds["jobs"], within=GAP, through=log.through):
@@ -99,13 +102,31 @@ def _jobs(view: View, log: Log) -> Iterator[Finding]:
             summary = (
                 f"{paths[0]} has no space left: {plural(episode.events.total(), 'job')} could not write files there."
             )
-            finding = _full(host, episode, "warning", summary, paths, "", lines(log, episode.events, 2))
+            sampled = lines(log, events.between(episode.started, episode.last_seen), MAX_LINES)
+            evidence = [line for line in sampled if paths[0] in line.text][:2]
+            finding = _full(host, episode, "warning", summary, paths, "", evidence)
             if _SANDBOX.match(episode.events.column("path")[0]):
                 finding.culprits["node"] = [host]
                 finding.advice = [
                     "Keep jobs away until it has room: set START = False on that node and reconfigure it."
                 ]
             yield finding
+
+
+def _nodes(view: View, shadows: Log, failures: Series) -> list[str]:
+    """Where each of these jobs was running, spelled as that node's own logs are filed if there are any."""
+    placements: dict[str, list[tuple[int, str]]] = {job: [] for job in failures.column("job") if job}
+    starts = shadows[JOB_OFFERED]
+    for time, job, node in zip(starts.times, starts.column("job"), starts.column("node"), strict=True):
+        if job in placements:
+            placements[job].append((time, node))
+    names = [
+        row["node"] or max((at for at in placements.get(row.get("job", ""), ()) if at[0] <= time), default=(0, ""))[1]
+        for time, _, row in failures.rows()
+    ]
+    hosts = sorted({log.host for log in view.logs("startd", "starter")})
+    filed = {name: next((host for host in hosts if name and same_host(host, name)), name) for name in set(names)}
+    return [filed[name] for name in names]
 
 
 def _once_per_file(failures: Series) -> Series:
@@ -210,7 +231,7 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*NO_SPACE, *OVER_QUOTA, SHADOW_CANNOT_LOG, "reaped", "exiting"),
-    consults=(*DESCRIPTORS_LOW, *NO_DESCRIPTOR, *deaths.SIGNATURES),
+    consults=(JOB_OFFERED, *DESCRIPTORS_LOW, *NO_DESCRIPTOR, *deaths.SIGNATURES),
     thresholds={"failures": 3, "jobs": 5},
     lookback=deaths.LONGEST_BACKOFF,
     every=120,

@@ -39,7 +39,9 @@ def find(view: View) -> Iterator[Finding]:
     for log in view.logs():
         if log[NO_MEMORY[0]] or log[ALLOCATION_FAILED[0]]:
             yield from _refused(view, log)
-    killed = [death for death in deaths.deaths(view) if death.how in (deaths.SIGKILL, deaths.VANISHED)]
+    killed = [
+        death for death in deaths.deaths(view) if death.how in (deaths.SIGKILL, deaths.VANISHED) or death.uncaught
+    ]
     for streak in deaths.streaks(view, killed):
         yield from _killed(view, streak)
     yield from _swollen(view)
@@ -87,8 +89,8 @@ def _killed(view: View, streak: deaths.Streak) -> Iterator[Finding]:
                     ended=streak.ended,
                     severity="critical",
                     confidence="medium",
-                    summary=f"The {first.subject} was killed {plural(len(streak.deaths), 'time')} while it held "
-                    f"{_share(sample):.0%} of its host's memory, most likely by the kernel.",
+                    summary=f"The {first.subject} died {plural(len(streak.deaths), 'time')} while it held "
+                    f"{_share(sample):.0%} of its host's memory.",
                     culprits={"daemon": [first.subject]},
                     evidence=[*attributes(ads, sample, RESIDENT, INSTALLED), *death.evidence],
                 )
@@ -136,8 +138,8 @@ RUNBOOK = Runbook(
     "workers. It often recurs as soon as the daemon has grown again.",
     signs="Errno 12, `Out of memory` or bad_alloc in the daemon's own log; a SIGKILL that the master did not send, "
     "when the daemon's ad showed it holding half of the host's memory; or an ad that shows it holding 90 %.",
-    look_alikes="A SIGKILL alone is daemon_crash_loop, with this as an alternative. OOM lines in a StarterLog are "
-    "about a job over its own limit. `Swap space estimate reached` is running_job_limit.",
+    look_alikes="A SIGKILL or an uncaught C++ exception alone is daemon_crash_loop, with this as an alternative. OOM "
+    "lines in a StarterLog are about a job over its own limit. `Swap space estimate reached` is running_job_limit.",
     advice=(
         Advice(
             "Run `journalctl -k | grep -i -B1 'killed process'`: only the kernel's log proves a kill. Then compare "

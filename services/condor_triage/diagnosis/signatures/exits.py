@@ -85,6 +85,10 @@ STACK_DUMP = Signature(
     r"Stack dump for process \d+ at timestamp (?P<epoch>\d{1,11})",
     SERVICES,
 )
+CXX_RUNTIME_FRAME = Signature(
+    "cxx_runtime_frame", "libstdc++.so.6(", "/lib64/libstdc++.so.6(+0xa1a3d) [0x7f9beeea1a3d]", "", SERVICES
+)
+"""In the stack dump of an abort, it means an uncaught exception. Its name goes to stderr, which nobody keeps."""
 DESCRIPTOR_PANIC = Signature(
     "descriptor_panic",
     "PANIC -- OUT OF FILE DESCRIPTORS",

@@ -16,7 +16,14 @@ def _wordings(name: str, number: int, text: str, daemons: tuple[str, ...] = SERV
     """Some messages give only errno's number, some only its text."""
     anchors = (text, f"errno = {number}", f"errno={number}", f"errno {number}")
     return tuple(
-        Signature(name, anchor, f"write to /var/x failed, {anchor}", rf"{_RELAYED}{_PATH}{anchor}(?!\d)", daemons)
+        Signature(
+            name,
+            anchor,
+            f"write to /var/x failed, {anchor}",
+            rf"{_RELAYED}{_PATH}{anchor}(?!\d)",
+            daemons,
+            with_job=not daemons,
+        )
         for anchor in anchors
     )
 
