@@ -3,7 +3,7 @@
 import socket
 import time
 
-from condor_triage.bus.interface import Outgoing, Topic
+from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.messages.control import Match, Silence
 from condor_triage.messages.coverage import Coverage
 from condor_triage.notifier import service
@@ -81,6 +81,21 @@ def test_a_bus_that_cannot_be_written_is_reported_and_incidents_still_go_once(sl
         publish(bus, incident("i2"))
         until(lambda: slack.about("incident i2"))
     assert len(slack.about("incident i1")) == 1
+
+
+def test_a_notifier_that_may_not_join_its_group_says_so(slack, bus, settings_with):
+    def refuse(*_):
+        raise BusError("group authorization failed")
+
+    forbidding = Unwritable(bus)
+    forbidding.consumer = refuse
+    with serving(
+        service.run,
+        settings_with(slack={"webhook": slack.webhook}, notify={"bus_timeout": 0.2}),
+        forbidding,
+        wait=False,
+    ):
+        until(lambda: slack.about("cannot use its bus"))
 
 
 def test_a_quiet_correlator_is_reported_once_and_the_dead_man_pinged_only_when_it_is_back(slack, bus, settings_with):

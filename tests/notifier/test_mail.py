@@ -23,7 +23,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data", "ignore:Req
 
 class Inbox:
     def __init__(self):
-        self.mails, self.recipients, self.answers = [], [], []
+        self.mails, self.recipients, self.answers, self.full = [], [], [], set()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.full:
+            return "452 mailbox full"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         if self.answers:
@@ -51,7 +57,7 @@ def smtp(tmp_path, security="none"):
     inbox, port = Inbox(), free_ports(1)[0]
     server = Controller(inbox, "127.0.0.1", port, ready_timeout=60, server_hostname="smtp", **options[security])
     server.start()
-    own = {"to": "ops@example.org, oncall@example.org", "host": "127.0.0.1", "port": port, "security": security}
+    own = {"to": "ops@example.org", "host": "127.0.0.1", "port": port, "security": security}
     if security != "none":
         own |= {"user": "triage", "password_file": tmp_path / "password", "ca_file": tmp_path / "ca.pem"}
     try:
@@ -69,13 +75,25 @@ def test_mail_has_both_parts_and_is_threaded(security, tmp_path, bus, settings_w
         publish(bus, ended(first))
         until(lambda: len(inbox.mails) == 2)
     opened, resolved = inbox.mails
-    assert inbox.recipients == [["ops@example.org", "oncall@example.org"]] * 2
+    assert inbox.recipients == [["ops@example.org"]] * 2
     assert opened["Subject"] == "[HTCondor] Warning: Shadows hang on a filesystem on ap1.example.org"
     assert resolved["Subject"].startswith("[HTCondor] Resolved: ")
     assert resolved["In-Reply-To"] == resolved["References"] == opened["Message-ID"] != resolved["Message-ID"]
     for part in ("plain", "html"):
         assert HUNG.format(72) in opened.get_body([part]).get_content()
     assert "<code>stat /nfs/home</code>" in opened.get_body(["html"]).get_content()
+
+
+def test_a_full_mailbox_holds_up_no_other_and_gets_its_mail_later(tmp_path, bus, settings_with):
+    with smtp(tmp_path) as (inbox, own):
+        inbox.full.add("full@example.org")
+        with serving(service.run, settings_with(email=own | {"to": "full@example.org, ops@example.org"}), bus):
+            publish(bus, incident())
+            until(lambda: inbox.mails)
+            inbox.full.clear()
+            until(lambda: len(inbox.mails) == 2)
+    assert inbox.recipients == [["ops@example.org"], ["full@example.org"]]
+    assert {mail["To"] for mail in inbox.mails} == {"full@example.org, ops@example.org"}
 
 
 def test_names_stay_text_in_headers_and_html(tmp_path, bus, settings_with):

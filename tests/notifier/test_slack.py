@@ -1,4 +1,5 @@
 import logging
+from datetime import UTC
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,10 @@ from condor_triage.messages.incident import Evidence
 from condor_triage.notifier import service
 from condor_triage.notifier.checks import checks
 from condor_triage.notifier.destinations import slack_blocks
+from condor_triage.notifier.destinations.interface import Unavailable
+from condor_triage.notifier.destinations.slack import SlackBot
 from condor_triage.notifier.notice import Notice
+from condor_triage.notifier.policy import records_after
 from condor_triage.notifier.wording import Wording
 from tests.notifier.incidents import HUNG, ended, incident, moment, publish, revised
 from tests.support.buses import until
@@ -85,6 +89,21 @@ def test_each_incident_arrives_once_through_429s_500s_and_a_restart(way, slack, 
     assert TOKEN not in caplog.text
 
 
+def test_a_summary_edits_each_message_once_though_slack_interrupts_it(slack):
+    bot, opened = SlackBot(TOKEN, "#htcondor", slack.api_url, Wording(UTC)), [incident(f"i{n}") for n in range(3)]
+    told = {}
+    for notice in (Notice("opened", [item], item.id) for item in opened):
+        told |= records_after(notice, bot.send(notice, 0), told, 0)
+    parts = [Notice("resolved", [ended(item)], item.id, told[item.id]) for item in opened]
+    summary = Notice("summary", [part.incidents[0] for part in parts], parts=parts)
+    slack.spacing = 3600
+    with pytest.raises(Unavailable):
+        bot.send(summary, 0)
+    slack.spacing = 0
+    bot.send(summary, 0)
+    assert [[edit["text"][:8] for edit in post.edits] for post in slack.posts] == [["Resolved"]] * 3 + [[]]
+
+
 def test_a_refused_layout_still_delivers_the_gist(slack, bus, settings_with):
     slack.faults.append((400, "invalid_blocks", {}))
     with serving(service.run, settings_with(slack={"webhook": slack.webhook}), bus):
@@ -131,7 +150,7 @@ def test_no_text_breaks_a_limit_mentions_anyone_or_makes_a_link(text, event):
     first = incident(**names, evidence=evidence, advice=[text], alternatives=[text], culprits={"user": [text] * 5})
     incidents = [first, *(first.model_copy(update={"id": f"b{n}", "kind": f"{text}{n}"}) for n in range(20))]
     parts = [Notice("opened", [item]) for item in incidents] if event == "summary" else []
-    wording = Wording(moment(0).tzinfo, "https://triage.example.org")
+    wording = Wording(UTC, "https://triage.example.org")
     words = wording.message(Notice(event, incidents, changes=[text], parts=parts), 0)
     for body in (slack_blocks.whole(words), slack_blocks.reply(words, [text])):
         assert broken_limit(body) == ""

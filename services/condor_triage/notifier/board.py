@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from condor_triage.messages.base import Message
 from condor_triage.messages.control import NOTIFIER_PREFIX, Horizon, Told
 from condor_triage.messages.incident import Incident
-from condor_triage.notifier.routing import BUS_DOWN, Router
+from condor_triage.notifier.routing import BUS_DOWN, DESTINATION_FAILING, Router
 from condor_triage.notifier.situation import Situation
 
 TOLD_PREFIX = NOTIFIER_PREFIX + "told/"
@@ -65,13 +65,17 @@ class Board:
         with self.changed:
             self.changed.wait_for(lambda: self.version != version, timeout)
 
-    def view(self) -> Situation:
-        """Until it is in charge, a notifier speaks only of the bus, since through that no other can know."""
+    def view(self, destination: str) -> Situation:
+        """A notifier that is not in charge speaks only of the bus. No destination hears of its own failure."""
         with self.changed:
-            if self.in_charge:
-                return self.situation.copy()
-            own = {key: seen for key, seen in self.situation.incidents.items() if seen.incident.kind == BUS_DOWN}
-            return Situation(own, dict(self.situation.silences))
+            situation = self.situation.copy()
+            situation.incidents = {
+                key: seen
+                for key, seen in situation.incidents.items()
+                if (self.in_charge or seen.incident.kind == BUS_DOWN)
+                and not (seen.incident.kind == DESTINATION_FAILING and seen.incident.subject == destination)
+            }
+            return situation
 
     def add(self, incident: Incident, now: float) -> None:
         with self.changed:

@@ -58,6 +58,8 @@ class BusLink:
                 records = reader.poll(POLL if live else 0.02)
                 with board.changed:
                     news = [self._take(record, live) for record in records]
+                if records and not live and not board.bus_error:
+                    board.bus_worked = time.monotonic()  # a long history is no failure
                 if not live and reader.caught_up():
                     live = board.caught_up = True
                     news.append(True)
@@ -128,7 +130,7 @@ class BusLink:
                     situation.pools.add(key.removeprefix(COVERAGE_PREFIX))
                     board.correlator_heard = time.monotonic() if live else board.correlator_heard
                 elif key == PROBE_KEY and live:
-                    board.bus_worked = time.monotonic()
+                    board.bus_worked, board.bus_error = time.monotonic(), ""
                 return False
         except ValidationError:
             self._stage.count("unreadable_records")

@@ -47,7 +47,7 @@ class Courier:
         """Sends at most one message. True if there may be more to do at once."""
         board = self._board
         with board.changed:
-            in_charge, situation, told = board.in_charge, board.view(), dict(board.told.get(self._name, {}))
+            in_charge, situation, told = board.in_charge, board.view(self._name), dict(board.told.get(self._name, {}))
             if in_charge and self._name not in board.horizons:
                 board.set_horizon(self._name, now - FIRST_LOOK_BACK)
             horizon = board.horizons.get(self._name, 0)

@@ -41,8 +41,8 @@ class Watchdog:
         """`clock` is monotonic, so that setting the time raises no alarm."""
         board = self._board
         with board.changed:
-            if board.caught_up and clock - self._probed >= self._settings.bus_timeout / PROBES_PER_TIMEOUT:
-                # A bus that is down can look merely idle. It works if this comes back.
+            if board.in_charge and clock - self._probed >= self._settings.bus_timeout / PROBES_PER_TIMEOUT:
+                # A bus that is down can look merely idle. It works if this comes back, to those who stand by too.
                 board.store(PROBE_KEY, Message())
                 self._probed = clock
             troubles = self._troubles(now, clock)

@@ -134,9 +134,10 @@ class Wording:
         else:
             text = self.state([first])
             text.headline = f"Summary: {count} in {pools}"
-            text.paragraphs = [f"The gravest, in {_where(first)}: {first.summary}"]
-        text.facts, text.rows, text.link = [since], _shortened(rows), self.console_url
-        text.footer = "condor-triage incidents lists them all"
+            text.paragraphs = [f"The gravest is in {_where(first)}. {first.summary}"]
+        text.facts = [since, *(("Its culprit", fact) for name, fact in text.facts if name == "Culprit")]
+        text.rows, text.link = _shortened(rows), self.console_url
+        text.footer = "To list them all: condor-triage incidents"
         return text
 
     def _place(self, evidence: Evidence) -> str:

@@ -1,7 +1,6 @@
 """Email over SMTP, in text and HTML, threaded by headers."""
 
 import contextlib
-import logging
 import smtplib
 import socket
 import ssl
@@ -26,12 +25,15 @@ PORTS = {"starttls": 587, "tls": 465, "none": 25}
 LOCAL = ("localhost", "127.0.0.1", "::1")
 MAX_SUBJECT = 180
 MAX_PARAGRAPH = 2000
-log = logging.getLogger(__name__)
 
 
 class Mail:
-    def __init__(self, settings: EmailSettings, recipients: list[str], host: str, wording: Wording) -> None:
-        self._settings, self._recipients, self._wording = settings, recipients, wording
+    """To one recipient, so that a mailbox that is full or greylisted holds up no other and misses nothing."""
+
+    def __init__(
+        self, settings: EmailSettings, recipient: str, everyone: list[str], host: str, wording: Wording
+    ) -> None:
+        self._settings, self._recipient, self._everyone, self._wording = settings, recipient, everyone, wording
         self._password = secret_of("email.password", settings.password, settings.password_file)
         if not (settings.user + self._password).isascii():
             raise UserError("email.user and email.password must be ASCII")
@@ -50,9 +52,7 @@ class Mail:
     def send(self, notice: Notice, now: float) -> dict[str, str]:
         message = self.compose(notice, now)
         with self._session() as smtp:
-            refused = smtp.send_message(message, self._sender, self._recipients)
-        for address, (code, answer) in refused.items():
-            log.error("mail to %s was refused, though others got it: %s", address, self._answer(code, answer))
+            smtp.send_message(message, self._sender, self._recipient)
         return notice.handle or {"id": str(message["Message-ID"])}
 
     def verify(self) -> None:
@@ -63,7 +63,7 @@ class Mail:
         text = self._wording.message(notice, now)
         message = EmailMessage(SMTP.clone(cte_type="7bit"))
         message["From"] = Address("condor-triage", addr_spec=self._sender)
-        message["To"] = ", ".join(self._recipients)
+        message["To"] = ", ".join(self._everyone)
         message["Date"] = formatdate(now)
         message["Message-ID"] = make_msgid(domain=self._sender.rpartition("@")[2])
         message["Auto-Submitted"] = "auto-generated"
@@ -92,7 +92,7 @@ class Mail:
                 with contextlib.suppress(OSError):  # the server has the message: a failed goodbye must not repeat it
                     smtp.quit()
         except smtplib.SMTPRecipientsRefused as error:
-            raise self._failure(*min(error.recipients.values())) from None
+            raise self._failure(*error.recipients[self._recipient]) from None
         except smtplib.SMTPResponseException as error:
             raise self._failure(error.smtp_code, error.smtp_error) from None
         except smtplib.SMTPNotSupportedError as error:
@@ -103,8 +103,5 @@ class Mail:
             raise Unavailable(f"{host}:{self._port}: {without([self._password], str(error))}") from None
 
     def _failure(self, code: int, answer: bytes | str) -> Refused | Unavailable:
-        return (Refused if code >= 500 else Unavailable)(self._answer(code, answer))
-
-    def _answer(self, code: int, answer: bytes | str) -> str:
         words = answer.decode(errors="replace") if isinstance(answer, bytes) else answer
-        return f"SMTP {code} {without([self._password], words)}"
+        return (Refused if code >= 500 else Unavailable)(f"SMTP {code} {without([self._password], words)}")

@@ -28,7 +28,7 @@ class Outlet:
     name: str
     """Under which its deliveries are recorded."""
     route: str
-    """What routes call it. The replicas of Alertmanager share one."""
+    """What routes call it. Alertmanager's replicas share one, and so do the recipients of email."""
     destination: Destination
 
 
@@ -60,7 +60,14 @@ def _outlets(name: str, settings: Settings, wording: Wording) -> list[Outlet]:
         except ValueError as error:
             raise UserError(f"notify: {error}") from None
         _require(recipients, name, "email.to")
-        destination = Mail(settings.email, recipients, host_name(settings), wording)
+        return [
+            Outlet(
+                name if detail else f"email to {one}",
+                name,
+                Mail(settings.email, one, recipients, host_name(settings), wording),
+            )
+            for one in dict.fromkeys(recipients)
+        ]
     elif name == "alertmanager":
         own = settings.alertmanager
         _require(own.urls, name, "alertmanager.urls")

@@ -82,12 +82,22 @@ class SlackBot:
         base_url = api_url.rstrip("/") + "/"
         self._client = WebClient(token, base_url, timeout=TIMEOUT, logger=_mute_logger(), retry_handlers=[])
         self._token, self._channel, self._wording = token, channel, wording
+        self._edits: dict[str, dict[str, Any]] = {}
+        """Made for the message that is due. Repeating them at each attempt could use up the rate limit for ever."""
 
     def send(self, notice: Notice, now: float) -> dict[str, str]:
-        """Edits come first: when the attempt fails half way and is repeated, they do no harm."""
+        """Edits come first: if the attempt fails half way, it can be repeated without a second post."""
         edited = [self._edit(part) for part in notice.each() if "ts" in part.handle]
+        handle = self._post(notice, now, in_thread="ts" in notice.handle and all(edited))
+        self._edits.clear()
+        return handle
+
+    def verify(self) -> None:
+        self._call("auth.test", {})
+
+    def _post(self, notice: Notice, now: float, in_thread: bool) -> dict[str, str]:
         text = self._wording.message(notice, now)
-        if "ts" in notice.handle and all(edited):
+        if in_thread:
             graver = notice.told is not None and notice.told.peak != "critical" and text.tone == "critical"
             place = {"channel": notice.handle["channel"], "thread_ts": notice.handle["ts"]}
             message = slack_blocks.reply(text, self._wording.news(notice, now))
@@ -96,13 +106,13 @@ class SlackBot:
         answer = self._call("chat.postMessage", slack_blocks.whole(text) | {"channel": self._channel})
         return {key: str(answer[key]) for key in ("channel", "ts")} if answer.keys() >= {"channel", "ts"} else {}
 
-    def verify(self) -> None:
-        self._call("auth.test", {})
-
     def _edit(self, notice: Notice) -> bool:
         """False if the message is gone. Where edits are merely forbidden, the thread still tells."""
+        edit = slack_blocks.whole(self._wording.state(notice.incidents)) | notice.handle
         try:
-            self._call("chat.update", slack_blocks.whole(self._wording.state(notice.incidents)) | notice.handle)
+            if self._edits.get(notice.thread) != edit:
+                self._call("chat.update", edit)
+                self._edits[notice.thread] = edit
         except Refused as error:
             return not THREAD_GONE.search(str(error)) and "channel_not_found" not in str(error)
         return True
