@@ -30,6 +30,14 @@ def test_fires_within_a_minute_from_shadows_and_closes_when_the_nodes_take_jobs_
     assert [seconds(at) for at in (incident.started_at, incident.detected_at, incident.ended_at)] == [300, 356, 900]
 
 
+def test_fires_when_addresses_have_no_alias(story):
+    Jobs(story).run([0] * 6)
+    for number in range(3):
+        failure = "locateStarter(): Failed to connect to startd <192.0.2.7:9618>"
+        story.every(30, 100, 200, "ShadowLog", f"(1.100{number}) (100{number}): {failure}")
+    assert [incident.culprits["node"] for incident in story.alarms()] == [NODES[:3]]
+
+
 def test_fires_from_ads_that_went_stale(story):
     advertise(story, [0], NODES[:2])
     advertise(story, range(0, 1800, 300), NODES[2:])

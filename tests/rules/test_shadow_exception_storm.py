@@ -12,6 +12,7 @@ KIND = "shadow_exception_storm"
         ("excepts", (SCHED, SHADOW), "no image"),
         ("excepts", (SHADOW,), "no image"),
         ("excepts", (SCHED,), "ShadowLog has the reason"),
+        ("no starter", (SCHED, SHADOW), "the starter died"),
         ("crashes", (SCHED, SHADOW), "signal 11"),
     ],
 )
@@ -52,6 +53,11 @@ def test_near_miss_one_user_among_many(story):
     jobs.run(range(300, 420), ends="excepts")
     [incident] = story.incidents()
     assert (incident.severity, incident.culprits["user"]) == ("info", ["alice"])
+
+
+def test_near_miss_jobs_of_a_node_that_rebooted(story):
+    Jobs(story).run(range(64), ["ep1.example.org"], ends="no starter", after=5000)
+    assert story.incidents() == []
 
 
 def test_near_miss_shadows_killed_as_hung(story):

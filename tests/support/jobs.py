@@ -22,6 +22,7 @@ ENDINGS = {
         (SCHED, EXITS + "4"),
         (SCHED, "ERROR: Shadow exited with exception code!"),
     ],
+    "no starter": [(SHADOW, "Reconnect FAILED: Job not found at execution machine"), EVICTED, (SCHED, EXITS + "107")],
     "crashes": [(SCHED, "Shadow pid {pid} died with signal 11 (Segmentation fault)")],
     "hangs": [(SCHED, "ERROR: Child pid {pid} appears hung! Killing it hard."), (SCHED, EXITS + "4")],
     "no proxy": [
@@ -33,7 +34,7 @@ ENDINGS = {
     ],
     "cut off": [(SHADOW, "Can no longer talk to condor_starter <192.0.2.7:9618>")],
 }
-UNREACHABLE = "locateStarter(): Failed to connect to startd <192.0.2.7:9618>"
+UNREACHABLE = "locateStarter(): Failed to connect to startd <192.0.2.7:9618?alias={}>"
 RETRIES = (0, 8, 24, 56, 120)
 
 
@@ -45,7 +46,7 @@ def run_lines(at, job, pid, node, owner, ends, after):
     for log, message in ENDINGS[ends]:
         yield at + after, log, (prefix if log == SHADOW else "") + message.format(job=job, pid=pid, node=node)
     for delay in RETRIES if ends == "cut off" else ():
-        yield at + after + delay, SHADOW, prefix + UNREACHABLE
+        yield at + after + delay, SHADOW, prefix + UNREACHABLE.format(node)
 
 
 class Jobs:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import compress, count
 
 from condor_triage.diagnosis.evidence import lines, user_name, worst
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
@@ -78,8 +78,8 @@ class AccessPoint:
     def is_one_users_trouble(self, events: Series) -> bool:
         """Nearly all of it falls on one user while many others are at work."""
         at_work = self.events(SHADOW_STARTED, events.times[0] - HOUR, events.times[-1]).column("owner")
-        [(owner, count)] = self.owners(events).most_common(1)
-        return bool(owner) and count >= 0.7 * len(events.times) and len(set(at_work)) >= MANY_USERS
+        [(owner, jobs)] = self.owners(events).most_common(1)
+        return bool(owner) and jobs >= 0.7 * len(events.times) and len(set(at_work)) >= MANY_USERS
 
     def nodes(self, events: Series) -> list[str]:
         """For each row, the node of its job and shadow, or with no pid of the job's last run. Empty if unknown."""
@@ -87,8 +87,8 @@ class AccessPoint:
         nodes: dict[tuple[str, str], str] = {}
         for signature in JOINS if jobs else ():
             starts = self.log_of(signature)[signature]
-            rows = zip(*map(starts.column, ("job", "pid", "node")), strict=True)
-            for job, pid, node in compress(rows, map(jobs.__contains__, starts.column("job"))):
+            for row in map(starts.row, compress(count(), map(jobs.__contains__, starts.column("job")))):
+                job, pid, node = (row.fields[name] for name in ("job", "pid", "node"))
                 nodes[job, pid] = nodes[job, ""] = node
         return [nodes.get(run, "") for run in zip(events.column("job"), events.column("pid"), strict=True)]
 

@@ -1,6 +1,6 @@
 from machines import BEHIND_NAT, CENTRAL, address, boot, firewall, work
 
-CONFIG = CENTRAL + "SCHEDD.USE_SHARED_PORT = false\nSCHEDD_ARGS = -p 9700\n"
+CONFIG = CENTRAL + "SCHEDD.USE_SHARED_PORT = false\nSCHEDD_ARGS = -p 9700\nCCB_TIMEOUT = 20\n"
 
 
 def run(pool):

@@ -70,6 +70,7 @@ SIGNS = alike(
         'SECMAN: FAILED: Received "DENIED" from server for user condor@example.org using method IDTOKENS.',
         r'Received "DENIED" from server(?: for user (?P<user>\S{1,200}))?',
     ),
+    routine=True,
 )
 
 

@@ -33,6 +33,7 @@ ENDINGS = {
     outcomes.JOB_FAILED[0]: "failed",
     outcomes.JOB_REFUSED: "were refused",
     outcomes.SHADOW_EXCEPTED: "ended in an exception",
+    outcomes.STARTER_VANISHED: "lost their starter",
     outcomes.STARTER_ERROR: "could not be started",
     outcomes.JOB_HELD_BY_SHADOW: HELD,
 }
@@ -64,12 +65,14 @@ class Work:
         self.point, self._since, self._short = point, view.since, int(view.thresholds["short_run"])
         self._endings = {signature: point.events(signature, view.since) for signature in ENDINGS}
 
-    def nodes_of_failures(self) -> Iterable[str]:
-        """One for each failure, and maybe more: cheap enough to take at every run of the rule."""
+    def nodes_of_failures(self, since: int) -> Iterable[str]:
+        """At least one for each failure: cheap enough to take at every run of the rule."""
         jobs = set().union(*(series.column("job") for series in self._endings.values()))
-        both = (self.point.events(signature, self._since - self._short) for signature in JOINS)
-        starts = max(both, key=lambda series: len(series.times) - series.column("job").count(""))
-        return compress(starts.column("node"), map(jobs.__contains__, starts.column("job")))
+        runs: set[tuple[str, ...]] = set()
+        for starts in (self.point.events(signature, since - self._short) for signature in JOINS):
+            rows = zip(*map(starts.column, ("node", "job", "pid")), strict=True)
+            runs.update(compress(rows, map(jobs.__contains__, starts.column("job"))))
+        return [run[0] for run in runs]
 
     def runs_on(self, nodes: set[str]) -> list[Run]:
         return self._runs(nodes, self._since - self._short)
@@ -168,8 +171,12 @@ def _between(runs: list[Run], start: int, end: int) -> list[Run]:
 def find(view: View) -> Iterator[Finding]:
     least = view.thresholds["count"]
     work = [Work(point, view) for point in access_points(view)]
-    failures = Counter(chain.from_iterable(item.nodes_of_failures() for item in work))
-    candidates = {node for node, count in failures.items() if node and count >= least}
+    failures = Counter(chain.from_iterable(item.nodes_of_failures(view.since) for item in work))
+    # A node that was cleared before needs no second trial until something new is known of it.
+    news = view.since + HOUR - 2 * int(view.thresholds["short_run"]) - 60
+    active = set(chain.from_iterable(item.nodes_of_failures(news) for item in work))
+    active.update(node for old in view.previous for node in old.facts["nodes"].split())
+    candidates = {node for node in active if node and failures[node] >= least}
     if not candidates:
         return
     by_node: dict[str, list[tuple[Run, Work]]] = defaultdict(list)
@@ -209,9 +216,11 @@ def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int)
         verdicts = {key: work.elsewhere(node, run.job, episode, takes) for key, (run, work) in clusters.items()}
         blamed = [(run, work) for run, work in failed if verdicts[id(work), cluster_of(run.job)][0]]
         owners = Counter(work.point.owner(run.job) for run, work in blamed)
-        proven = [same_cluster for good, same_cluster in verdicts.values() if good]
-        # One user's one broken cluster can churn on a single claim while that user's other work runs well.
-        convincing = any(proven) or len(owners) > 1 or (len(proven) >= 3 and again == len(later))
+        # One user's broken cluster can churn on a single claim while that user's other work runs well.
+        proven = sum(verdicts[id(work), cluster_of(run.job)][1] for run, work in blamed)
+        of_others = owners.total() - max(owners.values(), default=0)
+        clusters_blamed = sum(good > 0 for good, _ in verdicts.values())
+        convincing = max(proven, of_others) >= 3 or (clusters_blamed >= least and again == len(later))
         if len(blamed) < max(least, len(failed) / 2) or not convincing:
             continue
         if not blamed[0][1].is_everywhere(node, worst(Counter(run.how for run, _ in blamed))[0], episode):
@@ -266,6 +275,7 @@ def _finding(group: list[Suspect], points: list[AccessPoint], view: View) -> Fin
             ),
         ],
         ruled_out=dict.fromkeys(("hold_storm", "shadow_exception_storm"), f"The jobs are not at fault: {contrast}."),
+        facts={"nodes": " ".join(sorted({suspect.node for suspect in group}))},
         advice=[f"Stop it from taking more jobs: `condor_off -peaceful -startd -name {nodes[0]}`."],
     )
 
@@ -277,7 +287,7 @@ def blind_spots(view: View) -> dict[str, str]:
 
 
 def _mostly_there(cause: Finding, effect: Finding) -> bool:
-    return any(node in cause.culprits["node"] for node in effect.culprits.get("node", ())[:1])
+    return any(node in cause.facts["nodes"].split() for node in effect.culprits.get("node", ())[:1])
 
 
 RUNBOOK = Runbook(

@@ -44,6 +44,12 @@ SIGNS = alike(
         rf"CCBClient: Timed out waiting{_TARGET}",
     ),
     Signature(
+        GAVE_UP,
+        "Failed to reverse connect to ",
+        "Failed to reverse connect to startd slot1@ep1.example.org via CCB.",
+        r"Failed to reverse connect to (?:[^<]{0,300}<|[^@]{0,100}@)?(?P<target>[^ :?>]{1,200})",
+    ),
+    Signature(
         UNREGISTERED,
         " because no daemon is currently registered",
         "CCB: rejecting request from SCHEDD <192.0.2.1:9618> for ccbid 7 because no daemon is currently registered "
@@ -69,6 +75,7 @@ SIGNS = alike(
         "CCBListener: connection to CCB server cm.example.org failed; will try to reconnect in 60 seconds.",
         r"CCBListener: connection to CCB server (?P<broker>[^ ?]{1,200})\S{0,500} failed",
     ),
+    routine=True,
 )
 NAMES = (GAVE_UP, UNREGISTERED, NO_WAY_BACK, NO_BROKER)
 COUNTERS = ("CCBRequestsFailed", "CCBRequestsNotFound")

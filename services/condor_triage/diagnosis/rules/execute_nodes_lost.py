@@ -11,7 +11,7 @@ from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.outcomes import NODE_OF_SLOT
 from condor_triage.diagnosis.signatures.wordings import alike
-from condor_triage.diagnosis.storms import HOUR
+from condor_triage.diagnosis.storms import BURST, HOUR
 from condor_triage.diagnosis.timeline.pool import NODE_LEFT
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
@@ -43,7 +43,6 @@ UNREACHABLE = alike(
         r"locateStarter\(\): Failed to "
         r"(?:[^<]{0,100}<(?P<address>[^?>]{1,60})(?:[^>]{0,1000}?[?&]alias=(?P<node>[^&>]+))?)?",
         ("shadow",),
-        routine=True,
         with_job=True,
     ),
     Signature(
@@ -52,9 +51,9 @@ UNREACHABLE = alike(
         "Reconnect FAILED: Job disconnected too long: JobLeaseDuration (2400 seconds) expired",
         "",
         ("shadow",),
-        routine=True,
         with_job=True,
     ),
+    routine=True,
 )
 DISCONNECTED = Signature(
     "job_disconnected",
@@ -154,18 +153,20 @@ def _unreachable(point: AccessPoint, view: View) -> Iterator[Loss]:
         return
     times: dict[str, list[int]] = defaultdict(list)
     jobs: dict[str, set[str]] = defaultdict(set)
-    named = zip(point.nodes(failed), failed.column("node"), failed.column("address"), strict=True)
-    for time, job, names in zip(failed.times, failed.column("job"), named, strict=True):
-        node = next(filter(None, names), "")
+    node_of = {job: node for job, node in zip(failed.column("job"), failed.column("node"), strict=True) if job and node}
+    nameless = failed.where("job", lambda job: job not in node_of)  # older addresses have no alias
+    node_of |= {job: node for job, node in zip(nameless.column("job"), point.nodes(nameless), strict=True) if node}
+    for time, job, alias, address in zip(failed.times, *map(failed.column, ("job", "node", "address")), strict=True):
+        node = alias or node_of.get(job) or address
         times[node].append(time)
         jobs[node].add(job)
     for time, node in zip(unsent.times, unsent.column("node"), strict=True):
         times[node].append(time)
     times.pop("", None)
     cut = point.events(DISCONNECTED, view.since)
-    for time, node in zip(cut.times, point.nodes(cut), strict=True):
-        if node in times:
-            times[node].append(time)
+    for time, job in zip(cut.times, cut.column("job"), strict=True):
+        if job in node_of and 0 <= min(times[node_of[job]], default=0) - time <= BURST:
+            times[node_of[job]].append(time)
     for node, attempts in times.items():
         attempts.sort()
         if confirmed := next((time for time in attempts if time - attempts[0] >= CONFIRMED_AFTER), None):
@@ -228,8 +229,8 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
         ended=ended,
         severity=severity,
         confidence="high" if sure >= least else "low",
-        summary=f"{count} {'stopped answering' if sure >= least else 'left the pool'} within "
-        f"{duration(max(losses[-1].began - started, 1))}"
+        summary=f"{count} {'stopped answering' if sure >= least else 'left the pool'}"
+        + (f" within {duration(spread)}" if (spread := losses[-1].began - started) > 5 else " at once")
         + (f", cutting off {plural(jobs, 'running job')}." if jobs else "."),
         culprits={"node": names, "daemon": ["startd"]},
         evidence=[

@@ -29,14 +29,24 @@ TRANSFER_FAILED = (
         "(Condor error code ",
         "DoUpload: (Condor error code 13, subcode 2) SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.7:2108>: "
         "|Error: reading from file /home/alice/in.dat: (errno 2) No such file or directory; STARTER failed to receive",
-        r"\(Condor error code (?P<code>\d+), subcode -?\d+\) "
+        r"\(Condor error code \d+, subcode -?\d+\) "
         r"(?:.{0,600}?(?:\|Error: |: error ))?(?P<reason>[^;]{0,300})",
         ("shadow",),
         routine=True,
         with_job=True,
     ),
+    Signature(
+        "job_transfer_failed",
+        "DoDownload: ",
+        "DoDownload: STARTER at 192.0.2.7 failed to send file(s) to <192.0.2.1:9618>: |Error: reading from file "
+        "/scratch/dir_101/result.root: (errno 2) No such file or directory; SHADOW failed to receive file(s)",
+        r"DoDownload: .{0,600}?(?:\|Error: |: error )(?P<reason>[^;]{0,300})",
+        ("shadow",),
+        routine=True,
+        with_job=True,
+    ),
 )
-EXPLANATIONS = (*TRANSFER_FAILED, outcomes.STARTER_ERROR)
+EXPLANATIONS = (TRANSFER_FAILED[0], outcomes.STARTER_ERROR)
 _PATH = re.compile(r"(?<![^ '\"])/[^\s:'\",;]{1,300}")
 
 
@@ -133,7 +143,7 @@ RUNBOOK = Runbook(
     title="Many jobs are held",
     meaning="Errors or a policy put jobs on hold in numbers. They stay there until someone releases them. One user's "
     "holds are `info`; it is a warning when three users are hit and holds outnumber half of all starts.",
-    signs="Holds in SchedLog or ShadowLog, each job counted once: 20 in five minutes or 40 across an hour, a share of "
+    signs="Holds in SchedLog or ShadowLog, each job counted once: 10 in five minutes or 40 across an hour, a share of "
     "all starts, and well above the usual rate. Without logs, TotalHeldJobs rising together with JobsExited.",
     look_alikes="condor_hold, submitting on hold and spooling are not counted. Holds on one node only are a black "
     "hole, and holds for want of a proxy or token are credential failures.",
@@ -155,9 +165,9 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*outcomes.JOB_HELD, outcomes.JOB_HELD_BY_SHADOW, *outcomes.SHADOW_FAILED, "Scheduler"),
-    consults=(*JOINS, *EXPLANATIONS),
+    consults=(*JOINS, *TRANSFER_FAILED, outcomes.STARTER_ERROR),
     attributes={"Scheduler": ("TotalHeldJobs", "JobsExited"), "Submitter": ("HeldJobs",)},
-    thresholds={**storms.thresholds(count=20, share=0.2, hourly_count=40, hourly_share=0.1), "users_for_warning": 3},
+    thresholds={**storms.thresholds(count=10, share=0.2, hourly_count=40, hourly_share=0.1), "users_for_warning": 3},
     lookback=storms.HOUR,
     consequences=(
         Consequence(KIND, MASS_CHANGE, "host", lead=AD_DELAY, lag=AD_DELAY),

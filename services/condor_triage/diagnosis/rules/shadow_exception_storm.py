@@ -26,15 +26,29 @@ HOLDS = (outcomes.JOB_HELD_BY_SHADOW, outcomes.JOB_HELD[0])
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
-        bar = point.bar(view, *SIGNS)
+        bar = point.bar(view, *SIGNS, outcomes.STARTER_VANISHED)
         signs = [point.events(signature, view.since) for signature in SIGNS]
         signs.append(point.events(EXITS, view.since).where("status", outcomes.EXCEPTION_STATUS.__eq__))
+        signs.append(_starters_dead_on_arrival(point, view.since))
         if sum(map(Series.total, signs)) >= min(bar.burst, bar.hourly):
             for storm in storms.storms(_unexplained(point, once_per_job(*signs), view.since), bar, point.through):
                 yield _from_logs(point, storm, view)
     for ads in view.ads("Scheduler"):
         if not any(same_host(ads.host, point.host) for point in points):
             yield from _from_ads(ads, view)
+
+
+def _starters_dead_on_arrival(point: AccessPoint, since: int) -> Series:
+    """A starter that is missed after a long run went down with its node."""
+    vanished = point.events(outcomes.STARTER_VANISHED, since)
+    if not vanished:
+        return vanished
+    offered = point.events(outcomes.JOB_OFFERED, vanished.times[0] - storms.BURST, vanished.times[-1])
+    started = dict(zip(offered.column("pid"), offered.times, strict=True))
+    rows = enumerate(zip(vanished.times, vanished.column("pid"), strict=True))
+    dead = vanished.pick([index for index, (time, pid) in rows if 0 <= time - started.get(pid, 0) <= storms.BURST])
+    dead.fields["reason"] = ["the starter died as it began; its StarterLog has the reason"] * len(dead.times)
+    return dead
 
 
 def _unexplained(point: AccessPoint, events: Series, since: int) -> Series:
@@ -65,7 +79,7 @@ def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
         + (f", while {starts:,} started" if starts >= count else "")
         + (f": {reason}" if reason else ". ShadowLog has the reason."),
         culprits={"daemon": [point.subject("shadow")], "user": worst(owners), "node": point.nodes_to_blame(events)},
-        evidence=point.lines((*SIGNS, EXITS), storm.started, storm.last_seen),
+        evidence=point.lines((*SIGNS, outcomes.STARTER_VANISHED, EXITS), storm.started, storm.last_seen),
         ruled_out={HUNG: "The schedd did not kill these shadows as hung."} if point.schedd.first else {},
     )
 
@@ -102,9 +116,10 @@ def blind_spots(view: View) -> dict[str, str]:
 RUNBOOK = Runbook(
     kind=KIND,
     title="Shadows give up on their jobs",
-    meaning="Shadows stop with an error, crash, or are told by the starter that the job cannot start. The job goes "
+    meaning="Shadows stop with an error, crash, or find that the starter cannot run the job or has died. The job goes "
     "back to idle and is matched again, so users see jobs that never run, and the schedd gives up claims.",
-    signs='`ERROR "..."` or `Error from` in ShadowLog, exit status 4 or a signal in SchedLog, or a rise of '
+    signs='`ERROR "..."`, `Error from` or a starter gone at once in ShadowLog, exit status 4 or a signal in '
+    "SchedLog, or a rise of "
     "JobsExitException: 10 in five minutes or 8 across an hour, a share of all starts, and well above the usual rate.",
     look_alikes="Shadows killed as hung also exit with status 4; they are not counted. Exceptions on one node only are "
     "a black hole. One user's exceptions, while many others run well, are `info`.",
@@ -129,7 +144,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*SIGNS, *outcomes.SHADOW_FAILED, "Scheduler"),
+    triggers=(*SIGNS, outcomes.STARTER_VANISHED, *outcomes.SHADOW_FAILED, "Scheduler"),
     consults=(*JOINS, CHILD_HUNG, SHADOW_HUNG_REAPED, outcomes.JOB_HELD_BY_SHADOW, *outcomes.JOB_HELD),
     attributes={"Scheduler": ("JobsExitException", "JobsExited")},
     thresholds={**storms.thresholds(count=10, share=0.1), "count_for_critical": 50},

@@ -65,6 +65,15 @@ STARTER_ERROR = Signature(
     routine=True,
     with_job=True,
 )
+STARTER_VANISHED = Signature(
+    "starter_vanished",
+    "Reconnect FAILED: Job not found",
+    "Reconnect FAILED: Job not found at execution machine",
+    "",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
 SHADOW_EXCEPTED = Signature(
     "shadow_excepted",
     'ERROR "',
