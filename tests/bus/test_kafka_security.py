@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
@@ -29,6 +30,7 @@ from condor_triage.errors import UserError
 from tests.support.buses import read_all, until
 from tests.support.kafka import Cluster, env
 from tests.support.processes import DECISIVE_LINES, Service, append, listed_incidents
+from tests.support.slack import HOOK_PATH, Slack
 
 PASSWORD = "correct horse, battery=staple"
 RESOURCES = {
@@ -90,21 +92,21 @@ def test_every_service_works_with_just_its_printed_rights(site, tmp_path):
     name, line = DECISIVE_LINES[0]
     append(tmp_path / "log" / name, line)
     flags = {"ship": ["--logs", tmp_path / "log"], "correlate": [], "notify": [], "archive": [], "serve": []}
-    with ExitStack() as stack, closing(KafkaBus(site.admin)) as bus:
+    with ExitStack() as stack, closing(KafkaBus(site.admin)) as bus, Slack() as slack:
+        hook = {"CONDOR_TRIAGE_SLACK_WEBHOOK": slack.url + HOOK_PATH}
         services = [
             stack.enter_context(
-                Service(tmp_path / name, name, *more, "--state", tmp_path / "state", env=site.env(name))
+                Service(tmp_path / name, name, *more, "--state", tmp_path / "state", env=site.env(name) | hook)
             )
             for name, more in flags.items()
         ]
         until(lambda: services[1].said("job_queue_corrupt"))
         assert [incident.kind for incident in listed_incidents(env=site.env("serve"))] == ["job_queue_corrupt"]
         bus.publish([Outgoing(Topic.RAW, "campus/ap1", b"for the archiver's dead letters")])
-        until(lambda: bus.latest(Topic.CONTROL, "notifier") and read_all(bus, Topic.RAW)[1:])
+        until(lambda: slack.posts and bus.latest(Topic.CONTROL, "notifier/told"))
+        with ThreadPoolExecutor(len(services)) as threads:
+            assert set(threads.map(Service.stop, services)) == {0}
         for service in services:
-            service.process.terminate()
-        for service in services:
-            assert service.stop() in (0, -15)
             said = [json.loads(line) for line in service.log.read_text().splitlines()]
             assert not [entry for entry in said if "Kafka" in entry["message"] or PASSWORD in entry["message"]]
         assert bus.latest(Topic.DEAD_LETTERS)

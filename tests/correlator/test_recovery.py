@@ -1,6 +1,7 @@
 """Whatever happens to correlators, the incidents topic holds exactly what one undisturbed engine would publish."""
 
 import random
+import signal
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
@@ -21,6 +22,8 @@ from tests.correlator.sequences import POOLS, expected, published, slices
 from tests.support.buses import read_all, until
 from tests.support.kafka import env
 from tests.support.processes import Service
+
+PROGRAM = (sys.executable, Path(__file__).with_name("without_clock.py"))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -56,8 +59,7 @@ def test_crashes_before_and_after_commits_lose_and_repeat_nothing(tmp_path, monk
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def test_correlators_come_and_go_and_the_broker_restarts(tmp_path, kafka, seed):
     rng, settings = random.Random(seed), kafka.new_settings(partitions=2)
-    program = (sys.executable, Path(__file__).with_name("without_clock.py"))
-    one, other = (Service(tmp_path / f"{name}.log", env=env(settings), program=program) for name in "ab")
+    one, other = (Service(tmp_path / f"{name}.log", env=env(settings), program=PROGRAM) for name in "ab")
     rounds = slices(24)
 
     def feed(count):
@@ -90,3 +92,29 @@ def test_correlators_come_and_go_and_the_broker_restarts(tmp_path, kafka, seed):
             assert killed.stop() == 0
             assert published(bus) == expected()
             assert [bus.partition_of(name).number for name in POOLS] == [0, 1, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_a_correlator_that_freezes_and_wakes_publishes_nothing_twice(tmp_path, kafka, seed):
+    rng, settings = random.Random(seed), kafka.new_settings(partitions=2)
+    sleeper, other = (Service(tmp_path / f"{name}.log", env=env(settings), program=PROGRAM) for name in "ab")
+    rounds = list(slices(12))
+    with closing(KafkaBus(settings)) as bus, sleeper, other:
+        until(lambda: sleeper.said("has 1 partition") and other.said("has 1 partition"))
+        for records in rounds[:6]:
+            bus.publish(records)
+        time.sleep(rng.uniform(0, 0.3))
+        whole = other.said("has 2 partition")
+        sleeper.process.send_signal(signal.SIGSTOP)
+        until(lambda: other.said("has 2 partition") > whole)
+        for records in rounds[6:9]:
+            bus.publish(records)
+        shared = other.said("has 1 partition")
+        sleeper.process.send_signal(signal.SIGCONT)
+        until(lambda: other.said("has 1 partition") > shared)
+        for records in rounds[9:]:
+            bus.publish(records)
+        until(lambda: len(read_all(bus, Topic.INCIDENTS)) >= sum(map(len, expected().values())))
+        assert (sleeper.stop(), other.stop()) == (0, 0)
+        assert published(bus) == expected()

@@ -17,6 +17,7 @@ from condor_triage.messages.observations import decode_observation
 from tests.support.buses import read_all, until
 from tests.support.kafka import env
 from tests.support.processes import DECISIVE_LINES, Service, append, listed_incidents
+from tests.support.slack import HOOK_PATH, Slack
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
 
@@ -56,7 +57,10 @@ def compare(tmp_path, seed, seconds, settings, services_for):
         calm = stack.enter_context(
             Service(tmp_path / "calm.log", "watch", "--logs", logs, "--state", tmp_path / "calm")
         )
-        services = {name: stack.enter_context(service) for name, service in services_for(logs).items()}
+        slack, services = stack.enter_context(Slack()), services_for(logs)
+        for service in services.values():
+            service.env["CONDOR_TRIAGE_SLACK_WEBHOOK"] = slack.url + HOOK_PATH
+            stack.enter_context(service)
         correlator = services.get("watch") or services["correlate"]
         until(lambda: calm.said("now watching") and correlator.said("now watching"))
         written = write_and_kill(logs, services.values(), seconds, random.Random(seed))
@@ -74,6 +78,7 @@ def compare(tmp_path, seed, seconds, settings, services_for):
         found = listed_incidents("--state", settings.state, env=correlator.env)
         assert essence(found) == essence(listed_incidents("--state", tmp_path / "calm"))
         assert len(found) == len(DECISIVE_LINES)
+        until(lambda: all(any(item.title in post.words for post in slack.posts) for item in found))
         assert calm.stop() == 0
 
 
@@ -103,7 +108,7 @@ def test_services_on_kafka_that_are_killed_find_what_an_undisturbed_watch_finds(
     settings = Settings(state=tmp_path / "killed", kafka=kafka_settings)
 
     def services(logs):
-        commands = {"ship": ["--logs", logs], "correlate": [], "notify": []}
+        commands = {"ship": ["--logs", logs], "correlate": [], "notify": [], "archive": []}
         return {
             name: Service(tmp_path / f"{name}.log", name, *flags, "--state", settings.state, env=env(kafka_settings))
             for name, flags in commands.items()

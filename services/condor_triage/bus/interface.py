@@ -90,7 +90,8 @@ class Bus(Protocol):
 
     def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer: ...
 
-    def reader(self, topics: Sequence[Topic]) -> Reader: ...
+    def reader(self, topics: Sequence[Topic], prefix: str = "") -> Reader:
+        """Given a prefix, it may leave out the records whose keys lack it."""
 
     def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
         """The newest value of each key with this prefix, or with one of these."""

@@ -23,7 +23,7 @@ class RuleFeed:
         """The newest that could be read; the fallback until there is one."""
         newest = None
         try:
-            self._reader = self._reader or self._bus.reader([Topic.CONTROL])
+            self._reader = self._reader or self._bus.reader([Topic.CONTROL], RULE_SETTINGS_KEY)
             while (records := self._reader.poll(POLL_SECONDS)) or not self._reader.caught_up():
                 newest = next((record.value for record in records[::-1] if record.key == RULE_SETTINGS_KEY), newest)
         except BusError:

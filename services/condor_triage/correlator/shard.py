@@ -31,7 +31,6 @@ REPLAY_BYTES = 8 * 2**20
 """A checkpoint is due sooner once this much would have to be done again, and ten times what the last one cost."""
 MAX_FAILED_TICKS = 6
 MAX_POOL_NAME = 255
-CLOCK_SLACK = 60
 log = logging.getLogger(__name__)
 
 
@@ -62,8 +61,9 @@ class Shard:
         self._must_checkpoint = False
         self._replay_seconds, self._replay_bytes = 0.0, 0
         self._last_seconds, self._last_bytes = 0.0, 0
-        self._progress = Progress(published=0, at=0)
+        self._progress = Progress(published=0)
         self._restore(state)
+        self._newest_tick = self._progress.last_tick
 
     @property
     def has_news(self) -> bool:
@@ -91,6 +91,8 @@ class Shard:
             self._must_checkpoint = True
         if record.offset < self._next:
             return
+        if isinstance(observation, Tick):
+            self._newest_tick = max(self._newest_tick, observation.at)
         results = self._results(record, observation)
         if record.offset >= self._progress.published:
             for result in results:
@@ -112,7 +114,7 @@ class Shard:
         records, self.outbox, self.incidents = self.outbox, [], []
         if checkpoint or not self._checkpoint_offset:
             records += self._checkpoint(now)
-        self._progress = Progress(published=max(self._progress.published, self._next), at=now)
+        self._progress = Progress(published=max(self._progress.published, self._next), last_tick=self._newest_tick)
         return self._checkpoint_offset, [*records, Outgoing(Topic.STATE, self._progress_key, self._progress.encode())]
 
     def _restore(self, state: Mapping[str, bytes]) -> None:
@@ -127,10 +129,10 @@ class Shard:
         try:
             self._progress = Progress.model_validate_json(state.get(self._progress_key, b""))
         except ValidationError:
-            self._progress = Progress(published=self._next, at=int(time.time()))
+            self._progress = Progress(published=self._next)
 
     def _is_newer_than_progress(self, observation: Observation | ValidationError) -> bool:
-        return isinstance(observation, Tick) and observation.at > self._progress.at + CLOCK_SLACK
+        return isinstance(observation, Tick) and observation.at > self._progress.last_tick > 0
 
     def _results(self, record: Record, observation: Observation | ValidationError) -> list[Incident] | list[Outgoing]:
         if isinstance(observation, ValidationError):

@@ -27,8 +27,8 @@ class Progress(Message):
 
     published: int
     """All that the observations below this offset gave rise to has been published."""
-    at: int
-    """When, in epoch seconds."""
+    last_tick: int = 0
+    """The highest tick below it. A higher one there means that the topic was made anew."""
 
 
 def split_checkpoint(pool: str, at: int, offset: int, checkpoint: bytes) -> list[CheckpointPart]:

@@ -42,7 +42,7 @@ ROLES = {
     "notify": Role((Topic.INCIDENTS, Topic.CONTROL), (Topic.CONTROL,), group="notifier"),
     "archive": Role(
         reads=(Topic.OBSERVATIONS, Topic.RAW, Topic.INCIDENTS, Topic.STATE, PLACEMENTS),
-        writes=(Topic.DEAD_LETTERS,),
+        writes=(Topic.DEAD_LETTERS, PLACEMENTS),
         group="archiver",
         transacts=True,
     ),

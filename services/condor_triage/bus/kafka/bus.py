@@ -26,8 +26,10 @@ class KafkaBus:
     def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer:
         return KafkaGroupConsumer(self._clients, self._sender, group, topics, self._dropped)
 
-    def reader(self, topics: Sequence[Topic]) -> Reader:
-        return KafkaReader(self._clients, topics)
+    def reader(self, topics: Sequence[Topic], prefix: str = "") -> Reader:
+        return KafkaReader(
+            self._clients, topics, partitions_holding(topics[0], (prefix,)) if len(topics) == 1 else None
+        )
 
     def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
         prefixes = (prefix,) if isinstance(prefix, str) else prefix

@@ -17,6 +17,7 @@ MAKE_TOPICS = "Run `condor-triage topics` as a user who may create topics; `--ac
 REMEDIES = {
     "CERTIFICATE_VERIFY": "Set kafka.ca_file to the brokers' authority, and name servers as their certificates do.",
     "SaslAuthentication": "Check kafka.username, kafka.password and kafka.mechanism.",
+    "socket disconnected": "Check kafka.tls, kafka.username and kafka.password against that listener.",
     "SaslMechanism": "Set kafka.mechanism to one that the brokers have enabled.",
 }
 UNREACHABLE = "Check kafka.servers, the firewall, and whether that listener wants TLS (kafka.tls) or SASL."

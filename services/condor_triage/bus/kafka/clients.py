@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import ssl
 import threading
 import time
@@ -10,7 +11,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import AuthorizationError
+from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError
 from kafka.net.compat import KafkaNetClient
 
 from condor_triage.bus.interface import BusError
@@ -32,8 +33,8 @@ class _LastComplaint(logging.Handler):
         self._text, self._at = "", 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (text := record.getMessage()).startswith("Connection failed: "):
-            self._text, self._at = text.removeprefix("Connection failed: "), time.monotonic()
+        if found := re.search("Connection (?:failed|lost): (.+)", record.getMessage()):
+            self._text, self._at = found[1], time.monotonic()
 
     def since(self, start: float) -> str:
         return self._text if self._at >= start else ""
@@ -100,8 +101,12 @@ class Clients:
         except (BusError, UserError):
             raise
         except Exception as error:  # the library raises built-in errors as well as its own
-            cause = _complaint.since(started) or f"{type(error).__name__}: {error}"
-            if isinstance(error, AuthorizationError):
+            cause = str(error) if isinstance(error, KafkaError) else f"{type(error).__name__}: {error}"
+            if isinstance(error, KafkaTimeoutError | TimeoutError):
+                cause = _complaint.since(started) or cause
+                if "socket disconnected" in cause:  # the library can miss the broker's last answer
+                    cause += ", as for a wrong password or a listener that wants other security"
+            elif isinstance(error, AuthorizationError):
                 cause = f"{error}; `condor-triage topics --acls` prints what each service must be allowed"
             raise BusError(f"Kafka at {', '.join(self.settings.servers)}: {cause}") from error
 

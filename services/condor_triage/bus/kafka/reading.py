@@ -69,12 +69,12 @@ class Scan:
 class KafkaReader:
     """It connects at its first poll."""
 
-    def __init__(self, clients: Clients, topics: Sequence[Topic]) -> None:
-        self._clients, self._topics = clients, topics
+    def __init__(self, clients: Clients, topics: Sequence[Topic], only: Collection[int] | None) -> None:
+        self._clients, self._topics, self._only = clients, topics, only
         self._scan: Scan | None = None
 
     def poll(self, timeout: float) -> list[Record]:
-        self._scan = self._scan or Scan(self._clients, self._topics, None, wait_ms=1000)
+        self._scan = self._scan or Scan(self._clients, self._topics, self._only, wait_ms=2000)
         return records_in(self._scan.poll(timeout), self._clients.settings.prefix)
 
     def caught_up(self) -> bool:

@@ -20,6 +20,7 @@ COMPACTED = frozenset({Topic.STATE, Topic.CONTROL, Topic.DEAD_LETTERS})
 BULK = frozenset({Topic.OBSERVATIONS, Topic.RAW, Topic.DEAD_LETTERS})
 BULK_SHARE = 0.75
 """The rest is kept for checkpoints and incidents, so that the correlator can always work off a full bus."""
+URGENT_SHARE = 0.97  # sizes are estimates
 RESERVE = 16 * 2**20
 """What the file takes from the disk in advance. Its write-ahead log and the ballast take half as much each."""
 TIDY_EVERY = 60
@@ -54,7 +55,7 @@ class SqliteBus:
         self._take_reserve()
         return SqliteConsumer(Cursor(self._database, topics, self._alarms), group, self._write)
 
-    def reader(self, topics: Sequence[Topic]) -> Reader:
+    def reader(self, topics: Sequence[Topic], prefix: str = "") -> Reader:
         return SqliteReader(Cursor(self._database, topics, self._alarms))
 
     def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
@@ -103,10 +104,10 @@ class SqliteBus:
         replaced = [(topic, key) for topic, key, _, _ in rows if topic in COMPACTED]
         db.executemany("DELETE FROM records WHERE topic = ? AND key = ?", replaced)
         size = sum(len(value or b"") + 200 for *_, value in rows)
-        limit = self._most
-        if not has_room(self._directory, self._min_free, size + self._reserve):
+        limit, bulk = self._most, topics <= BULK
+        if not has_room(self._directory, self._min_free if bulk else 0, size + self._reserve):
             limit = min(limit, max(self._database.path.stat().st_size, self._reserve))
-        if not retention.make_room(db, int(limit * (BULK_SHARE if topics <= BULK else 0.97)) - size, topics):
+        if not retention.make_room(db, int(limit * (BULK_SHARE if bulk else URGENT_SHARE)) - size, topics):
             cure = "raise `budget`" if limit == self._most else "free some disk space"
             raise BusError(f"the bus is full at {limit // 2**20} MB; is the correlator running? If so, {cure}")
         db.executemany("INSERT INTO records (topic, key, at, value) VALUES (?, ?, ?, ?)", rows)
