@@ -7,16 +7,12 @@ import click
 from condor_triage.cli import options
 from condor_triage.cli.running import run_stages
 from condor_triage.config.loading import load_settings
+from condor_triage.shipper.memory import share_one_heap
 from condor_triage.shipper.service import run
 
 
 @click.command()
-@click.option(
-    "--logs",
-    type=click.Path(exists=True, file_okay=False),
-    multiple=True,
-    help="A directory of daemon logs; may be repeated. Default: HTCondor's LOG.",
-)
+@options.logs
 @options.pool
 @options.timezone
 @options.state
@@ -29,4 +25,5 @@ def command(
     Events, redacted text and heartbeats go to Kafka, or to the embedded bus if no Kafka server is set.
     """
     flags = {"shipper.logs": list(logs) or None, "pool": pool, "timezone": timezone, "state": state}
+    share_one_heap()
     run_stages(load_settings(config, flags), {"shipper": run})

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 from condor_triage.bus.interface import Bus
@@ -19,6 +20,7 @@ from condor_triage.runtime.disk import bus_budget, exclusively, state_dir
 from condor_triage.runtime.stage import Stage
 from condor_triage.shipper.follower import Reading
 from condor_triage.shipper.listing import Lister, lister_for
+from condor_triage.shipper.memory import give_back_memory
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
 from condor_triage.shipper.reader import HEARTBEAT_EVERY, Reader
@@ -78,8 +80,12 @@ class Shipper:
         for thread in threads:
             thread.start()
         heard = time.time()
-        while not (self._stage.stopping.wait(1) or self._failure):
+        for second in count(1):
+            if self._stage.stopping.wait(1) or self._failure:
+                break
             self._stage.beat(self._sender.connected)
+            if second % HEARTBEAT_EVERY == 0:
+                give_back_memory()
             if time.time() - max(heard, self._reader.last_heartbeat) > 1.5 * HEARTBEAT_EVERY:
                 heard = time.time()
                 self._stage.count("heartbeats_without_logs")
