@@ -1,6 +1,6 @@
 """Times the whole `analyze` process beside lognormalizer, and on inputs of other shapes.
 
-python -m benchmarks.analyze [--megabytes 1000] [--only speed|memory|shapes]
+python -m benchmarks.analyze [--megabytes 1000] [--only speed|memory|shapes|patterns]
 
 Linux only. Needs lognormalizer (Debian's liblognorm-utils) and about 2.5 times that many megabytes in TMPDIR.
 """
@@ -24,6 +24,8 @@ from itertools import count, islice
 from pathlib import Path
 
 from benchmarks import workload
+from condor_triage.diagnosis.catalogue import built_in
+from condor_triage.logs.block import MAX_LINE
 from tests.support import recordings
 
 MB = 10**6
@@ -226,13 +228,28 @@ def shapes(size: int, scratch: Path) -> Iterator[Row]:
         yield f"{title}, about {size // 4 // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(run, lines)
 
 
+def patterns(_size: int, _scratch: Path) -> Iterator[Row]:
+    """Lines that make a pattern try as much as it can: each start of its example, then one piece over and over."""
+    slowest = (0.0, "")
+    for signature in built_in().signatures:
+        pattern, pieces = re.compile(signature.pattern), re.findall(r"\w+|\W", signature.example)
+        for cut in range(len(pieces) + 1):
+            start = "".join(pieces[:cut])
+            for filler in {start, *pieces[max(cut - 1, 0) : cut + 1], "".join(pieces[max(cut - 3, 0) : cut]), "1", " "}:
+                line = (start + filler * MAX_LINE)[:MAX_LINE]
+                started = time.process_time()
+                pattern.search(line)
+                slowest = max(slowest, (time.process_time() - started, signature.name))
+    yield "slowest pattern on a hostile line", "under 100 ms", f"{slowest[0] * 1000:.0f} ms ({slowest[1]})"
+
+
 def _described(run: Run, lines: int) -> str:
     rate = lines / run.seconds / 1e6
     return f"{run.seconds:.1f} s ({run.cpu_seconds:.1f} CPU s), {rate:.2f} million lines/s, {run.megabytes:.0f} MB"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, memory, shapes)}
+    parts = {part.__name__: part for part in (speed, memory, shapes, patterns)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--only", choices=parts)

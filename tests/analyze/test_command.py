@@ -70,7 +70,7 @@ def test_a_threshold_that_no_rule_has(run, faulty, tmp_path):
 def test_nothing_found_says_what_was_read_and_what_could_not_show(run, tmp_path):
     text = run(write(tmp_path / "MasterLog", line(0, "x") + line(60, "y")), *UTC).stdout
     assert text.startswith("No incident found in what was read.")
-    assert "2 lines of MasterLog, 2026-03-02 09:00:00 to 09:01:00 UTC" in text
+    assert "2 lines of MasterLog, 2026-03-02 09:00:00 to 09:01:00 UTC" in " ".join(text.split())
     assert "What this input could not show" in text
 
 

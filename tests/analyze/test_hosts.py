@@ -63,3 +63,8 @@ def test_a_folder_of_older_files_belongs_to_the_host_above_it(tmp_path):
     write(tmp_path / "log" / "SchedLog", banner("192.0.2.1:9618?alias=ap1.example.org"))
     write(tmp_path / "log" / "old" / "SchedLog.1", line(-5, "x"))
     assert hosts(tmp_path) == {("SchedLog", "ap1.example.org")}
+
+
+def test_addresses_that_never_end_name_no_host(tmp_path):
+    write(tmp_path / "SchedLog", line(0, "command socket at <192.0.2.1:" * 4000))
+    assert hosts(tmp_path) == {("SchedLog", "unnamed-host")}

@@ -142,3 +142,9 @@ def test_a_stored_state_still_resumes():
 def test_reading_from_the_middle_gives_no_line_numbers():
     [sample] = samples(read(line(0, "Child pid 1"), state=StreamState(offset=70, line=None)), "child")
     assert (sample.offset, sample.line) == (70, None)
+
+
+def test_lines_in_no_order_make_few_batches_and_all_count():
+    batches = read("".join(line(number % 2 * 7200, "Child pid 1") for number in range(5000)))
+    assert len(batches) < 200
+    assert rows(batches, "child") == {(0,): 2500, (7200,): 2500}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
@@ -12,8 +11,9 @@ from condor_triage.analyze.sequence import SavedInput
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.evidence import duration
+from condor_triage.diagnosis.pacing import paced
 from condor_triage.messages.incident import Incident
-from condor_triage.messages.log_batch import MAX_BATCH_SPAN, LogBatch
+from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
 from condor_triage.report import backdrop
@@ -79,13 +79,8 @@ def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, progress: Pro
 def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, progress: Progress | None) -> Analysis:
     engine = Engine(saved.pool, settings.rules)
     latest: dict[str, Incident] = {}
-    done = judged = 0
-    for observation, following in pairwise(chain(saved.read(zone), [None])):
-        assert observation
-        # Judging once for each half hour of logs, and not for each batch, saves the engine two thirds of its work.
-        batches = isinstance(observation, LogBatch) and isinstance(following, LogBatch)
-        more = batches and abs(observation.at - judged) < MAX_BATCH_SPAN
-        judged = judged if more else observation.at
+    done = 0
+    for observation, more in paced(saved.read(zone)):
         latest.update((incident.id, incident) for incident in engine.feed(observation, more))
         if progress and isinstance(observation, LogBatch):
             done += observation.end - observation.start

@@ -15,8 +15,9 @@ from condor_triage.logs.stamps import match_stamp
 from condor_triage.messages.log_batch import LogName
 
 END_BYTES = ads.HEAD_BYTES
-_OWN_ADDRESS = re.compile(r"command socket at <(?P<ip>[\d.]+|\[[\da-f:]+\]):[^>]*?(?:alias=(?P<alias>[\w.-]+)[^>]*)?>")
-_PUBLISHED_ADDRESS = re.compile(r'\nMyAddress = "<(?P<ip>[\d.]+):[^>]*?(?:alias=(?P<alias>[\w.-]+)[^>]*)?>')
+_ADDRESS = r"<(?P<ip>[\d.]{7,15}|\[[\da-f:]{2,45}\]):(?:[^<>\n]{0,400}?alias=(?P<alias>[\w.-]{1,253}))?"
+_OWN_ADDRESS = re.compile(f"command socket at {_ADDRESS}")
+_PUBLISHED_ADDRESS = re.compile(f'\nMyAddress = "{_ADDRESS}')
 _STOCK_HEADER = re.compile(r"\W*\d\d?/\d\d?(?:/\d\d)? \d\d:\d\d:\d\d")
 _CONDOR_WORDS = re.compile(r"DaemonCore|condor_(?:read|write)|SECMAN|DC_AUTHENTICATE|\(pid:\d|\(D_[A-Z]|CCB|ReliSock")
 _SIGNATURES = {

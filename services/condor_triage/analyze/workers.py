@@ -3,9 +3,7 @@
 import multiprocessing
 import os
 import queue
-import signal
 import sys
-import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from multiprocessing.process import BaseProcess
@@ -15,6 +13,7 @@ from condor_triage.analyze.merging import merged, read_logs
 from condor_triage.analyze.reading import Job, Log, Ranked
 from condor_triage.analyze.survey import Part
 from condor_triage.logs.stream import BLOCK_BYTES
+from condor_triage.runtime.worker import become_worker
 
 WORTH_A_PROCESS = 24 << 20
 """Bytes of log."""
@@ -53,17 +52,10 @@ def _from_worker(logs: list[Log], job: Job, stack: ExitStack) -> Iterator[Ranked
 
 
 def _work(logs: list[Log], job: Job, results: "multiprocessing.Queue[bytes]") -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    become_worker()
     for bundle in bundles.pack(read_logs(logs, job)):
         results.put(bundle)
     results.put(b"")
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _next_bundle(worker: BaseProcess, results: "multiprocessing.Queue[bytes]") -> bytes:

@@ -82,6 +82,10 @@ class Block:
         run = bisect_right(self.run_starts, position) - 1
         return self.run_lines[run] + self.text.count("\n", self.run_starts[run], position)
 
+    def bytes_before(self, position: int) -> int:
+        """As they are in the file."""
+        return min(position - bisect_left(self._added, position), self.size)
+
     def place_of(self, position: int) -> tuple[int, int]:
         """The bytes and lines before a position, as they are in the file."""
         added = bisect_left(self._added, position) if self._added else 0

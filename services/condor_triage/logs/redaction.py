@@ -22,8 +22,8 @@ _KEYS = "claimid|claimids|claimidlist|capability|transferkey|transkey"
 
 SECRETS = (
     # A claim id is <address>#birth#sequence#[session info]key. HTCondor's own public form ends in "#...".
-    _secret(">#", r"(>#\d{1,20}#\d{1,20}#)(?!\.\.\.|\[redacted\])(?:\[[^\]\n]{0,1000}\])?[\w+/=#]+"),
-    _secret("#[", r"(#)\[(?!redacted\])[^\]\n]{0,1000}\][\w+/=]+"),
+    _secret(">#", r"(>#\d{1,20}#\d{1,20}#)(?!\.\.\.|\[redacted\])(?:\[[^\[\]\n]{0,1000}\])?[\w+/=#]+"),
+    _secret("#[", r"(#)\[(?!redacted\])[^\[\]\n]{0,1000}\][\w+/=]+"),
     _secret(
         "|".join(f"{name}{equals}" for name in _KEYS.split("|") for equals in (" = ", "=")),
         rf'((?:{_KEYS}) ?= ?\{{? ?"?)(?![<"{{ ]|\[redacted\])[^\s",]+',

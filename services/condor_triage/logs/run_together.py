@@ -9,7 +9,7 @@ SECOND_STAMP = r"[^\n]{24}:\d\d:\d\d[ .]|[^\n]{11}1\d{9}[ .]"
 """Is in every line that `missing_breaks` would split."""
 MAX_PAUSE = 60
 
-_END_OF_HOLE = re.compile(rb"\0(?=[^\0\n])")
+_END_OF_HOLE = re.compile(rb"\0(?=[\w ,/.-]{3,30}+:\d\d:\d\d|\d{10})")
 _CLOCK = re.compile(r"(?<=:\d\d:)\d\d[ .]|(?<=1\d{7})\d\d[ .]", re.ASCII)
 _REST_OF_HEADER = re.compile(r"(?:\.\d{3})? (?:\((?:fd|pid):\d|\(D_|\([\d?]+\.[\d?]+\) \()")
 
@@ -36,5 +36,5 @@ def missing_breaks(block: Block, lines: list[int], calendar: Calendar) -> list[i
             certain = _REST_OF_HEADER.match(text, start + stamp.end)
             latest = later[0] if later else stamp.time if certain else earliest + MAX_PAUSE
             if (certain or text[start - 1] not in " \t'\"(=") and earliest - 2 <= stamp.time <= latest + 2:
-                breaks.append(block.place_of(line + start)[0])
+                breaks.append(block.bytes_before(line + start))
     return breaks

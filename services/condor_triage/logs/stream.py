@@ -28,6 +28,8 @@ BLOCK_BYTES = 1 << 20
 RAW_BYTES = MAX_RECORD_BYTES // 7  # JSON writes a control character as six
 OUT_OF_ORDER = 120
 """How far writers that share a file may lag each other, in seconds."""
+MAX_STEPS_BACK = 50
+"""Beyond this many, a block's lines are in no order, and a batch for each would only take memory."""
 MANY_WRITERS = ("shadow", "starter", "tool")
 WATCHED_FOR_SILENCE = ("schedd", "negotiator", "collector")
 
@@ -204,8 +206,8 @@ class LogStream:
                 log=batch.log,
                 path=batch.path,
                 file_id=batch.file_id,
-                start=self.state.offset + block.place_of(start)[0],
-                end=self.state.offset + block.place_of(stop)[0],
+                start=self.state.offset + block.bytes_before(start),
+                end=self.state.offset + block.bytes_before(stop),
                 first=block.run_times[block.run_of(start)],
                 through=block.run_times[block.run_of(stop - 1)],
                 timezone=str(self._calendar.zone),
@@ -225,6 +227,7 @@ def _spans(block: Block) -> Iterator[tuple[int, int]]:
     if max(block.run_times) - low <= MAX_BATCH_SPAN and block.run_times == sorted(block.run_times):
         yield 0, len(block.text)
         return
+    steps_back = 0
     for line, time in zip(block.run_starts, block.run_times, strict=False):
         if time > high:
             high = time
@@ -232,5 +235,8 @@ def _spans(block: Block) -> Iterator[tuple[int, int]]:
             low = time
         if high - low > MAX_BATCH_SPAN or time < high - OUT_OF_ORDER:
             yield start, line
+            steps_back += time < high
             start, low, high = line, time, time
+            if steps_back > MAX_STEPS_BACK:
+                break
     yield start, len(block.text)
