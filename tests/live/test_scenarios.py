@@ -15,6 +15,7 @@ CAUSES = ("shared_port_saturated", "poor_autoclustering", "mass_job_state_change
 SEEN_BY_THE_PROBE_TOO = (
     "schedd_blocked_on_filesystem",
     "shadows_hung_on_filesystem",
+    "log_directory_stalled",
     "daemon_hung",
     "negotiator_stalled",
     "disk_full",

@@ -72,7 +72,7 @@ def test_a_stall_that_outlasts_the_samples_and_a_restart_stays_one_open_incident
     host.set(SCHEDD, "write", JOB_LOG, **NFS)
     host.wait(60)
     host.restart_probe()
-    host.wait(2400)
+    host.wait(2200)
     assert {(each.id, each.ended_at, each.started_at.timestamp()) for each in host.published} == {
         (host.published[0].id, None, began)
     }
@@ -106,8 +106,9 @@ def test_a_short_wait_now_and_then_is_no_incident(host):
     assert host.published == []
 
 
-def test_waiting_for_a_peer_is_not_a_filesystem(host):
-    host.set(SCHEDD, "read", "socket:[4711]", channel="sk_wait_data")
+@pytest.mark.parametrize(("path", "channel"), [("socket:[4711]", "sk_wait_data"), ("/run/procd_pipe.9", "pipe_read")])
+def test_waiting_for_a_peer_is_not_a_filesystem(host, path, channel):
+    host.set(SCHEDD, "read", path, channel=channel)
     host.wait(60)
     assert host.published == []
 

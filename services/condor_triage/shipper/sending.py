@@ -39,7 +39,8 @@ class Sender:
             return False
         records = [record for bundle in bundles for record in bundle.unpack()]
         try:
-            self._bus.publish(records)
+            if records:
+                self._bus.publish(records)
         except BusError as error:
             if topic not in self._failed_at:
                 log.warning("spooling %s until the bus takes them: %s", topic, error)

@@ -44,7 +44,11 @@ class Bundle(NamedTuple):
     """One JSON record a line, under zstd."""
 
     def unpack(self) -> list[Outgoing]:
-        values = zstandard.decompress(self.records).split(b"\n")
+        try:
+            values = zstandard.decompress(self.records).split(b"\n")
+        except zstandard.ZstdError as error:
+            log.error("a bundle of %s in the spool is damaged, and lost: %s", self.topic, error)
+            return []
         return [Outgoing(Topic(self.topic), self.key, value) for value in values]
 
 

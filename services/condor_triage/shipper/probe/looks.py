@@ -44,10 +44,12 @@ def look(proc: Proc, member: Member) -> Look | None:
     state: Literal["file", "stopped", "asleep"]
     if stat.state == "T" or (stat.state == "t" and seen and not call):
         state, call = "stopped", None
-    elif call or stat.state == "D" or FILESYSTEM_CHANNEL.match(channel):
+    elif (call and "pipe_" not in channel) or stat.state == "D" or FILESYSTEM_CHANNEL.match(channel):
         state = "file"
     elif seen:
-        return Look(stat, None)  # waiting for a peer, which the logs tell better
+        return Look(
+            stat, None
+        )  # waiting for a peer, such as the procd behind its named pipe, which the logs tell better
     else:
         state = "asleep"
     name, path = call or ("", "")
