@@ -216,7 +216,7 @@ def speed(size: int, scratch: Path) -> Iterator[Row]:
 
 def memory(size: int, scratch: Path) -> Iterator[Row]:
     for title, shape in (("healthy", healthy), ("each line a new error", distinct_errors), ("a storm", storm)):
-        for part in (size // 10, size):
+        for part in (3 * size // 100, 3 * size // 10):
             run, lines = run_shape(shape, part, scratch)
             yield f"{title}, {part // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(run, lines)
 

@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 from condor_triage.analyze import merging, workers
-from condor_triage.analyze.run import observations
+from condor_triage.analyze.run import analyze, observations
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.messages.observations import Gap, Heartbeat
@@ -190,6 +190,7 @@ def test_the_other_files_of_a_log_folder_are_listed_without_a_warning(folder):
         ("SchedLog", b"\x7fELF\0\0", "binary"),
         ("SchedLog", line(0, "x").encode("utf-16"), "UTF-16"),
         ("SchedLog", b"", "is empty"),
+        ("SchedLog", 3 * line(0, "x").replace("\n", "\r"), "CR alone"),
         ("SchedLog.gz", b"\x1f\x8b\x08", "cut off"),
         ("logs.zip", b"PK\x03\x04", "zip archive"),
         ("syslog", b"Mar  2 09:00:00 ap1 sshd[5]: x\n", "without lines from HTCondor"),
@@ -239,3 +240,10 @@ def test_logs_that_wait_on_disk_give_the_same_sequence(original, monkeypatch):
     together = observed(original)
     monkeypatch.setattr(merging, "AT_ONCE", 2)
     assert observed(original) == together
+
+
+def test_progress_reaches_the_size_of_the_input(original):
+    told = []
+    analyze([original], Settings(timezone="UTC"), lambda *progress: told.append(progress))
+    assert told == sorted(told)
+    assert told[0][0] < told[-1][0] == told[-1][1]

@@ -6,7 +6,7 @@ import stat
 import sys
 import tarfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -27,13 +27,15 @@ _TAR_MAGIC = slice(257, 262)
 class Scratch:
     """A private temporary folder for what cannot be read twice or in place."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._numbers = folder, count()
+    def __init__(self, folder: Path, on_work: Callable[[], object]) -> None:
+        self._folder, self._numbers, self._on_work = folder, count(), on_work
 
     def new_path(self) -> Path:
         return self._folder / str(next(self._numbers))
 
     def check_room(self, path: str) -> None:
+        """Called for each chunk that is written."""
+        self._on_work()
         if shutil.disk_usage(self._folder).free < MIN_FREE:
             raise UserError(f"{path}: no room to unpack it in {self._folder.parent}; set TMPDIR to a larger place")
 

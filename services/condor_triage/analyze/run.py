@@ -7,13 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
-from condor_triage.analyze.sequence import SavedInput
+from condor_triage.analyze.sequence import Progress, SavedInput
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.pacing import paced
 from condor_triage.messages.incident import Incident
-from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
 from condor_triage.report import backdrop
@@ -21,16 +20,14 @@ from condor_triage.report.analysis import Analysis, analysis_of
 
 APART = 600
 """Logs and ads that miss each other by more seconds than this are worth a warning."""
-Progress = Callable[[int, int], object]
-"""Is told the bytes read so far, and about how many there are."""
 
 
 def analyze(
     paths: Iterable[Path | str], settings: Settings, progress: Progress | None = None, backdrops: bool = False
 ) -> Analysis:
     """A path of `-` is standard input. Raises UserError if nothing can be read. `backdrops` costs a second pass."""
-    with _saved_input(paths, settings) as saved:
-        analysis = _diagnose_in_right_zone(saved, settings, progress)
+    with _saved_input(paths, settings, progress) as saved:
+        analysis = _diagnose_in_right_zone(saved, settings)
         if backdrops:
             zone = ZoneInfo(analysis.timezone)
             analysis.backdrops = backdrop.gather(analysis.incidents, zone, partial(saved.read, zone))
@@ -53,21 +50,23 @@ def observations(
 
 
 @contextmanager
-def _saved_input(paths: Iterable[Path | str], settings: Settings) -> Iterator[SavedInput]:
+def _saved_input(
+    paths: Iterable[Path | str], settings: Settings, progress: Progress | None = None
+) -> Iterator[SavedInput]:
     with TemporaryDirectory(prefix="condor-triage-") as scratch:
-        yield SavedInput(paths, settings, Path(scratch))
+        yield SavedInput(paths, settings, Path(scratch), progress or (lambda _done, _all: None))
 
 
-def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, progress: Progress | None) -> Analysis:
+def _diagnose_in_right_zone(saved: SavedInput, settings: Settings) -> Analysis:
     """The local zone is only a guess, and gives way to the ads. One that the user has named does not."""
     zone = settings.zone()
-    analysis = _diagnose(saved, settings, zone, progress)
+    analysis = _diagnose(saved, settings, zone)
     wrong = saved.zone_check.verdict(zone)
     if wrong is None:
         analysis.warnings[:0] = _apart(analysis)
         return analysis
     if wrong.better and not settings.timezone:
-        analysis = _diagnose(saved, settings, wrong.better, progress)
+        analysis = _diagnose(saved, settings, wrong.better)
         advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
     else:
         cure = f"such as --timezone {wrong.better}" if wrong.better else "with --timezone"
@@ -76,15 +75,11 @@ def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, progress: Pro
     return analysis
 
 
-def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, progress: Progress | None) -> Analysis:
+def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo) -> Analysis:
     engine = Engine(saved.pool, settings.rules)
     latest: dict[str, Incident] = {}
-    done = 0
     for observation, more in paced(saved.read(zone)):
         latest.update((incident.id, incident) for incident in engine.feed(observation, more))
-        if progress and isinstance(observation, LogBatch):
-            done += observation.end - observation.start
-            progress(done, saved.size)
     latest.update((incident.id, incident) for incident in engine.finish())
     analysis = analysis_of(latest.values(), str(zone))
     analysis.warnings = list(dict.fromkeys(saved.notes.warnings))

@@ -26,13 +26,18 @@ from condor_triage.report.text import printable
 
 DEFAULT_POOL = "default"
 MAX_REASONS = 10
+Progress = Callable[[int, int], object]
+"""Is told the bytes read so far, and about how many there are: 0 while archives are still being unpacked."""
 
 
 class SavedInput:
     """Surveyed once; it can then be read in any zone."""
 
-    def __init__(self, paths: Iterable[Path | str], settings: Settings, scratch_folder: Path) -> None:
-        scratch, self._found = Scratch(scratch_folder), Notes()
+    def __init__(
+        self, paths: Iterable[Path | str], settings: Settings, scratch_folder: Path, progress: Progress
+    ) -> None:
+        scratch, self._found = Scratch(scratch_folder, lambda: progress(0, 0)), Notes()
+        self._progress = progress
         self._catalogue = catalogue_for(settings.rules)
         files = survey(Finder(scratch, self._found).files(paths), scratch, self._found)
         self._parts = files.parts
@@ -42,8 +47,8 @@ class SavedInput:
             part.host for part in self._parts if part.log.daemon == "collector" and part.alias
         }
         self.pool = settings.pool or min(collectors, default=DEFAULT_POOL)
-        self.size = sum(part.file.expected_size for part in self._parts)
-        """Bytes of log, as far as can be told before they are decompressed."""
+        self._dump_sizes = {file.path: file.expected_size for file in files.dumps}
+        self._size = sum(part.file.expected_size for part in self._parts) + sum(self._dump_sizes.values())
         self.ad_times = self._dumps.times
         self.notes = Notes()
         self.zone_check = zone_check.ZoneCheck()
@@ -56,7 +61,7 @@ class SavedInput:
         job = Job(self.pool, zone, (*self._catalogue.signatures, *zone_check.SIGNATURES), on_raw is not None)
         snapshots = ((snapshot.at, -1, snapshot) for snapshot in self._dumps.snapshots(self.pool, self.notes))
         outcomes: list[Outcome] = []
-        newest = None
+        newest, done = None, 0
         with closing(read_in_parallel(ordering.logs_of(self._parts, zone), job)) as logs:
             for time, _, record in heapq.merge(snapshots, logs, key=lambda item: item[0]):
                 if isinstance(record, Outcome):
@@ -68,8 +73,11 @@ class SavedInput:
                     continue
                 if isinstance(record, LogBatch):
                     self.zone_check.take_from(record)
+                    done += record.end - record.start
                 elif isinstance(record, Snapshot):
                     self.zone_check.add(record)
+                    done += self._dump_sizes.get(record.path, 0) // record.parts
+                self._progress(done, self._size)
                 newest = time
                 yield record
         for outcome in outcomes:

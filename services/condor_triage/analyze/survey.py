@@ -91,6 +91,9 @@ def _stamped(text: str) -> str | None:
 
 
 def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | None:
+    if head.count("\r") > 10 * head.count("\n") + 1 and "\0" not in head:
+        notes.refuse(file.path, "has lines that end in CR alone; convert it with tr '\\r' '\\n'")
+        return None
     first_line = _stamped(head)
     if first_line is None:
         if name and name.daemon == naming.NOTE_DAEMON:

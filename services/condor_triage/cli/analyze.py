@@ -115,7 +115,8 @@ class _ProgressLine:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + 0.2
             share = min(done / max(expected, 1), 0.99)
-            click.echo(f"\rRead {done / 1e6:,.0f} MB of logs ({share:.0%})\x1b[K", err=True, nl=False)
+            words = f"Read {done / 1e6:,.0f} MB ({share:.0%})" if expected else "Unpacking"
+            click.echo(f"\r{words}\x1b[K", err=True, nl=False)
 
     def clear(self) -> None:
         click.echo("\r\x1b[K", err=True, nl=False)

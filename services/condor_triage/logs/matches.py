@@ -67,8 +67,8 @@ def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, 
         if starts and pattern.groupindex:
             columns = list(zip(*map(re.Match.groups, filter(None, results), repeat("")), strict=True))
             fields = {name: list(columns[number - 1]) for name, number in pattern.groupindex.items()}
-            if max(map(len, texts)) > MAX_FIELD:
-                fields = {name: [value[:MAX_FIELD] for value in column] for name, column in fields.items()}
+            if not signature.routine or max(map(len, texts)) > MAX_FIELD:
+                fields = {name: [value[:MAX_FIELD].rstrip() for value in column] for name, column in fields.items()}
     if signature.with_job and starts:
         jobs, pids = zip(*_SHADOW_PREFIX.findall("\n".join(texts) + "\n"), strict=True)
         fields = {"job": list(jobs), "pid": list(pids)} | fields
