@@ -4,7 +4,7 @@ import tracemalloc
 
 import msgpack
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_triage.bus.interface import Topic
@@ -14,7 +14,7 @@ from condor_triage.receiver import forward
 from condor_triage.receiver.forward import PIECE, Framer, ProtocolError, read_message
 from tests.receiver.fuzz import NOW, SEEDS, check, intake
 from tests.support import recordings
-from tests.support.forward import encode, event_time
+from tests.support.forward import MODES, encode, event_time
 
 LIMIT = 2**22
 LINE = "01/02/27 06:16:55 all is well"
@@ -147,3 +147,19 @@ def test_past_a_limit_comes_a_clear_refusal_in_little_memory(make, words, monkey
 @given(st.sampled_from(SEEDS), st.integers(0, 250), st.integers(0, 3), st.binary(max_size=4))
 def test_damaged_messages_give_records_or_a_refusal(seed, at, removed, inserted):
     check(seed[:at] + inserted + seed[at + removed :])
+
+
+scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.floats() | st.text() | st.binary()
+values = st.recursive(
+    scalars | st.sampled_from([LINE, "UTC", "SchedLog", event_time(NOW), msgpack.ExtType(0, b"")]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(scalars, inner, max_size=2),
+    max_leaves=3,
+)
+fields = dict.fromkeys(["message", "path", "host", "pool", "timezone", "offset"], values)
+records = st.fixed_dictionaries({"log": st.just(LINE) | values}, optional=fields)
+
+
+@settings(max_examples=30)
+@given(st.sampled_from(MODES), st.text(), st.lists(st.tuples(values, records), max_size=2), values)
+def test_any_value_in_any_field_gives_records_or_a_refusal(mode, tag, entries, chunk):
+    check(encode(mode, tag, entries, chunk))

@@ -148,7 +148,7 @@ def _connection(secrets: list[str]) -> Iterator[None]:
     except SlackApiError:
         raise
     except (OSError, HTTPException, SlackClientError, ValueError) as error:
-        raise Unavailable(without(secrets, str(getattr(error, "reason", error)))) from None
+        raise Unavailable(without(secrets, f"no answer from Slack: {getattr(error, 'reason', error)}")) from None
 
 
 def _text_only(message: dict[str, Any]) -> dict[str, Any]:
