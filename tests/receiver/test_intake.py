@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from condor_triage.bus.interface import Topic
 from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.messages.observations import decode_observation
 from condor_triage.receiver import forward
 from condor_triage.receiver.forward import PIECE, Framer, ProtocolError, read_message
@@ -46,6 +47,17 @@ def test_a_recording_gives_its_incident_though_every_chunk_comes_twice():
     (found,) = [item for item in {item.id: item for item in revisions + engine.finish()}.values() if not item.withdrawn]
     assert (found.kind, found.culprits["user"]) == ("shadows_hung_on_filesystem", ["alice"])
     assert engine.coverage().dropped["repeated batches"] == len(sent) // 2
+
+
+def test_a_chunk_that_the_agent_has_yet_to_retry_is_no_silence():
+    def add(minute, offset):
+        (batch,) = batches({"log": f"01/02/27 06:{minute:02}:00 all is well", "offset": offset}, tag="SchedLog")
+        log.add(batch)
+        return [(end - begin) // 60 for begin, end in log.silences(150, 0)]
+
+    log = Log("ap1", "SchedLog", "schedd")
+    assert add(0, 0) == add(4, 60) == add(2, 30) == []
+    assert add(9, 90) == [5]
 
 
 def test_equal_text_is_a_repeat_only_with_the_same_chunk_or_offset():

@@ -76,5 +76,7 @@ class LogBatch(Observed):
     signature_set: str = ""
     events: dict[str, Events] = Field(default_factory=dict)
     """By signature name."""
+    unordered: bool = False
+    """Its sender may deliver out of order or leave parts out, so only `start` and `end` show what is complete."""
     overflow: int = 0
     """Events left out because the source passed its cap."""

@@ -81,6 +81,7 @@ class Intake:
             batches = stream.feed(text[start : start + FEED_BYTES], read_at)
             for batch in batches:
                 cap.apply(batch)
+                batch.unordered = True
                 parsed.lines += batch.lines
                 parsed.overflow += batch.overflow
             for message in [*batches, *raw]:

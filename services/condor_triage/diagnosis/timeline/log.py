@@ -10,6 +10,7 @@ from condor_triage.messages.log_batch import LINE, LogBatch
 MAX_FILES = 600
 MAX_STARTER_FILES = 20_000
 MAX_LOSSES = 100
+MAX_PIECES = 100
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Log:
     lost: list[tuple[int, int]] = field(default_factory=list)
     read_to: dict[str, int] = field(default_factory=dict)
     """The offset reached in each file, to recognise a batch that comes twice."""
+    pieces: list[tuple[int, int, int, int]] = field(default_factory=list)
+    """Of an unordered sender: the first and last time, start and end of each stretch that has no hole."""
 
     @property
     def subject(self) -> str:
@@ -63,6 +66,8 @@ class Log:
         """Whether all that was logged in this time has been read, so that absence counts."""
         if self.first is None or start < self.first or end > self.through:
             return False
+        if self.pieces and not any(first <= start and end <= through for first, through, _, _ in self.pieces):
+            return False
         return not any(since < end and start < until for since, until in self.lost)
 
     def silences(self, at_least: int, start: int) -> list[tuple[int, int | None]]:
@@ -85,7 +90,9 @@ class Log:
         if len(self.read_to) > (MAX_STARTER_FILES if self.daemon == "starter" else MAX_FILES):
             del self.read_to[next(iter(self.read_to))]
         self.first = batch.first if self.first is None else min(self.first, batch.first)
-        self.through = batch.through if self.daemon != "starter" else max(self.through, batch.through)
+        in_order = self.daemon != "starter" and not batch.unordered
+        self.through = batch.through if in_order else max(self.through, batch.through)
+        self.pieces = _joined(self.pieces, batch) if batch.unordered else []
         self.line_count += batch.lines
         for name, events in batch.events.items():
             self.series.setdefault(name, Series()).add(events, batch.path)
@@ -94,3 +101,15 @@ class Log:
     def lose(self, since: int, until: int) -> None:
         if (since, until) not in self.lost:
             self.lost = [*self.lost, (since, until)][-MAX_LOSSES:]
+
+
+def _joined(pieces: list[tuple[int, int, int, int]], batch: LogBatch) -> list[tuple[int, int, int, int]]:
+    joined: list[tuple[int, int, int, int]] = []
+    for first, through, start, end in sorted([*pieces, (batch.first, batch.through, batch.start, batch.end)]):
+        # Within one second, the order by time need not be the order in the file.
+        if joined and (start == joined[-1][3] or (end == joined[-1][2] and first == joined[-1][0])):
+            before = joined.pop()
+            first, through = before[0], max(through, before[1])
+            start, end = min(start, before[2]), max(end, before[3])
+        joined.append((first, through, start, end))
+    return joined[-MAX_PIECES:]
