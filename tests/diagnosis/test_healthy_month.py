@@ -1,9 +1,19 @@
 """The whole catalogue on a simulated, very large pool."""
 
+import gc
+
 import pytest
 
 from tests.support.engine_runs import revisions
 from tests.support.large_pool import ACCESS_POINTS, DAY, HOUR, USERS, LargePool
+
+
+@pytest.fixture(autouse=True)
+def rare_garbage_collection():
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    yield
+    gc.set_threshold(*usual)
 
 
 def pages(pool, seconds):

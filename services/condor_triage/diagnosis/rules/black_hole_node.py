@@ -1,19 +1,15 @@
 """A node that keeps taking jobs and ruins them at once, while the same work runs well elsewhere."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, compress
-from operator import attrgetter
 from statistics import median_low
-from typing import NamedTuple
 
 from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, cluster_of
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, worst
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.job_runs import ENDINGS, Run, Work
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
@@ -24,29 +20,8 @@ from condor_triage.diagnosis.view import View
 KIND = "black_hole_node"
 TOGETHER = 600
 """Nodes that go bad within this time share an incident."""
-DAY = 86400
-HELD = "were held"
-# The more telling of two lines about one run comes later.
-ENDINGS = {
-    outcomes.SHADOW_FAILED[0]: "could not be run",
-    outcomes.JOB_EVICTED: "were evicted",
-    outcomes.JOB_FAILED[0]: "failed",
-    outcomes.JOB_REFUSED: "were refused",
-    outcomes.SHADOW_EXCEPTED: "ended in an exception",
-    outcomes.STARTER_VANISHED: "lost their starter",
-    outcomes.STARTER_ERROR: "could not be started",
-    outcomes.JOB_HELD_BY_SHADOW: HELD,
-}
-_started = attrgetter("started")
-
-
-class Run(NamedTuple):
-    started: int
-    node: str
-    job: str
-    failed: int | None
-    """When, if it was soon after the start."""
-    how: str
+RETRIAL = 120
+"""How long a failure stays news, while runs elsewhere prove themselves."""
 
 
 @dataclass
@@ -58,125 +33,11 @@ class Suspect:
     owners: Counter[str]
 
 
-class Work:
-    """The runs of one access point."""
-
-    def __init__(self, point: AccessPoint, view: View) -> None:
-        self.point, self._since, self._short = point, view.since, int(view.thresholds["short_run"])
-        self._endings = {signature: point.events(signature, view.since) for signature in ENDINGS}
-
-    def nodes_of_failures(self, since: int) -> Iterable[str]:
-        """At least one for each failure: cheap enough to take at every run of the rule."""
-        jobs = set().union(*(series.column("job") for series in self._endings.values()))
-        runs: set[tuple[str, ...]] = set()
-        for starts in (self.point.events(signature, since - self._short) for signature in JOINS):
-            rows = zip(*map(starts.column, ("node", "job", "pid")), strict=True)
-            runs.update(compress(rows, map(jobs.__contains__, starts.column("job"))))
-        return [run[0] for run in runs]
-
-    def runs_on(self, nodes: set[str]) -> list[Run]:
-        return self._runs(nodes, self._since - self._short)
-
-    def elsewhere(self, node: str, job: str, episode: Episode, takes: int) -> tuple[int, bool]:
-        """On how many other nodes work like this job's runs well, and whether that work is of its own cluster.
-
-        A run has gone well once it has outlived the seconds that a failure `takes`, twice over.
-        """
-        settled = (self.point.shadow.through or self.point.through) - 2 * takes - 5
-        cluster, owner = cluster_of(job), self.point.owner(job)
-        # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
-        for back in (2, DAY):
-            groups = self._all_groups if back == DAY else self._recent_groups
-            for group in (cluster, f"@{owner}"):
-                runs = _between(groups.get(group, []), episode.started - back, episode.last_seen)
-                if (good := self._good_nodes(runs, node, settled)) is not None:
-                    return good, group == cluster
-        return 0, False
-
-    def is_everywhere(self, node: str, how: str, episode: Episode) -> bool:
-        """Most of the other nodes that start jobs lose some in the same way."""
-        others = [
-            run for run in _between(self._recent_runs, episode.started - 2, episode.last_seen) if run.node != node
-        ]
-        starts = Counter(run.node for run in others)
-        alike = Counter(run.node for run in others if run.failed and run.how == how)
-        return sum(count >= max(starts[name] / 4, 2) for name, count in alike.items()) > len(starts) / 2
-
-    @staticmethod
-    def _good_nodes(runs: Sequence[Run], node: str, settled: int) -> int | None:
-        """None if they ran nowhere else; 0 if they fail on too many nodes for this one to be blamed."""
-        others = [run for run in runs if run.node != node and (run.failed or run.started < settled)]
-        if not others:
-            return None
-        starts, failures = Counter(run.node for run in others), Counter(run.node for run in others if run.failed)
-        bad = sum(count >= starts[name] / 4 for name, count in failures.items())
-        good = len(starts) - bad
-        return good if bad < good and bad <= 1 + 0.15 * good else 0
-
-    @cached_property
-    def _recent_runs(self) -> list[Run]:
-        return self._runs(None, self._since - self._short)
-
-    @cached_property
-    def _recent_groups(self) -> Mapping[str, list[Run]]:
-        return self._grouped(self._recent_runs)
-
-    @cached_property
-    def _all_groups(self) -> Mapping[str, list[Run]]:
-        return self._grouped(self._runs(None, 0))
-
-    def _grouped(self, runs: list[Run]) -> Mapping[str, list[Run]]:
-        """By cluster, and by @owner."""
-        groups = defaultdict(list)
-        for run in runs:
-            groups[cluster_of(run.job)].append(run)
-            if owner := self.point.owner(run.job):
-                groups[f"@{owner}"].append(run)
-        return groups
-
-    def _runs(self, wanted: set[str] | None, since: int) -> list[Run]:
-        starts: dict[tuple[str, str], tuple[int, str]] = {}
-        for signature in JOINS:
-            series = self.point.events(signature, since)
-            rows = zip(
-                zip(series.column("job"), series.column("pid"), strict=True),
-                zip(series.times, series.column("node"), strict=True),
-                strict=True,
-            )
-            starts.update(rows if wanted is None else compress(rows, map(wanted.__contains__, series.column("node"))))
-        runs = []
-        for (job, pid), (started, node) in starts.items():
-            # Under syslog a shadow's lines have no prefix, and so no pid.
-            failed, how = self._failures.get((job, pid)) or self._failures.get((job, "")) or (0, "")
-            if job:
-                runs.append(Run(started, node, job, failed if 0 <= failed - started + 2 <= self._short else None, how))
-        return sorted(runs, key=lambda run: run[:3])
-
-    @cached_property
-    def _failures(self) -> dict[tuple[str, str], tuple[int, str]]:
-        holds = self.point.events(outcomes.JOB_HELD[0], 0)
-        failures, held = {}, dict(zip(holds.column("job"), holds.times, strict=True))
-        for signature, how in ENDINGS.items():
-            series = self.point.events(signature, 0)
-            for time, job, pid, detail in zip(series.times, *map(series.column, ("job", "pid", "how")), strict=True):
-                # Newer shadows log a hold as an eviction.
-                failures[job, pid] = (time, HELD if abs(held.get(job, 0) - time) <= 5 else detail or how)
-        return failures
-
-
-def _between(runs: list[Run], start: int, end: int) -> list[Run]:
-    return runs[bisect_left(runs, start, key=_started) : bisect_right(runs, end, key=_started)]
-
-
 def find(view: View) -> Iterator[Finding]:
-    least = view.thresholds["count"]
     work = [Work(point, view) for point in access_points(view)]
-    failures = Counter(chain.from_iterable(item.nodes_of_failures(view.since) for item in work))
     # A node that was cleared before needs no second trial until something new is known of it.
-    news = view.since + HOUR - 2 * int(view.thresholds["short_run"]) - 60
-    active = set(chain.from_iterable(item.nodes_of_failures(news) for item in work))
-    active.update(node for old in view.previous for node in old.facts["nodes"].split())
-    candidates = {node for node in active if node and failures[node] >= least}
+    candidates = {node for item in work for node in item.nodes_in_trouble(view.since + HOUR - RETRIAL) if node}
+    candidates.update(node for old in view.previous for node in old.facts["nodes"].split())
     if not candidates:
         return
     by_node: dict[str, list[tuple[Run, Work]]] = defaultdict(list)
@@ -197,6 +58,8 @@ def find(view: View) -> Iterator[Finding]:
 def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int) -> Iterator[Suspect]:
     least = view.thresholds["count"]
     times = sorted(run.failed for run, _ in runs if run.failed)
+    if len(times) < least:
+        return
     for episode in storms(Series(times, [1] * len(times)), Bar(least, least), through):
         failed = [
             (run, work) for run, work in runs if run.failed and episode.started <= run.failed <= episode.last_seen

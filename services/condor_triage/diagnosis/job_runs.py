@@ -1,0 +1,155 @@
+"""Each run of a job on a node, whether it ended badly soon after its start, and how like work fares elsewhere."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import compress, count
+from operator import attrgetter
+from typing import NamedTuple
+
+from condor_triage.diagnosis.access_points import JOINS, AccessPoint, cluster_of
+from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.signatures import outcomes
+from condor_triage.diagnosis.view import View
+
+DAY = 86400
+HELD = "were held"
+# The more telling of two lines about one run comes later.
+ENDINGS = {
+    outcomes.SHADOW_FAILED[0]: "could not be run",
+    outcomes.JOB_EVICTED: "were evicted",
+    outcomes.JOB_FAILED[0]: "failed",
+    outcomes.JOB_REFUSED: "were refused",
+    outcomes.SHADOW_EXCEPTED: "ended in an exception",
+    outcomes.STARTER_VANISHED: "lost their starter",
+    outcomes.STARTER_ERROR: "could not be started",
+    outcomes.JOB_HELD_BY_SHADOW: HELD,
+}
+_started = attrgetter("started")
+
+
+class Run(NamedTuple):
+    started: int
+    node: str
+    job: str
+    failed: int | None
+    """When, if it was soon after the start."""
+    how: str
+
+
+class Work:
+    """The runs of one access point."""
+
+    def __init__(self, point: AccessPoint, view: View) -> None:
+        self.point, self._since, self._short = point, view.since, int(view.thresholds["short_run"])
+
+    def nodes_in_trouble(self, since: int) -> set[str]:
+        """Nodes that lately lost three of four jobs in a row. This runs all day on a healthy pool, so it is cheap."""
+        jobs = set().union(*(self.point.events(signature, since).column("job") for signature in ENDINGS))
+        found = set()
+        for starts in (self.point.events(signature, since - self._short) for signature in JOINS if jobs):
+            nodes, lost = starts.column("node"), list(map(jobs.__contains__, starts.column("job")))
+            fates: dict[str, list[bool]] = {node: [] for node in compress(nodes, lost)}
+            for node, fate in compress(zip(nodes, lost, strict=True), map(fates.__contains__, nodes)):
+                fates[node].append(fate)
+            for node, row in fates.items():
+                if any(
+                    sum(last := row[max(end - 3, 0) : end + 1]) >= 0.75 * len(last) for end in compress(count(), row)
+                ):
+                    found.add(node)
+        return found
+
+    def runs_on(self, nodes: set[str]) -> list[Run]:
+        return self._runs(nodes, self._since - self._short)
+
+    def elsewhere(self, node: str, job: str, episode: Episode, takes: int) -> tuple[int, bool]:
+        """On how many other nodes work like this job's runs well, and whether that work is of its own cluster.
+
+        A run has gone well once it has outlived the seconds that a failure `takes`, twice over.
+        """
+        settled = (self.point.shadow.through or self.point.through) - 2 * takes - 5
+        cluster, owner = cluster_of(job), self.point.owner(job)
+        # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
+        for back in (2, DAY):
+            groups = self._all_groups if back == DAY else self._recent_groups
+            for group in (cluster, f"@{owner}"):
+                runs = _between(groups.get(group, []), episode.started - back, episode.last_seen)
+                if (good := self._good_nodes(runs, node, settled)) is not None:
+                    return good, group == cluster
+        return 0, False
+
+    def is_everywhere(self, node: str, how: str, episode: Episode) -> bool:
+        """Most of the other nodes that start jobs lose some in the same way."""
+        others = [
+            run for run in _between(self._recent_runs, episode.started - 2, episode.last_seen) if run.node != node
+        ]
+        starts = Counter(run.node for run in others)
+        alike = Counter(run.node for run in others if run.failed and run.how == how)
+        return sum(lost >= max(starts[name] / 4, 2) for name, lost in alike.items()) > len(starts) / 2
+
+    @staticmethod
+    def _good_nodes(runs: Sequence[Run], node: str, settled: int) -> int | None:
+        """None if they ran nowhere else; 0 if they fail on too many nodes for this one to be blamed."""
+        others = [run for run in runs if run.node != node and (run.failed or run.started < settled)]
+        if not others:
+            return None
+        starts, failures = Counter(run.node for run in others), Counter(run.node for run in others if run.failed)
+        bad = sum(lost >= starts[name] / 4 for name, lost in failures.items())
+        good = len(starts) - bad
+        return good if bad < good and bad <= 1 + 0.15 * good else 0
+
+    @cached_property
+    def _recent_runs(self) -> list[Run]:
+        return self._runs(None, self._since - self._short)
+
+    @cached_property
+    def _recent_groups(self) -> Mapping[str, list[Run]]:
+        return self._grouped(self._recent_runs)
+
+    @cached_property
+    def _all_groups(self) -> Mapping[str, list[Run]]:
+        return self._grouped(self._runs(None, 0))
+
+    def _grouped(self, runs: list[Run]) -> Mapping[str, list[Run]]:
+        """By cluster, and by @owner."""
+        groups = defaultdict(list)
+        for run in runs:
+            groups[cluster_of(run.job)].append(run)
+            if owner := self.point.owner(run.job):
+                groups[f"@{owner}"].append(run)
+        return groups
+
+    def _runs(self, wanted: set[str] | None, since: int) -> list[Run]:
+        starts: dict[tuple[str, str], tuple[int, str]] = {}
+        for signature in JOINS:
+            series = self.point.events(signature, since)
+            rows = zip(
+                zip(series.column("job"), series.column("pid"), strict=True),
+                zip(series.times, series.column("node"), strict=True),
+                strict=True,
+            )
+            starts.update(rows if wanted is None else compress(rows, map(wanted.__contains__, series.column("node"))))
+        failures, runs = self._failures({job for job, _ in starts}, since), []
+        for (job, pid), (started, node) in starts.items():
+            # Under syslog a shadow's lines have no prefix, and so no pid.
+            failed, how = failures.get((job, pid)) or failures.get((job, "")) or (0, "")
+            if job:
+                runs.append(Run(started, node, job, failed if 0 <= failed - started + 2 <= self._short else None, how))
+        return sorted(runs, key=lambda run: run[:3])
+
+    def _failures(self, jobs: set[str], since: int) -> dict[tuple[str, str], tuple[int, str]]:
+        """When and how, by job and shadow."""
+        holds = self.point.events(outcomes.JOB_HELD[0], since)
+        failures, held = {}, dict(zip(holds.column("job"), holds.times, strict=True))
+        for signature, how in ENDINGS.items():
+            series = self.point.events(signature, since)
+            rows = zip(series.times, *map(series.column, ("job", "pid", "how")), strict=True)
+            for time, job, pid, detail in compress(rows, map(jobs.__contains__, series.column("job"))):
+                # Newer shadows log a hold as an eviction.
+                failures[job, pid] = (time, HELD if abs(held.get(job, 0) - time) <= 5 else detail or how)
+        return failures
+
+
+def _between(runs: list[Run], start: int, end: int) -> list[Run]:
+    return runs[bisect_left(runs, start, key=_started) : bisect_right(runs, end, key=_started)]
