@@ -60,6 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
+    request_queue_size = 2 * MAX_CLIENTS
 
     def __init__(self, address: tuple[str, int], stages: Sequence[Stage]) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
