@@ -1,0 +1,1 @@
+"""A whole site on one machine: simulated pools, real services and real brokers."""
