@@ -160,7 +160,9 @@ class Timeline:
         """Drops what no rule needs any more. Returns the time before which it did."""
         slowest = min((log.through for log in self.logs.values() if log.through), default=self.now)
         floor = min(max(slowest, self.now - MAX_LAG), self.now) - HORIZON
-        self.logs = {key: log for key, log in self.logs.items() if log.touched > self.now - FORGET_AFTER}
+        for key in [key for key, log in self.logs.items() if log.touched <= self.now - FORGET_AFTER]:
+            for name, series in self.logs.pop(key).series.items():
+                self._dropped(name, series.last_time(END_OF_TIME))  # or what they showed would be withdrawn
         self.sources = {name: item for name, item in self.sources.items() if item.heard > self.now - FORGET_AFTER}
         for log in self.logs.values():
             # A log that is catching up from long ago keeps its own recent past.
