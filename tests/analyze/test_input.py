@@ -247,3 +247,21 @@ def test_progress_reaches_the_size_of_the_input(original):
     analyze([original], Settings(timezone="UTC"), lambda *progress: told.append(progress))
     assert told == sorted(told)
     assert told[0][0] < told[-1][0] == told[-1][1]
+
+
+def test_a_host_whose_logs_ended_long_ago_is_diagnosed_and_listed(tmp_path, original):
+    write(tmp_path / "later.example.org" / "MasterLog", line(10**8, "x"))
+    alone, together = analysis(original), analysis(original, tmp_path)
+    assert [item.summary for item in together.incidents] == [item.summary for item in alone.incidents] != []
+    assert [log for log in together.coverage[0].logs if log.host != "later.example.org"] == alone.coverage[0].logs
+
+
+def test_a_guess_at_the_daemon_is_said_to_be_one(tmp_path):
+    result = analysis(write(tmp_path / "paste", line(0, "ForkWork: not forking because reached max workers 50")))
+    assert "taken for a SharedPortLog, which is a guess" in result.warnings[0]
+
+
+def test_a_fault_that_was_open_when_its_log_ended_long_ago_stands(tmp_path, original):
+    refusals = (line(-(10**8) + at, "ForkWork: not forking because reached max workers 50") for at in range(100))
+    write(tmp_path / "old.example.org" / "SharedPortLog", "".join(refusals))
+    assert "shared_port_saturated" in [incident.kind for incident in analysis(original, tmp_path).incidents]

@@ -84,7 +84,7 @@ def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo) -> Analysis
     analysis = analysis_of(latest.values(), str(zone))
     analysis.warnings = list(dict.fromkeys(saved.notes.warnings))
     analysis.inputs = sorted(saved.notes.inputs, key=lambda item: item.path)
-    analysis.coverage = [engine.coverage()]
+    analysis.coverage = [engine.coverage().model_copy(update={"logs": saved.logs_read()})]
     return analysis
 
 

@@ -1,7 +1,6 @@
 """All saved input as one sequence of observations."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from datetime import tzinfo
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from condor_triage.analyze import ordering, zone_check
 from condor_triage.analyze.dumps import Dumps
+from condor_triage.analyze.ends import Ends
 from condor_triage.analyze.finding import Finder, Scratch
 from condor_triage.analyze.hosts import name_hosts
 from condor_triage.analyze.notes import Notes
@@ -18,14 +18,17 @@ from condor_triage.analyze.workers import read_in_parallel
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
+from condor_triage.messages.coverage import LogCoverage
 from condor_triage.messages.log_batch import LogBatch
-from condor_triage.messages.observations import Heartbeat, Observation
+from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
 from condor_triage.messages.snapshot import Snapshot
 from condor_triage.report.text import printable
 
 DEFAULT_POOL = "default"
 MAX_REASONS = 10
+LEFT_BEHIND = 3600
+"""A host whose logs end this long before the input does is judged then, while the engine still has its events."""
 Progress = Callable[[int, int], object]
 """Is told the bytes read so far, and about how many there are: 0 while archives are still being unpacked."""
 
@@ -60,12 +63,15 @@ class SavedInput:
         ordering.date_parts(self._parts, zone, self.ad_times)
         job = Job(self.pool, zone, (*self._catalogue.signatures, *zone_check.SIGNATURES), on_raw is not None)
         snapshots = ((snapshot.at, -1, snapshot) for snapshot in self._dumps.snapshots(self.pool, self.notes))
-        outcomes: list[Outcome] = []
+        self._ends = ends = Ends(self.pool, self._parts)
         newest, done = None, 0
         with closing(read_in_parallel(ordering.logs_of(self._parts, zone), job)) as logs:
             for time, _, record in heapq.merge(snapshots, logs, key=lambda item: item[0]):
                 if isinstance(record, Outcome):
-                    outcomes.append(record)
+                    ends.add(record)
+                    self.notes.inputs.append(record.file)
+                    if record.problem:
+                        self.notes.warn(record.file.path, record.problem)
                     continue
                 if isinstance(record, RawLines):
                     assert on_raw
@@ -78,31 +84,15 @@ class SavedInput:
                     self.zone_check.add(record)
                     done += self._dump_sizes.get(record.path, 0) // record.parts
                 self._progress(done, self._size)
+                yield from ends.heartbeats(newest or time, until=time - LEFT_BEHIND)
                 newest = time
                 yield record
-        for outcome in outcomes:
-            self.notes.inputs.append(outcome.file)
-            if outcome.problem:
-                self.notes.warn(outcome.file.path, outcome.problem)
         if newest is None:
             raise UserError(self._nothing_usable())
-        yield from self._heartbeats(outcomes, newest)
+        yield from ends.heartbeats(newest)
 
-    def _heartbeats(self, outcomes: list[Outcome], newest: int) -> Iterator[Heartbeat]:
-        """A host's logs were saved together, so one that ends before the others was silent from then on."""
-        last_files: dict[str, dict[str, Outcome]] = defaultdict(dict)
-        for outcome in sorted((item for item in outcomes if item.file.lines), key=lambda item: item.file.last or 0):
-            last_files[outcome.file.host][outcome.log.name] = outcome
-        through = {host: max(item.file.last or 0 for item in last.values()) for host, last in last_files.items()}
-        for host, last in sorted(last_files.items()):
-            yield Heartbeat(
-                pool=self.pool,
-                source=f"files@{host}",
-                at=max(newest, *through.values()),
-                host=host,
-                logs=[item.log for item in last.values() if not item.continues],
-                through=through[host],
-            )
+    def logs_read(self) -> list[LogCoverage]:
+        return self._ends.coverage()
 
     def _nothing_usable(self) -> str:
         reasons = self.notes.warnings or [f"{item.path}: {item.note or 'is empty'}" for item in self.notes.inputs]

@@ -110,6 +110,8 @@ def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | N
             notes.refuse(file.path, "is not an HTCondor log: none of its lines is one that a daemon writes")
             return None
         notes.warn(file.path, "does not show which daemon wrote it, so most rules pass it by; name it like SchedLog")
+    elif not (name or naming.from_content(ends, guess=False)):
+        notes.warn(file.path, f"was taken for a {log.name}, which is a guess; if it is another log, name it so")
     own = _OWN_ADDRESS.search(ends) or (_PUBLISHED_ADDRESS.search(ends) if log.daemon == "shared_port" else None)
     last_line = last_stamped(tail) if tail else None
     alias, address = (own["alias"] or "", own["ip"]) if own else ("", "")

@@ -60,8 +60,11 @@ _TELLTALES = {
     "starter": r"Process exited, pid=|Create_Process succeeded|Communicating with shadow|About to exec ",
     "shared_port": r"SharedPortServer:|shared_port daemon ad file",
 }
-# Lines that several daemons write: they decide only if nothing else does.
-_HINTS = {"schedd": r"Number of Active Workers|ForkWork: |appears hung|\(pid:\d+\)"}
+# Lines that several daemons write: a guess, if nothing else tells.
+_HINTS = {
+    "shared_port": r"(?<=:\d\d )(?:Number of Active Workers|ForkWork: .{0,40} workers) [3-9]\d\b",  # others have fewer
+    "schedd": r"Number of Active Workers|ForkWork: |appears hung|\(pid:\d+\)",
+}
 
 
 def is_ignored(file_name: str) -> bool:
@@ -92,17 +95,16 @@ def of_daemon(daemon: str) -> LogName:
     return LogName(name=LOG_OF.get(daemon, daemon), daemon=daemon)
 
 
-def from_content(text: str) -> LogName | None:
+def from_content(text: str, guess: bool = True) -> LogName | None:
     """Whose lines these are, by a banner or by messages that only one daemon writes. Give it some tens of KB."""
     if banner := _BANNER.search(text):
         return of_daemon(banner[1] or banner[2])
     if (own := _OWN_NAME.search(text)) and (name := from_file_name(own[1])):
         return name
-    for table in (_TELLTALES, _HINTS):
-        votes = Counter({daemon: len(re.findall(pattern, text)) for daemon, pattern in table.items()})
-        if votes.total():
-            return of_daemon(votes.most_common(1)[0][0])
-    return None
+    votes = Counter({daemon: len(re.findall(pattern, text)) for daemon, pattern in _TELLTALES.items()})
+    if votes.total():
+        return of_daemon(votes.most_common(1)[0][0])
+    return next((of_daemon(daemon) for daemon, pattern in _HINTS.items() if guess and re.search(pattern, text)), None)
 
 
 def identify(file_name: str, text: str) -> LogName:
