@@ -30,6 +30,13 @@ def test_near_miss_one_expired_proxy_among_many_users(story):
     assert [incident.severity for incident in story.incidents()] == ["info"]
 
 
+def test_another_users_exceptions_at_the_same_time_are_a_second_incident(story):
+    jobs = Jobs(story)
+    jobs.run(range(300, 360, 2), ends="no proxy")
+    jobs.run(range(300, 360, 2), users=["bob"], ends="excepts")
+    assert sorted(incident.kind for incident in story.alarms()) == [KIND, "shadow_exception_storm"]
+
+
 def test_near_miss_a_few_failures(story):
     Jobs(story).run(range(3), ends="no proxy")
     assert story.incidents() == []

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import compress, count
 
 from condor_triage.diagnosis.evidence import lines, user_name, worst
+from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
 from condor_triage.diagnosis.storms import HOUR, Bar
@@ -134,6 +135,17 @@ def access_points(view: View) -> list[AccessPoint]:
         )
         for host, instance in sorted({key[:2] for key in logs})
     ]
+
+
+def hits_same_user(cause: Finding, effect: Finding) -> bool:
+    """For a Consequence: the effect's worst-hit user is among the cause's, as far as both know."""
+    users, worst_hit = cause.culprits.get("user"), effect.culprits.get("user", [])[:1]
+    return not users or all(user in users for user in worst_hit)
+
+
+def lost_their_nodes(_cause: Finding, effect: Finding) -> bool:
+    """For a Consequence: shadows gave up for want of a connection."""
+    return any(word in effect.facts.get("reason", "") for word in ("no longer talk", "onnect"))
 
 
 def once_per_job(*sources: Series, within: int = 30) -> Series:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from condor_triage.diagnosis import storms
+from condor_triage.diagnosis.blame import caused_by
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import duration, lines, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
@@ -195,7 +196,7 @@ RULE = Rule(
         Consequence(KIND, KIND, "pool", lead=330, lag=330, when=_seen_from_the_client),
         Consequence(KIND, "execute_nodes_lost", "pool", lead=330, lag=1800, when=_keeps_daemons_out),
         Consequence(KIND, "ccb_failures", "pool", lag=330, when=_keeps_daemons_out),
-        Consequence(KIND, "negotiator_stalled", "pool", lead=330, when=_keeps_daemons_out),
+        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("negotiator")),
     ),
     blind_spots=blind_spots,
 )

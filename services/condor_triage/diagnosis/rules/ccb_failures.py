@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import JOINS, access_points
+from condor_triage.diagnosis.access_points import JOINS, access_points, lost_their_nodes
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
@@ -229,7 +229,7 @@ RULE = Rule(
     lookback=storms.HOUR,
     consequences=(
         Consequence(KIND, NODES_LOST, "pool", lag=1800, when=_not_just_gone),
-        Consequence(KIND, "shadow_exception_storm", "pool"),
+        Consequence(KIND, "shadow_exception_storm", "pool", when=lost_their_nodes),
         Consequence(KIND, "black_hole_node", "pool", when=_not_just_gone),
     ),
     blind_spots=blind_spots,

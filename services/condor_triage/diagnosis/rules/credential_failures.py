@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason
+from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason, hits_same_user
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
@@ -139,8 +139,8 @@ RULE = Rule(
     thresholds=storms.thresholds(count=5, share=0.1),
     lookback=storms.HOUR,
     consequences=(
-        Consequence(KIND, "hold_storm", "host"),
-        Consequence(KIND, "shadow_exception_storm", "host"),
+        Consequence(KIND, "hold_storm", "host", when=hits_same_user),
+        Consequence(KIND, "shadow_exception_storm", "host", when=hits_same_user),
     ),
     blind_spots=blind_spots,
 )

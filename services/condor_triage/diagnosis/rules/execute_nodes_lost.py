@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points
+from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, lost_their_nodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
@@ -317,7 +317,7 @@ RULE = Rule(
     thresholds={"nodes": 2, "share": 0.02, "times_usual": 4, "share_for_warning": 0.1, "share_for_critical": 0.5},
     lookback=HOUR,
     consequences=(
-        Consequence(KIND, "shadow_exception_storm", "pool"),
+        Consequence(KIND, "shadow_exception_storm", "pool", when=lost_their_nodes),
         Consequence(KIND, "ccb_failures", "pool", lead=1800, when=_merely_unregistered),
     ),
     blind_spots=blind_spots,

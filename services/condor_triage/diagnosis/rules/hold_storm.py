@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason, once_per_job
+from condor_triage.diagnosis.access_points import (
+    JOINS,
+    AccessPoint,
+    access_points,
+    commonest_reason,
+    hits_same_user,
+    once_per_job,
+)
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
@@ -169,9 +176,6 @@ RULE = Rule(
     attributes={"Scheduler": ("TotalHeldJobs", "JobsExited"), "Submitter": ("HeldJobs",)},
     thresholds={**storms.thresholds(count=10, share=0.2, hourly_count=40, hourly_share=0.1), "users_for_warning": 3},
     lookback=storms.HOUR,
-    consequences=(
-        Consequence(KIND, MASS_CHANGE, "host", lead=AD_DELAY, lag=AD_DELAY),
-        Consequence(KIND, "schedd_overloaded"),
-    ),
+    consequences=(Consequence(KIND, MASS_CHANGE, "host", lead=AD_DELAY, lag=AD_DELAY, when=hits_same_user),),
     blind_spots=blind_spots,
 )

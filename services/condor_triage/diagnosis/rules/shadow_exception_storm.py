@@ -7,7 +7,7 @@ from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_poi
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
@@ -81,6 +81,7 @@ def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
         culprits={"daemon": [point.subject("shadow")], "user": worst(owners), "node": point.nodes_to_blame(events)},
         evidence=point.lines((*SIGNS, outcomes.STARTER_VANISHED, EXITS), storm.started, storm.last_seen),
         ruled_out={HUNG: "The schedd did not kill these shadows as hung."} if point.schedd.first else {},
+        facts={"reason": reason},
     )
 
 
@@ -149,6 +150,5 @@ RULE = Rule(
     attributes={"Scheduler": ("JobsExitException", "JobsExited")},
     thresholds={**storms.thresholds(count=10, share=0.1), "count_for_critical": 50},
     lookback=storms.HOUR,
-    consequences=(Consequence(KIND, "schedd_overloaded", "host"),),
     blind_spots=blind_spots,
 )
