@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import multiprocessing
 import os
 import re
 import tarfile
@@ -220,13 +221,16 @@ def test_an_archive_that_is_cut_off(tmp_path, original, mode):
     assert any("saved.tar: the archive is cut off" in warning for warning in analysis(tmp_path).warnings)
 
 
-def test_worker_processes_give_the_same_sequence(original, monkeypatch):
+@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+def test_worker_processes_give_the_same_sequence(original, monkeypatch, start_method):
     def everything():
         raw = []
         return [item.encode() for item in [*observations([original], Settings(timezone="UTC"), raw.append), *raw]]
 
     alone = everything()
     monkeypatch.setattr(workers, "WORTH_A_PROCESS", 0)
+    context = multiprocessing.get_context(start_method)
+    monkeypatch.setattr(multiprocessing, "get_context", lambda _: context)
     assert everything() == alone
 
 

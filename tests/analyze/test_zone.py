@@ -5,6 +5,7 @@ import pytest
 from condor_triage.config.settings import Settings
 from tests.analyze.inputs import analysis, copy, restamp
 from tests.support import recordings
+from tests.support.story import START
 
 FORM = "%m/%d/%y %H:%M:%S"
 
@@ -31,3 +32,10 @@ def test_logs_that_share_no_moment_with_the_ads_but_miss_them_by_hours():
     [warning] = analysis(folder / "ads", folder / "log" / "CollectorLog", timezone="Asia/Tokyo").warnings
     assert "before the first ads" in warning
     assert "--timezone" in warning
+
+
+def test_hosts_in_different_zones(story):
+    for host, ahead in (("ap1.example.org", 0), ("ap2.example.org", 3600)):
+        story.banner(ahead, "SchedLog", "schedd", host=host)
+        story.ad(10, "Scheduler", host=host, DaemonStartTime=START)
+    assert "hosts differ in zone: ap2.example.org stamps in UTC+01:00" in story.analysis().warnings[0]

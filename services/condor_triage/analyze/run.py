@@ -69,8 +69,8 @@ def _diagnose_in_right_zone(saved: SavedInput, settings: Settings) -> Analysis:
         analysis = _diagnose(saved, settings, wrong.better)
         advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
     else:
-        cure = f"such as --timezone {wrong.better}" if wrong.better else "with --timezone"
-        advice = f"Logs and ads do not line up, and the diagnosis may be wrong. Name their zone, {cure}."
+        cure = f"Name their zone, such as --timezone {wrong.better}" if wrong.better else "Analyze one zone at a time"
+        advice = f"Logs and ads do not line up, and the diagnosis may be wrong. {cure}."
     analysis.warnings.insert(0, f"{wrong.finding} {advice}")
     return analysis
 

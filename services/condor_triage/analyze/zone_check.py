@@ -38,12 +38,14 @@ _PAIRS = (
     ("Negotiator", "LastNegotiationCycleTime0", "negotiator", _CYCLE.name, 1),
 )
 Place = tuple[str, str, str]
+_Pair = tuple[list[int], int, int]
+"""The times in a log, the slack, and the time in an ad that should be among them."""
 
 
 class WrongZone(NamedTuple):
     finding: str
     better: ZoneInfo | None
-    """A zone with the right offset."""
+    """A zone with the right offset, if one fits all hosts."""
 
 
 class ZoneCheck:
@@ -67,36 +69,39 @@ class ZoneCheck:
 
     def verdict(self, zone: tzinfo) -> WrongZone | None:
         """None if the logs were read in the right zone, or if nothing shows."""
-        if not (shift := self._shift()):
+        pairs: dict[str, list[_Pair]] = defaultdict(list)
+        for (place, slack), times in self._published.items():
+            logged = sorted(self._logged.get(place, ()))
+            pairs[place[0]] += [(logged, slack, time) for time in times if logged]
+        shifts = {host: shift for host in sorted(pairs) if (shift := _shift(pairs[host])) is not None}
+        host = next(filter(shifts.__getitem__, shifts), None)
+        if host is None:
             return None
-        moment = datetime.fromtimestamp(max(max(times) for times in self._published.values()), UTC)
-        offset = (moment.astimezone(zone).utcoffset() or timedelta()) + timedelta(seconds=shift)
+        moment = datetime.fromtimestamp(max(time for _, _, time in pairs[host]), UTC)
+        offset = (moment.astimezone(zone).utcoffset() or timedelta()) + timedelta(seconds=shifts[host])
         minutes = int(offset.total_seconds()) // 60
         words = f"UTC{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}" if minutes else "UTC"
-        return WrongZone(
-            f"The ads show that the logs are stamped in {words}, not in {zone}.", _zone_at(minutes, moment)
+        if len(set(shifts.values())) > 1:
+            return WrongZone(f"The ads show that hosts differ in zone: {host} stamps in {words}, not in {zone}.", None)
+        finding = f"The ads show that the logs are stamped in {words}, not in {zone}."
+        return WrongZone(finding, _zone_at(minutes, moment))
+
+
+def _shift(pairs: list[_Pair]) -> int | None:
+    """How many seconds later the logs put things than the ads do, if that shows."""
+
+    def agreeing(shift: int) -> int:
+        return sum(
+            bisect_left(logged, time + shift - slack) < bisect_left(logged, time + shift + slack + 1)
+            for logged, slack, time in pairs
         )
 
-    def _shift(self) -> int:
-        """How many seconds later the logs put things than the ads do."""
-        pairs = [
-            (sorted(self._logged[place]), slack, time)
-            for (place, slack), times in self._published.items()
-            for time in times
-            if place in self._logged
-        ]
-
-        def agreeing(shift: int) -> int:
-            return sum(
-                bisect_left(logged, time + shift - slack) < bisect_left(logged, time + shift + slack + 1)
-                for logged, slack, time in pairs
-            )
-
-        scores = {shift: agreeing(shift) for shift in range(-MAX_SHIFT, MAX_SHIFT + 1, STEP)}
-        best, runner_up = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
-        # Cycles come like clockwork, so a few fit any shift by chance.
-        stands_out = scores[best] > scores[runner_up] and scores[best] > 2 * scores[0]
-        return best if stands_out and 2 * scores[best] > len(pairs) else 0
+    scores = {shift: agreeing(shift) for shift in range(-MAX_SHIFT, MAX_SHIFT + 1, STEP)}
+    best, runner_up = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
+    if scores[0] and scores[best] <= 2 * scores[0]:
+        return 0
+    # Cycles come like clockwork, so a few fit any shift by chance.
+    return best if scores[best] > scores[runner_up] and 2 * scores[best] > len(pairs) else None
 
 
 def _zone_at(minutes: int, moment: datetime) -> ZoneInfo | None:
