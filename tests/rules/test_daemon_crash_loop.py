@@ -105,3 +105,10 @@ def test_daemons_that_reject_the_same_configuration_are_one_incident(story):
         die(story, 100, daemon, "exited with status 4", pid)
     [incident] = story.alarms()
     assert sorted(incident.culprits["daemon"]) == ["collector", "negotiator"]
+
+
+def test_the_same_crash_on_many_execute_nodes_is_one_incident(story):
+    for number in range(5):
+        die(story, 100 + 30 * number, "startd", "exited with status 4", host=f"ep{number}.example.org")
+    [incident] = story.alarms()
+    assert (incident.host, len(incident.chain)) == ("ep0.example.org", 4)

@@ -1,5 +1,6 @@
 """When daemons stopped without being told to, from the master's log or, failing that, from their own."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -169,8 +170,17 @@ def log_of(view: View, host: str, subject: str) -> Log | None:
 
 
 def program_of(master: Log, pid: str, time: int) -> str:
-    index = master[exits.SPAWNED].latest_by("pid", time).get(pid)
-    return "" if index is None else master[exits.SPAWNED].column("program")[index]
+    spawned = master[exits.SPAWNED]
+    pids = spawned.column("pid")
+    earlier = range(bisect_right(spawned.times, time) - 1, -1, -1)
+    return next((spawned.column("program")[index] for index in earlier if pids[index] == pid), "")
+
+
+def _next_start(master: Log, program: str, time: int) -> int | None:
+    spawned = master[exits.SPAWNED]
+    programs = spawned.column("program")
+    later = range(bisect_right(spawned.times, time), len(programs))
+    return next((spawned.times[index] for index in later if programs[index] == program), None)
 
 
 def _has_signs(log: Log, since: int) -> bool:
@@ -196,7 +206,7 @@ def _reaped(view: View, master: Log) -> Iterator[Death]:
 
 
 def _as_master_saw(view: View, master: Log, subject: str, program: str, time: int, how: str, seen: Series) -> Death:
-    back = master[exits.SPAWNED].between(time + 1).where("program", program.__eq__).next_time(time)
+    back = _next_start(master, program, time)
     evidence, reason, uncaught = lines(master, seen), "", False
     if own := log_of(view, master.host, subject):
         back = back or own[STARTING_UP].next_time(time)

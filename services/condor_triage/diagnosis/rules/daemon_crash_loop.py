@@ -70,7 +70,7 @@ def _from_logs(view: View, streak: deaths.Streak) -> Finding:
         alternatives=alternatives,
         ruled_out={} if how == deaths.VANISHED else {"daemon_hung": "The master did not kill it for not responding."},
         advice=_first_steps(how, bool(reasons), uncaught),
-        facts={"how": how, "crashes": str(count)},
+        facts={"how": how, "crashes": str(count), "reason": reasons[0] if reasons else ""},
     )
 
 
@@ -137,6 +137,14 @@ def _same_mistake(one: Finding, other: Finding) -> bool:
     return alike and how.startswith(("exited", "could not")) and abs(one.started - other.started) <= TOGETHER
 
 
+def _rolled_out(first: Finding, other: Finding) -> bool:
+    """One bad setting or release kills the same daemon in the same way on many hosts."""
+    alike = all(first.facts.get(fact) == other.facts.get(fact) for fact in ("how", "reason"))
+    telling = first.facts.get("reason") or (first.facts and first.subject not in CENTRAL)
+    close = other.started - first.started <= deaths.STREAK_GAP
+    return bool(first.host != other.host and first.subject == other.subject and alike and telling and close)
+
+
 def _stayed_down(crash: Finding, _effect: Finding) -> bool:
     """One crash of the collector that is followed by a long outage is reported as that outage."""
     return crash.subject in ("shared_port", "master") or (
@@ -181,6 +189,7 @@ RULE = Rule(
     consequences=(
         Consequence(KIND, KIND, "host", lead=5, when=caused_by("master", "shared_port")),
         Consequence(KIND, KIND, "host", lead=0, lag=deaths.LONGEST_BACKOFF, when=_same_mistake),
+        Consequence(KIND, KIND, "pool", lead=0, lag=deaths.STREAK_GAP, when=_rolled_out),
         Consequence(KIND, "collector_unreachable", "pool", when=_stayed_down),
         Consequence(
             KIND, "negotiator_stalled", "host", lead=330, when=caused_by("negotiator", "master", "shared_port")

@@ -39,7 +39,7 @@ KEEP_ALIVE_FAILED = Signature(
 
 def find(view: View) -> Iterator[Finding]:
     for master in view.logs("master"):
-        if master[CHILD_HUNG] or master[REAPED[0]]:
+        if master[CHILD_HUNG] or deaths.HUNG in master[REAPED[0]].column("how"):
             yield from _killed(view, master)
     for startd in view.logs("startd"):
         if startd[CHILD_HUNG]:

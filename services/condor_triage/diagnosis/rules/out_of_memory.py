@@ -12,13 +12,14 @@ from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.resources import NO_MEMORY, own_failures
 from condor_triage.diagnosis.spells import read_through, spells
-from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 
 KIND = "out_of_memory"
 GAP = 1800
+KILLS = (deaths.SIGKILL, deaths.VANISHED)
 AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
 RESIDENT, INSTALLED = "MonitorSelfResidentSetSize", "DetectedMemory"
 
@@ -39,11 +40,13 @@ def find(view: View) -> Iterator[Finding]:
     for log in view.logs():
         if log[NO_MEMORY[0]] or log[ALLOCATION_FAILED[0]]:
             yield from _refused(view, log)
-    killed = [
-        death for death in deaths.deaths(view) if death.how in (deaths.SIGKILL, deaths.VANISHED) or death.uncaught
-    ]
-    for streak in deaths.streaks(view, killed):
-        yield from _killed(view, streak)
+    for host in sorted(
+        {ads.host for ad_type in AD_TYPES.values() for ads in view.ads(ad_type) if _was_large(view, ads)}
+    ):
+        for name in sorted({log.host for log in view.logs() if same_host(log.host, host)}):
+            killed = [death for death in deaths.deaths(view, name) if death.how in KILLS or death.uncaught]
+            for streak in deaths.streaks(view, killed):
+                yield from _killed(view, streak)
     yield from _swollen(view)
 
 
@@ -118,6 +121,10 @@ def _swollen(view: View) -> Iterator[Finding]:
                         culprits={"daemon": [daemon]},
                         evidence=attributes(ads, run[-1], RESIDENT, INSTALLED),
                     )
+
+
+def _was_large(view: View, ads: AdHistory) -> bool:
+    return any(_share(sample) >= view.thresholds["share_when_killed"] for sample in ads.between(view.since))
 
 
 def _share(sample: AdSample) -> float:
