@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -99,3 +100,12 @@ def test_it_needs_none_of_the_live_packages(faulty):
     done = subprocess.run([sys.executable, "-c", program, "analyze", faulty, *UTC], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert RECORDING in done.stdout
+
+
+def test_an_interrupted_run_leaves_no_copy_of_its_input(tmp_path):
+    command = [sys.executable, "-m", "condor_triage", "analyze", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        process.stdin.write(line(0, "x").encode() * 200_000)  # returns once most of it has been copied
+        assert list(tmp_path.iterdir())
+        process.terminate()
+    assert (process.returncode, list(tmp_path.iterdir())) == (143, [])

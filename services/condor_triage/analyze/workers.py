@@ -12,6 +12,7 @@ from condor_triage.analyze import bundles
 from condor_triage.analyze.merging import merged, read_logs
 from condor_triage.analyze.reading import Job, Log, Ranked
 from condor_triage.analyze.survey import Part
+from condor_triage.logs.block import MAX_LINE
 from condor_triage.logs.stream import BLOCK_BYTES
 from condor_triage.runtime.worker import become_worker
 
@@ -19,8 +20,9 @@ WORTH_A_PROCESS = 24 << 20
 """Bytes of log."""
 MAX_WORKERS = 3
 BUNDLES_AHEAD = 6
+CHUNK = BLOCK_BYTES - MAX_LINE  # with the unfinished line before it, still one block
 LARGE_LOGS = 8
-"""So many logs are read in whole blocks, and the others in eighths: what is scanned waits in memory for its turn."""
+"""So many logs are read in whole chunks, and the others in eighths: what is scanned waits in memory for its turn."""
 
 
 def read_in_parallel(logs: list[list[Part]], job: Job) -> Generator[Ranked, None, None]:
@@ -32,7 +34,7 @@ def read_in_parallel(logs: list[list[Part]], job: Job) -> Generator[Ranked, None
     loads = [0] * len(shares)
     for place, number in enumerate(sorted(range(len(logs)), key=sizes.__getitem__, reverse=True)):
         lightest = loads.index(min(loads))
-        shares[lightest].append(Log(number, logs[number], BLOCK_BYTES if place < LARGE_LOGS else BLOCK_BYTES // 8))
+        shares[lightest].append(Log(number, logs[number], CHUNK if place < LARGE_LOGS else CHUNK // 8))
         loads[lightest] += sizes[number]
     if not in_parallel:
         yield from read_logs(shares[0], job)

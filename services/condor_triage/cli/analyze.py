@@ -3,8 +3,10 @@
 import gc
 import os
 import shutil
+import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import click
@@ -64,6 +66,7 @@ def command(
     if html and not html.parent.is_dir():
         raise UserError(f"{html}: its folder does not exist")
     gc.set_threshold(100_000)  # a run makes millions of short-lived tuples and next to no cycles
+    _clean_up_when_interrupted()
     progress = _ProgressLine() if sys.stderr.isatty() else None
     try:
         analysis = analyze(paths, settings, progress, backdrops=output_format == "markdown")
@@ -79,6 +82,13 @@ def command(
         _write_page(analysis, html)
     if fail_on and any(SEVERITY_RANK[item.severity] >= SEVERITY_RANK[fail_on] for item in analysis.incidents):
         sys.exit(1)
+
+
+def _clean_up_when_interrupted() -> None:
+    """Unpacked logs must not stay behind, and the status must not be that of --fail-on."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        usual = signal.signal(number, lambda received, _: sys.exit(128 + received))
+        click.get_current_context().call_on_close(partial(signal.signal, number, usual))
 
 
 def _print(analysis: Analysis, output_format: str, everything: bool) -> None:
