@@ -44,21 +44,21 @@ class Work:
     def __init__(self, point: AccessPoint, view: View) -> None:
         self.point, self._since, self._short = point, view.since, int(view.thresholds["short_run"])
 
-    def nodes_in_trouble(self, since: int) -> set[str]:
-        """Nodes that lately lost three of four jobs in a row. This runs all day on a healthy pool, so it is cheap."""
-        jobs = set().union(*(self.point.events(signature, since).column("job") for signature in ENDINGS))
-        found = set()
-        for starts in (self.point.events(signature, since - self._short) for signature in JOINS if jobs):
-            nodes, lost = starts.column("node"), list(map(jobs.__contains__, starts.column("job")))
-            fates: dict[str, list[bool]] = {node: [] for node in compress(nodes, lost)}
-            for node, fate in compress(zip(nodes, lost, strict=True), map(fates.__contains__, nodes)):
-                fates[node].append(fate)
-            for node, row in fates.items():
-                if any(
-                    sum(last := row[max(end - 3, 0) : end + 1]) >= 0.75 * len(last) for end in compress(count(), row)
-                ):
-                    found.add(node)
+    def nodes_in_trouble(self, since: int, least: float) -> set[str]:
+        """Nodes that lately lost a job, and most of those before it. This runs all day, so it is cheap."""
+        if not (news := self._ended_jobs(since)):
+            return set()
+        found, jobs = set(), self._ended_jobs(since - self._short)
+        for starts in (self.point.events(signature, since - self._short) for signature in JOINS):
+            nodes, started = starts.column("node"), starts.column("job")
+            fates: dict[str, list[bool]] = {node: [] for node in compress(nodes, map(news.__contains__, started))}
+            for node, job in compress(zip(nodes, started, strict=True), map(fates.__contains__, nodes)):
+                fates[node].append(job in jobs)
+            found |= {node for node, row in fates.items() if _on_a_losing_streak(row, round(least))}
         return found
+
+    def _ended_jobs(self, since: int) -> set[str]:
+        return set().union(*(self.point.events(signature, since).column("job") for signature in ENDINGS))
 
     def runs_on(self, nodes: set[str]) -> list[Run]:
         return self._runs(nodes, self._since - self._short)
@@ -149,6 +149,13 @@ class Work:
                 # Newer shadows log a hold as an eviction.
                 failures[job, pid] = (time, HELD if abs(held.get(job, 0) - time) <= 5 else detail or how)
         return failures
+
+
+def _on_a_losing_streak(lost: list[bool], length: int) -> bool:
+    """Three quarters of some `length` runs in a row were lost, or of the first few: it may have begun earlier."""
+    return any(
+        sum(last := lost[max(end - length + 1, 0) : end + 1]) >= 0.75 * len(last) for end in compress(count(), lost)
+    )
 
 
 def _between(runs: list[Run], start: int, end: int) -> list[Run]:

@@ -36,7 +36,12 @@ class Suspect:
 def find(view: View) -> Iterator[Finding]:
     work = [Work(point, view) for point in access_points(view)]
     # A node that was cleared before needs no second trial until something new is known of it.
-    candidates = {node for item in work for node in item.nodes_in_trouble(view.since + HOUR - RETRIAL) if node}
+    candidates = {
+        node
+        for item in work
+        for node in item.nodes_in_trouble(view.since + HOUR - RETRIAL, view.thresholds["count"])
+        if node
+    }
     candidates.update(node for old in view.previous for node in old.facts["nodes"].split())
     if not candidates:
         return

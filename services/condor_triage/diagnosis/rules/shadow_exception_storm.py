@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from condor_triage.diagnosis import storms
 from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason, once_per_job
+from condor_triage.diagnosis.blame import on_its_node
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
@@ -18,6 +19,7 @@ from condor_triage.diagnosis.view import View, same_host
 
 KIND = "shadow_exception_storm"
 HUNG = "shadows_hung_on_filesystem"
+STARTER_DIED = "the starter died as it began; its StarterLog has the reason"
 EXITS = outcomes.SHADOW_FAILED[0]
 SIGNS = (outcomes.SHADOW_EXCEPTED, outcomes.STARTER_ERROR, outcomes.SHADOW_CRASHED)
 HOLDS = (outcomes.JOB_HELD_BY_SHADOW, outcomes.JOB_HELD[0])
@@ -47,7 +49,7 @@ def _starters_dead_on_arrival(point: AccessPoint, since: int) -> Series:
     started = dict(zip(offered.column("pid"), offered.times, strict=True))
     rows = enumerate(zip(vanished.times, vanished.column("pid"), strict=True))
     dead = vanished.pick([index for index, (time, pid) in rows if 0 <= time - started.get(pid, 0) <= storms.BURST])
-    dead.fields["reason"] = ["the starter died as it began; its StarterLog has the reason"] * len(dead.times)
+    dead.fields["reason"] = [STARTER_DIED] * len(dead.times)
     return dead
 
 
@@ -108,6 +110,11 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
         )
 
 
+def _kills_starters(cause: Finding, effect: Finding) -> bool:
+    on_that_node = same_host(cause.host, effect.host) or on_its_node(cause, effect)
+    return effect.facts.get("reason") == STARTER_DIED and "node" in cause.culprits and on_that_node
+
+
 def blind_spots(view: View) -> dict[str, str]:
     if view.logs("schedd", "shadow") or view.ads("Scheduler"):
         return {}
@@ -150,5 +157,6 @@ RULE = Rule(
     attributes={"Scheduler": ("JobsExitException", "JobsExited")},
     thresholds={**storms.thresholds(count=10, share=0.1), "count_for_critical": 50},
     lookback=storms.HOUR,
+    consequences=(Consequence("disk_full", KIND, "pool", when=_kills_starters),),
     blind_spots=blind_spots,
 )
