@@ -58,6 +58,12 @@ def test_a_condition_must_last_and_follows_the_pools_limit(story, analyze, until
     assert found == [("queue_mostly_held", True)] * fires
 
 
+def test_a_misspelt_attribute_is_a_blind_spot(story, analyze):
+    story.ad(0, "Scheduler", TotalHeldJobs=300)
+    result = analyze('[rules.conditions.a]\nad = "Scheduler"\nwhen = "TotalHeldJob > totalheldjobs"')
+    assert "No Scheduler ad has TotalHeldJob;" in result.stdout
+
+
 def test_a_rule_can_be_kept_to_some_pools(story, analyze):
     story.line(5, "SchedLog", "something odd")
     rule = '[rules.signatures.odd]\nmatch = "something odd"\npools = "grid"'

@@ -109,8 +109,15 @@ def _condition_rule(name: str, own: SiteCondition) -> Rule:
         attributes={own.ad: wanted},
         thresholds={**own.limits, "seconds": own.seconds},
         lookback=LONGEST_WINDOW,
+        blind_spots=partial(_absent_attributes, name, own.ad, wanted),
         version=zlib.crc32(repr((own.ad, own.when)).encode()),
     )
+
+
+def _absent_attributes(name: str, ad_type: str, wanted: tuple[str, ...], view: View) -> dict[str, str]:
+    seen = {attribute for ads in view.ads(ad_type) for attribute in ads.samples[-1].attributes}
+    absent = [attribute for attribute in wanted if attribute not in seen]
+    return {name: f"No {ad_type} ad has {', '.join(absent)}; is it spelt right?"} if absent else {}
 
 
 def _find_ads(
