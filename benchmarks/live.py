@@ -6,7 +6,6 @@ Linux only. The broker needs Java 17 and Maven, and shares the machine's cores w
 """
 
 import argparse
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks import workload
+from benchmarks.shipper import Row, cpu_seconds, peak_megabytes
 from condor_triage.bus import checkpoints
 from condor_triage.bus.interface import Bus, Outgoing, Topic
 from condor_triage.bus.kafka import KafkaBus
@@ -27,7 +27,6 @@ from tests.support.kafka import Cluster, env
 from tests.support.processes import DECISIVE_LINES, Service, append
 
 IDLE_SECONDS = 30
-Row = tuple[str, str, str]
 
 
 class Alarms:
@@ -66,15 +65,6 @@ class Alarms:
         self._reader.close()
 
 
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) // 1024
-
-
 def quiet_logs(folder: Path) -> Path:
     folder.mkdir()
     for name, _ in DECISIVE_LINES:
@@ -87,7 +77,7 @@ def idle(what: str, goal: str, service: Service) -> Row:
     before = cpu_seconds(service.process.pid)
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(service.process.pid) - before) / IDLE_SECONDS
-    return what, goal, f"{share:.1%} of a core, {peak_megabytes(service.process.pid)} MB"
+    return what, goal, f"{share:.1%} of a core, {peak_megabytes(service.process.pid):.0f} MB"
 
 
 def watch(folder: Path) -> Iterator[Row]:

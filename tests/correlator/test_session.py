@@ -14,6 +14,7 @@ from condor_triage.correlator import shard
 from condor_triage.correlator.session import Session
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.messages.dead_letter import DeadLetter
+from condor_triage.messages.incident import Incident
 from condor_triage.messages.observations import Forget, Heartbeat, Tick, decode_observation
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.stage import Stage
@@ -200,3 +201,16 @@ def test_observations_are_not_skipped_after_their_topic_was_made_anew(world, tmp
         world.restart()
         world.run(30, ["ap2"])
         assert "ap2" in [source.host for source in current_coverage(bus)[0].sources]
+
+
+def test_a_backlog_that_arrives_before_the_first_tick_after_an_outage_is_late(world):
+    backlog = [item for item in sequence("daemon_crash_loop") if item.type == "log_batch"]
+    world.now = backlog[0].at - 600
+    world.bus.publish(outgoing([world.beat().model_copy(update={"pool": "daemon_crash_loop", "interval": 0})]))
+    world.run(30)
+    world.now = backlog[-1].at + 7200
+    world.bus.publish(outgoing(backlog))
+    world.restart()
+    world.run(30)
+    revisions = [Incident.model_validate_json(record.value) for record in read_all(world.bus, Topic.INCIDENTS)]
+    assert {(incident.kind, incident.late) for incident in revisions} == {("daemon_crash_loop", True)}

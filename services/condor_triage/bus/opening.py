@@ -8,6 +8,8 @@ from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.runtime.disk import bus_budget, state_dir
 
+MIN_BUDGET = 16 * 2**20
+
 
 def open_bus(settings: Settings) -> Bus:
     """Kafka if servers are set, else the embedded bus. Kafka is not contacted before the first call."""
@@ -17,6 +19,8 @@ def open_bus(settings: Settings) -> Bus:
         return KafkaBus(settings.kafka)
     from condor_triage.bus.sqlite import SqliteBus
 
+    if settings.budget < MIN_BUDGET:
+        raise UserError(f'budget is {settings.budget:,} bytes; give at least 16 MiB, with a unit, such as "2GiB"')
     try:
         return SqliteBus(state_dir(settings, "bus"), bus_budget(settings), settings.min_free)
     except BusError as error:

@@ -71,7 +71,7 @@ class Clients:
             KafkaProducer,
             enable_idempotence=True,
             compression_type="zstd",
-            batch_size=128 * 1024,
+            batch_size=MAX_RECORD_BYTES,  # only one batch for each partition is under way at a time
             max_request_size=MAX_RECORD_BYTES + 100_000,
             max_block_ms=CONNECT_SECONDS * 1000,
             allow_auto_create_topics=False,
