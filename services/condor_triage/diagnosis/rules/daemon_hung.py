@@ -208,7 +208,7 @@ RUNBOOK = Runbook(
             "<SUBSYS>_NOT_RESPONDING_TIMEOUT shortens the outage, but can kill a daemon that is merely busy."
         ),
     ),
-    checked="23.9.6 daemons (schedd, negotiator, collector); starters and the master from the source of 25.14",
+    checked="23.9.6 daemons (all five long-lived ones); starters and the master from the source of 25.14",
     charts=(EventChart("Kills for not responding", CHILD_HUNG.name),),
 )
 
