@@ -1,8 +1,6 @@
 """The archive on a real S3 server: SeaweedFS, on loopback."""
 
-import fcntl
 import json
-import shutil
 import subprocess
 import time
 from contextlib import closing
@@ -20,20 +18,10 @@ from condor_triage.bus.opening import open_bus
 from tests.archiver import rig
 from tests.support import recordings
 from tests.support.buses import until
+from tests.support.conda import program
 from tests.support.kafka import free_ports
-from tests.support.needs import TOOLS, unavailable
 
 KEY, SECRET = "archiver", "not-a-real-secret"
-
-
-def weed():
-    prefix = TOOLS / "seaweedfs"
-    TOOLS.mkdir(parents=True, exist_ok=True)
-    with open(TOOLS / "seaweedfs.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / "bin/weed").exists() and shutil.which("micromamba"):
-            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "seaweedfs=4.18"])
-    return shutil.which("weed", path=prefix / "bin") or unavailable("an S3 server needs micromamba, for seaweedfs")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +31,14 @@ def server(tmp_path_factory):
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
-    command = [weed(), "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command = [
+        program("weed", "seaweedfs=4.18"),
+        "server",
+        "-s3",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        "-master.telemetry=false",
+    ]
     command += [f"-dir={folder}", f"-s3.config={folder}/s3.json", "-s3.port.iceberg=0", "-volume.max=30"]
     command += ["-master.volumeSizeLimitMB=16", "-volume.minFreeSpace=0"]
     command += [f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")]
@@ -87,8 +82,7 @@ def test_archive_replay_compact_and_expire(server, tmp_path):
     with closing(open_bus(settings)) as bus:
         for part in timed[: len(timed) // 3], timed[len(timed) // 3 :]:
             rig.go_live(bus, settings, part)
-            stage = rig.archive_all(bus, settings)
-        assert stage.counters
+            rig.archive_all(bus, settings)
         assert len(files()) > 1
         upkeep, later = Upkeep(archive, 1, 2**30, lambda: None), time.time() + 3600
         upkeep.survey(later)

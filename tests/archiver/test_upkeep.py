@@ -132,3 +132,11 @@ def test_size_gives_up_old_days_then_text_and_leaves_no_checkpoint_without_its_s
     second_day = [4, 5, 6, 7]
     assert left(12) == {"raw": [7], "checkpoints": [5], "observations": second_day, "incidents": second_day}
     assert left(7) == {"raw": [], "checkpoints": [], "observations": [6, 7], "incidents": second_day}
+
+
+def test_what_is_dated_in_the_future_does_not_crowd_out_the_present(archive, tmp_path):
+    fill(archive, [5000 * DAY, 9 * DAY], Stream.RAW)
+    for segment, written in zip(segments(archive, Stream.RAW), (9 * DAY, DAY), strict=True):
+        os.utime(tmp_path / segment.key, (START, START + written))
+    tend(archive, START + 9 * DAY, max_size=3 * BLOCK // 2)
+    assert [item.first for item in segments(archive, Stream.RAW)] == [1]

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Protocol
 
 from condor_triage.logs.redaction import redact
 from condor_triage.messages.snapshot import Ad, Value
 
 Wanted = Mapping[str, Iterable[str]]
 """Attribute names by ad type."""
-RawAd = Mapping[str, object]
-"""Literal values by attribute name in lower case."""
 
 AD_TYPES = ("Collector", "DaemonMaster", "Negotiator", "Scheduler", "Submitter")
 IDENTITY = ("MyType", "Name", "Machine", "LastHeardFrom", "MyCurrentTime")
@@ -17,9 +16,14 @@ MAX_TEXT = 2000
 _SECRET_NAMES = ("claimid", "capability", "token", "password", "secret", "sessionkey")
 
 
+class RawAd(Protocol):
+    def get(self, key: str, /) -> object:
+        """The literal value of an attribute, by its name in lower case. None for an expression."""
+
+
 def clean(text: str) -> str:
     """Text from a pool, made fit to be stored."""
-    return redact(text.encode(errors="replace").decode())[:MAX_TEXT]
+    return redact(text[: 2 * MAX_TEXT].encode(errors="replace").decode())[:MAX_TEXT]
 
 
 def whole(raw: RawAd, name: str) -> int | None:

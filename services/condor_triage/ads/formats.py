@@ -1,8 +1,11 @@
-"""Streams the ads in the text that `condor_status -json` or `-long` prints."""
+"""Streams the ads in the text that `condor_status -json` or `-long` prints.
+
+A slot has hundreds of attributes, of which a handful are wanted. So an ad is kept as text, and searched on demand.
+"""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from condor_triage.ads.attributes import RawAd
@@ -10,110 +13,130 @@ from condor_triage.ads.attributes import RawAd
 MAX_AD_CHARS = 4_000_000
 CHUNK = 1 << 20
 
-JSON_START = re.compile(r'^[ \t]*(?:\[\s*)?(\{\s*"\w+"\s*:)', re.MULTILINE)
-ASSIGNMENT = re.compile(r"^[ \t]*[A-Za-z_]\w* = \S", re.MULTILINE)
-_BETWEEN_OBJECTS = re.compile(r"[\s,]*")
-_NEXT_LIST = re.compile(r'\[\s*(?=\{\s*"|\])|\{\s*"')
-_BLANK_LINE = re.compile(r"\n[ \t]*\n")
-_NUMBER = re.compile(r"-?\d{1,19}(\.\d*(?:[eE][-+]?\d+)?|[eE][-+]?\d+)?")
-_STRING = re.compile(r'"((?:[^"\\]|\\.|\\(?="$))*)"')
-_JSON_EXPRESSION = "/Expr("
+JSON_START = re.compile(r'^[ \t]*+(?:\[\s{0,200}+)?\{\s{0,200}+"\w+"\s*:', re.MULTILINE)
+ASSIGNMENT = re.compile(r"^[ \t]*+([A-Za-z_]\w*+) = \S", re.MULTILINE)
+_NEXT_ITEM = re.compile(r"[^\s,]")
+_NEXT_LIST = re.compile(r'\[\s{0,200}+(?=\{\s{0,200}+"|\])|\{\s{0,200}+"')
+_BLANK_LINE = re.compile(r"\n[ \t]*+\n")
+_INDENT = re.compile(r"\n[ \t]+")
+_NUMBER = re.compile(r"-?\d{1,19}(\.\d*(?:[eE][-+]?\d+)?|[eE][-+]?\d+)?", re.ASCII)
+_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 class Damaged(Exception):
     """The text cannot be read any further. The ads before this point have been yielded."""
 
 
-def json_ads(head: str, rest: TextIO, names: Iterable[str]) -> Iterator[RawAd]:
-    """Also reads several lists in a row, and one ad a line."""
-    keys = {name.lower() for name in names}
-    decode = json.JSONDecoder(strict=False).raw_decode
-    buffer, place, in_list, ended = head, 0, False, False
+class _TextAd:
+    """Each attribute is on a line that starts as `pattern` does, with `%s` for its name."""
+
+    def __init__(self, text: str, pattern: bytes, literal: Callable[[str], object]) -> None:
+        self._text, self._pattern, self._literal = text, pattern, literal
+        self._lowered = text.encode("ascii", "replace").lower()  # of the same length, which str.lower is not
+
+    def get(self, key: str, /) -> object:
+        start = self._lowered.find(opening := self._pattern % key.encode())
+        if start < 0:
+            return None
+        start += len(opening)
+        return self._literal(self._text[start : self._lowered.find(b"\n", start)].strip())
+
+
+class _Buffer:
+    def __init__(self, head: str, rest: TextIO) -> None:
+        self.text, self.place, self._rest = head, 0, rest
+
+    def extend(self) -> bool:
+        """False at the end."""
+        if len(self.text) - self.place > MAX_AD_CHARS:
+            raise Damaged(f"an ad is malformed, or over the limit of {MAX_AD_CHARS:,} characters")
+        more = self._rest.read(CHUNK)
+        self.text, self.place = self.text[self.place :] + more, 0
+        return bool(more)
+
+    def seek(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        while not (found := pattern.search(self.text, self.place)):
+            self.place = max(self.place, len(self.text) - 500)
+            if not self.extend():
+                return None
+        self.place = found.start()
+        return found
+
+
+def json_ads(head: str, rest: TextIO) -> Iterator[RawAd]:
+    """Also reads several lists in a row, one ad a line, and prompts and banners around them."""
+    buffer = _Buffer(head, rest)
+    while start := buffer.seek(_NEXT_LIST):
+        if start[0][0] == "{":
+            yield _json_ad(buffer)
+            continue
+        buffer.place = start.end()
+        while (item := buffer.seek(_NEXT_ITEM)) and item[0] != "]":
+            yield _json_ad(buffer)
+        if not item:
+            raise Damaged("cut off before the closing ]")
+
+
+def _json_ad(buffer: _Buffer) -> RawAd:
+    text, start = buffer.text, buffer.place
+    if text.startswith('{\n  "', start):  # HTCondor's own layout
+        end = text.find("\n}", start)
+        if end > 0 and text.find("\n{", start, end) < 0:
+            buffer.place = end + 2
+            return _TextAd(text[start : end + 1], b'\n  "%s":', _json_literal)
     while True:
-        if len(buffer) - place < CHUNK // 4 and not ended:
-            more = rest.read(CHUNK)
-            buffer, place, ended = buffer[place:] + more, 0, not more
-            continue
-        if not in_list:
-            # Prompts and banners may stand around a list.
-            start = _NEXT_LIST.search(buffer, place)
-            if start is None:
-                if ended:
-                    return
-                place = max(place, len(buffer) - 100)
-                continue
-            in_list = start[0][0] == "["
-            place = start.end() if in_list else start.start()
-        place = _BETWEEN_OBJECTS.match(buffer, place).end()  # type: ignore[union-attr]
-        if place == len(buffer):
-            if ended:
-                raise Damaged("cut off before the closing ]")
-            continue
-        if buffer[place] == "]":
-            in_list, place = False, place + 1
-            continue
         try:
-            ad, place = decode(buffer, place)
+            ad, buffer.place = _decode(buffer.text, buffer.place)
         except RecursionError:
             raise Damaged("a value is nested too deeply") from None
         except ValueError:
-            if len(buffer) - place > MAX_AD_CHARS:
-                raise Damaged(f"an ad is not valid JSON, or is over {MAX_AD_CHARS:,} characters") from None
-            if ended:
-                whole_ad_follows = "\n}" in buffer[place:]
-                raise Damaged("an ad is not valid JSON" if whole_ad_follows else "cut off inside an ad") from None
-            more = rest.read(CHUNK)
-            buffer, place, ended = buffer[place:] + more, 0, not more
+            if not buffer.extend():
+                ends_whole = buffer.text.rstrip().endswith(("]", "}"))
+                raise Damaged("an ad is not valid JSON" if ends_whole else "cut off inside an ad") from None
             continue
         if not isinstance(ad, dict):
             raise Damaged("the list holds something other than ads")
-        yield {
-            key: value
-            for name, value in ad.items()
-            if (key := name.lower()) in keys and not (isinstance(value, str) and value.startswith(_JSON_EXPRESSION))
-        }
+        return {name.lower(): _unless_expression(value) for name, value in ad.items()}
 
 
-def long_ads(head: str, rest: TextIO, names: Iterable[str]) -> Iterator[RawAd]:
+def _json_literal(text: str) -> object:
+    try:
+        return None if text.startswith(("[", "{")) else _unless_expression(_decode(text)[0])
+    except ValueError:
+        raise Damaged("an ad is not valid JSON") from None
+
+
+def _unless_expression(value: object) -> object:
+    return None if isinstance(value, str) and value.startswith("/Expr(") else value
+
+
+def long_ads(head: str, rest: TextIO) -> Iterator[RawAd]:
     """Lines that assign nothing, such as prompts and banners, are passed over."""
-    keys = {name.lower() for name in names}
-    buffer = head
+    buffer = _Buffer(head, rest)
     while True:
-        *blocks, buffer = _BLANK_LINE.split(buffer)
-        for block in blocks:
-            if ad := _long_ad(block, keys):
-                yield ad
-        if len(buffer) > MAX_AD_CHARS:
-            raise Damaged(f"an ad is over {MAX_AD_CHARS:,} characters; a blank line must follow each")
-        if not (more := rest.read(CHUNK)):
+        *blocks, buffer.text = _BLANK_LINE.split(buffer.text)
+        yield from map(_long_ad, filter(ASSIGNMENT.search, blocks))
+        if not buffer.extend():
             break
-        buffer += more
-    # The final blank line is often lost in pasting, so only an ad that looks unfinished counts as cut off.
-    last = _long_ad(buffer, keys)
-    if ASSIGNMENT.search(buffer) and not ("mytype" in last and "name" in last and _ends_whole(buffer)):
-        raise Damaged("cut off inside an ad")
-    if last:
-        yield last
+    # The last blank line is often lost in pasting. Attributes come in alphabetical order, and an ad that has been
+    # through a collector has UpdatesTotal: one that stops short of that is cut off.
+    if names := ASSIGNMENT.findall(buffer.text):
+        is_whole = names[-1].lower() >= "updatestotal"
+        yield _long_ad(buffer.text if is_whole else buffer.text.rpartition("\n")[0])
+        if not is_whole:
+            raise Damaged("may be cut off, since no blank line ends its last ad")
 
 
-def _ends_whole(block: str) -> bool:
-    """Attributes are printed in alphabetical order, and every ad from a collector has UpdateSequenceNumber or later."""
-    return block.endswith("\n") or block.rpartition("\n")[2].lstrip().lower() >= "update"
+def _long_ad(block: str) -> RawAd:
+    text = f"\n{block}\n"
+    indented = block[-2000:].rpartition("\n")[2][:1].isspace() or block[:1].isspace()
+    return _TextAd(_INDENT.sub("\n", text) if indented else text, b"\n%s = ", _long_literal)
 
 
-def _long_ad(block: str, keys: set[str]) -> RawAd:
-    ad: dict[str, object] = {}
-    for line in block.split("\n"):
-        name, _, value = line.partition(" = ")
-        if (key := name.strip().lower()) in keys:
-            ad[key] = _literal(value.strip())
-    return ad
-
-
-def _literal(value: str) -> object:
-    """None for an expression."""
-    if string := _STRING.fullmatch(value):
-        return string[1].replace('\\"', '"')
-    if number := _NUMBER.fullmatch(value):
-        return float(value) if number[1] else int(value)
-    return {"true": True, "false": False}.get(value.lower())
+def _long_literal(text: str) -> object:
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        inner = text[1:-1]
+        return None if '"' in inner.replace('\\"', "") else inner.replace('\\"', '"')
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[1] else int(text)
+    return {"true": True, "false": False}.get(text.lower())

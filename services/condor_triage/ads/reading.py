@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import IO
 
 from condor_triage.ads import formats
-from condor_triage.ads.attributes import IDENTITY, Projection, Wanted, clean, text, whole
-from condor_triage.ads.summary import SLOT_ATTRIBUTES, Summary, split
+from condor_triage.ads.attributes import Projection, Wanted, clean, text, whole
+from condor_triage.ads.summary import Summary, split
 from condor_triage.messages.snapshot import Ad, Node, Snapshot
 
 HEAD_BYTES = 65_536
@@ -20,9 +20,10 @@ _STAMP = re.compile(
     r"(?<!\d)(\d{4})-?(\d\d)-?(\d\d)[T_-]?(\d\d)[:_-]?(\d\d)(?:[:_-]?(\d\d))?(?:\.\d+)?Z", re.IGNORECASE
 )
 _AD_ATTRIBUTE = re.compile(
-    r'(?:^[ \t]*|")(?:MyType|MyAddress|AddressV1|CondorVersion|LastHeardFrom)(?: = |"\s*:)', re.I | re.MULTILINE
+    r'(?:^[ \t]*+|")(?:MyType|MyAddress|AddressV1|CondorVersion|LastHeardFrom)(?: = |"\s*:)', re.I | re.MULTILINE
 )
 _LOG_HEADER = re.compile(r"^(?:\d[\d/-]+[ T]\d\d:\d\d|\d{10}[ .]|[A-Z][a-z]{2} [ \d]\d \d\d:)", re.MULTILINE)
+_EMPTY_LIST = re.compile(r"^\[\s*+\]", re.MULTILINE)
 _ERROR_FILE = re.compile(r"\.err(?:\.gz)?$", re.IGNORECASE)
 _DUMP_FILE = re.compile(r"\.(?:json|long|ads?)(?:\.gz)?$", re.IGNORECASE)
 
@@ -88,23 +89,24 @@ def _read(dump: Dump, stream: io.TextIOWrapper, projection: Projection) -> Dump:
         dump.error, dump.whole = clean(" ".join(head.split())), False
         return dump
     as_json = formats.JSON_START.search(head) or not formats.ASSIGNMENT.search(head)
-    names = [*IDENTITY, *SLOT_ATTRIBUTES, "ScheddName", *(name for of in projection.names.values() for name in of)]
     summary, newest, count, used, jobs = Summary(projection), 0, 0, 0, 0
     try:
-        for raw in (formats.json_ads if as_json else formats.long_ads)(head, stream, names):
+        for raw in (formats.json_ads if as_json else formats.long_ads)(head, stream):
             count += 1
             used += summary.add(raw)
-            jobs += text(raw, "mytype") == "Job"
+            jobs += not used and text(raw, "mytype") == "Job"
             heard = whole(raw, "lastheardfrom") or whole(raw, "mycurrenttime") or 0
             if newest < heard < LATEST_TIME:
                 newest = heard
     except formats.Damaged as damage:
-        dump.problem, dump.whole = f"{damage}; the {count:,} ads before that were read", False
+        dump.problem, dump.whole = f"{damage}; ads read: {count:,}", False
     dump.ads, dump.nodes = summary.ads, list(summary.nodes.values())
     dump.at = dump.at or newest or None
     if not head.strip():
         # The tool failed or was killed, or found no ad.
-        dump.problem, dump.whole = "empty", False
+        dump.problem, dump.whole = "is empty", False
+    elif not (count or dump.problem or _EMPTY_LIST.search(head)):
+        dump.problem, dump.whole = "holds no ads; save the output of condor_status -any -json", False
     elif count and not used and not dump.problem:
         what = "job ads" if jobs else "no daemon or slot ads with a MyType"
         dump.problem, dump.whole = f"holds {what}; save the output of condor_status -any -json", False

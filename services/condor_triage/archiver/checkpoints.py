@@ -1,9 +1,12 @@
-"""The engine's state once a day, from which a replay can start."""
+"""The engine's state a few times a day, from which a replay can start."""
 
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import Folder, Segment, Stream, day_of, folder_name, plausible
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.errors import UserError
+
+EVERY = 6 * 3600
+"""It divides a day, so that each day can be replayed without the one before."""
 
 
 def save(archive: Archive, pool: str, run: str, next_seq: int, at: int, checkpoint: bytes) -> Segment:

@@ -1,11 +1,10 @@
 """Whether the archive can be written, and how full it is."""
 
-import os
 import time
 from collections.abc import Iterable
 
-from condor_triage.archiver.layout import ROOT
-from condor_triage.archiver.opening import open_for_writing, size_limit
+from condor_triage.archiver.archive import Archive
+from condor_triage.archiver.opening import size_limit, store_of
 from condor_triage.archiver.upkeep import Upkeep
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
@@ -17,10 +16,8 @@ def checks(settings: Settings) -> Iterable[Check]:
         return []
     limit, days = size_limit(settings), settings.archive.keep_days
     try:
-        archive = open_for_writing(settings)
-        probe = f"{ROOT}/check-{os.urandom(8).hex()}"
-        archive.store.write(probe, b"")
-        archive.store.delete(probe)
+        archive = Archive(store_of(settings))
+        archive.store.test_writing()
         upkeep = Upkeep(archive, days, limit, lambda: None)
         upkeep.survey(time.time())
     except UserError as error:

@@ -8,6 +8,7 @@ flush ended, and the very same files are written once more.
 import hashlib
 import logging
 import time
+from collections.abc import Callable
 
 from pydantic import AwareDatetime, Field, ValidationError
 
@@ -83,13 +84,13 @@ class Lane:
             self._begun = Journal(run=self.run, first=first, digest=digest, end=first, ticks_before=self.ticks)
         self._begun.end = record.offset + 1
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, partition_of: Callable[[str], Partition]) -> None:
         """Raises ValueError if the record does not say where it belongs."""
         value = record.value or b""
         if self._partition.topic == Topic.OBSERVATIONS:
             seen = _Observation.model_validate_json(value)
-            if seen.pool != record.key:
-                raise ValueError("its key is not its pool")
+            if seen.pool != record.key or not seen.pool or partition_of(seen.pool) != self._partition:
+                raise ValueError("it is not in its pool's place")  # the correlator sends it on to there
             if seen.type == "tick":
                 self.ticks[seen.pool] = seen.at
             now = self.ticks.get(seen.pool, seen.at)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import DAY, LOADED, Span, Stream, folder_name
+from condor_triage.archiver.layout import LOADED, Span, Stream, folder_name
 from condor_triage.archiver.pending import FULL, Pending
 from condor_triage.diagnosis.engine import Engine
-from condor_triage.messages.base import Message
+from condor_triage.diagnosis.pacing import paced
+from condor_triage.messages.base import Observed
 from condor_triage.messages.incident import Incident
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
@@ -42,22 +43,20 @@ class Loader:
         self._add(Stream.RAW, raw.first, raw.through, raw)
 
     def load(self, observations: Iterable[Observation], on_progress: Callable[[str, int], object]) -> Loaded:
-        """Diagnoses as it goes, for the daily checkpoints and so that `export` finds the incidents."""
+        """Diagnoses as it goes, for the checkpoints and so that `export` finds the incidents."""
         loaded, engine = self._loaded, None
-        for observation in observations:
+        for observation, more in paced(observations):
             if engine is None:
                 engine = Engine(observation.pool, self._rules)
                 loaded.pool, loaded.first, loaded.last = observation.pool, observation.at, observation.at
-            if observation.at // DAY > loaded.last // DAY:
-                midnight = observation.at - observation.at % DAY
-                saved = checkpoints.save(
-                    self._archive, loaded.pool, self._run, self._seq, midnight, engine.checkpoint()
-                )
+            if observation.at // checkpoints.EVERY > loaded.last // checkpoints.EVERY:
+                turn = observation.at - observation.at % checkpoints.EVERY
+                saved = checkpoints.save(self._archive, loaded.pool, self._run, self._seq, turn, engine.checkpoint())
                 self._written.add(saved.key)
             loaded.last = max(loaded.last, observation.at)
             loaded.lines += observation.lines if isinstance(observation, LogBatch) else 0
             self._add(Stream.OBSERVATIONS, loaded.last, loaded.last, observation)
-            self._add_incidents(engine.feed(observation))
+            self._add_incidents(engine.feed(observation, more))
             on_progress(loaded.pool, loaded.last)
         self._add_incidents(engine.finish() if engine else [])
         self._flush()
@@ -69,8 +68,8 @@ class Loader:
             self._loaded.latest[incident.id] = incident
             self._add(Stream.INCIDENTS, self._loaded.last, self._loaded.last, incident)
 
-    def _add(self, stream: Stream, since: int, until: int, record: Message) -> None:
-        self._pending.add(stream, self._loaded.pool, since, until, self._seq, record.encode())
+    def _add(self, stream: Stream, since: int, until: int, record: Observed | Incident) -> None:
+        self._pending.add(stream, record.pool, since, until, self._seq, record.encode())
         self._seq += 1
         if self._pending.size >= FULL:
             self._flush()

@@ -15,12 +15,12 @@ SIZE_ELSEWHERE = 100 * 2**30
 def open_for_writing(settings: Settings) -> Archive:
     if not settings.archive.url:
         state_dir(settings, FOLDER)
-    return Archive(_store(settings))
+    return Archive(store_of(settings))
 
 
 def open_for_reading(settings: Settings) -> Archive:
     """Makes nothing, and raises UserError if there is no archive."""
-    archive = Archive(_store(settings))
+    archive = Archive(store_of(settings))
     if not archive.pools():
         versions = [name for name in archive.store.folders("") if name[:1] == "v" and name[1:].isdecimal()]
         if set(versions) - {"v1"}:
@@ -36,7 +36,7 @@ def size_limit(settings: Settings) -> int:
     return settings.archive.max_size or (SIZE_ELSEWHERE if settings.archive.url else archive_budget(settings))
 
 
-def _store(settings: Settings) -> Store:
+def store_of(settings: Settings) -> Store:
     url = settings.archive.url
     if url.startswith("s3://"):
         try:

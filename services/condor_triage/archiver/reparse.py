@@ -1,9 +1,6 @@
 """The archived sequence, with each batch made anew from its text. Other processes scan while this one diagnoses."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -20,6 +17,7 @@ from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.rule_settings import RuleSettings
+from condor_triage.runtime.worker import become_worker
 
 MAX_WORKERS = 3
 ROUND_BYTES = 4 * 2**20
@@ -110,15 +108,8 @@ def _batch_without_events(line: bytes) -> LogBatch | None:
 
 def _begin(rules: RuleSettings) -> None:
     global _rescanner
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    become_worker()
     _rescanner = Rescanner(catalogue_for(rules).signatures)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _rescan(tasks: list[Task]) -> Rescanned:

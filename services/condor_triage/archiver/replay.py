@@ -11,6 +11,7 @@ from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import END_OF_TIME, LOADED, Segment, Span, Stream, seq_of
 from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.pacing import paced
 from condor_triage.diagnosis.timeline.pool import HORIZON
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
@@ -74,7 +75,7 @@ class _Run:
         later = [] if self._trial else [item for item in self._of_run(Stream.CHECKPOINTS, window) if item != start]
         later.sort(key=lambda item: -item.first)
         with closing(self._observations(segments, start.first if start else 0)) as observations:
-            for seq, observation in observations:
+            for seq, observation, more in self._paced(observations):
                 while later and later[-1].first <= seq:
                     self._put_right(later.pop())
                 if self._engine is None:
@@ -86,15 +87,21 @@ class _Run:
                         break
                     request.on_progress(observation.pool, observation.at)
                 if not (self._trial and isinstance(observation, Reconfigured)):
-                    self._feed(self._engine, observation)
+                    self._feed(self._engine, observation, more)
         if self._engine:
             self._note([] if self._ticking else self._engine.finish())
             self._outcome.coverage.append(self._engine.coverage())
 
-    def _feed(self, engine: Engine, observation: Observation) -> None:
+    def _paced(self, observations: Iterator[Numbered]) -> Iterator[tuple[int, Observation, bool]]:
+        """Loaded logs are judged as `analyze` does, and live ones as the correlator did."""
+        if self._run.startswith(LOADED):
+            return ((0, observation, more) for observation, more in paced(item for _, item in observations))
+        return ((seq, observation, False) for seq, observation in observations)
+
+    def _feed(self, engine: Engine, observation: Observation, more: bool) -> None:
         self._outcome.records += 1
         try:
-            revisions = engine.feed(observation)
+            revisions = engine.feed(observation, more)
         except Exception:  # the correlator too sets such a record aside and goes on
             self._outcome.unreadable += 1
         else:

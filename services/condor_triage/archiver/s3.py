@@ -1,5 +1,6 @@
 """The archive in S3-compatible storage, where an object appears whole or not at all."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from condor_triage.archiver.store import Entry, StoreError
+from condor_triage.archiver.store import DRAFTS, Entry, StoreError
 from condor_triage.config.archiver import ArchiveSettings
 
 
@@ -61,6 +62,11 @@ class S3Store:
 
     def tidy(self) -> None:
         """An interrupted upload leaves nothing."""
+
+    def test_writing(self) -> None:
+        key = f"{DRAFTS}/{uuid.uuid4()}"
+        self.write(key, b"")
+        self.delete(key)
 
     def _list(self, folder: str, kind: str) -> list[Any]:
         with self._errors():

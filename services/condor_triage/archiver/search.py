@@ -6,7 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from operator import attrgetter
+from itertools import chain, repeat
+from operator import attrgetter, sub
 from typing import NamedTuple
 
 from condor_triage.archiver.archive import Archive
@@ -117,13 +118,12 @@ class _Search:
         except ValueError as error:
             self.archive.pass_over(segment, f"holds lines in an {error}")
             return []
-        block = Block(raw.text.encode(), Calendar(zone, raw.first, day_first), raw.first)
-        texts = raw.text.removesuffix("\n").split("\n")
-        numbers = [number for number, text in enumerate(texts) if not pattern or pattern.search(text)]
+        block = Block(raw.text.encode(), Calendar(zone, raw.first, day_first, OUT_OF_ORDER), raw.first)
+        times = chain.from_iterable(map(repeat, block.run_times, map(sub, block.run_lines[1:], block.run_lines)))
         return [
-            Line(time, raw.pool, raw.host, raw.log.name, texts[number])
-            for number, time in zip(numbers, block.times_of(numbers), strict=True)
-            if span.since <= time <= span.until
+            Line(time, raw.pool, raw.host, raw.log.name, text)
+            for time, text in zip(times, raw.text.split("\n"), strict=False)
+            if span.since <= time <= span.until and (not pattern or pattern.search(text))
         ]
 
 

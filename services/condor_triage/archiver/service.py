@@ -6,7 +6,7 @@ from contextlib import closing
 
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.lane import Lane
-from condor_triage.archiver.layout import DAY, Span, Stream, day_of, folder_name
+from condor_triage.archiver.layout import Span, Stream, folder_name
 from condor_triage.archiver.opening import open_for_writing, size_limit
 from condor_triage.archiver.pending import FULL
 from condor_triage.archiver.upkeep import Upkeep
@@ -47,8 +47,8 @@ class Archiver:
         self._archive = open_for_writing(settings)
         self._upkeep = Upkeep(self._archive, settings.archive.keep_days, size_limit(settings), stage.beat)
         self._lanes: dict[Partition, Lane] = {}
-        self._checkpoint_days: dict[tuple[str, str], str] = {}
-        """By run and pool."""
+        self._periods: dict[tuple[str, str], int] = {}
+        """Of the last checkpoint, by run and pool."""
         self._flush_due = self._upkeep_due = self._checkpoints_due = 0.0
 
     def follow(self, consumer: Consumer) -> None:
@@ -84,14 +84,11 @@ class Archiver:
 
     def _add(self, lane: Lane, record: Record) -> None:
         lane.note(record)
-        is_observation = record.partition.topic == Topic.OBSERVATIONS
         try:
-            if is_observation and record.partition != self._bus.partition_of(record.key):
-                raise ValueError("it is not on its pool's partition")
-            lane.add(record)
+            lane.add(record, self._bus.partition_of)
         except ValueError as error:
             self._stage.count("dropped", reason="unreadable record")
-            if not is_observation:  # the correlator sets those aside
+            if record.partition.topic != Topic.OBSERVATIONS:  # the correlator sets those aside
                 lane.dead_letters.append(dead_letter(record, error, self._stage.name))
 
     def _flush_all(self, consumer: Consumer) -> None:
@@ -113,10 +110,10 @@ class Archiver:
             self._keep_up()
 
     def _copy_checkpoints(self) -> None:
-        """One that was made on the day itself, so that each day can be replayed without the one before."""
+        """The correlator's first of each period."""
         for lane in self._lanes.values():
             for pool, now in lane.ticks.items():
-                if self._checkpoint_day(lane.run, pool, now) >= day_of(now):
+                if self._last_period(lane.run, pool, now) >= now // checkpoints.EVERY:
                     continue
                 self._checkpoints_due = time.monotonic() + ASK_FOR_CHECKPOINT_EVERY
                 if not (found := live_checkpoints.load(self._bus, pool)):
@@ -126,17 +123,19 @@ class Archiver:
                 except UserError:
                     self._stage.count("dropped", reason="unreadable checkpoint")
                     continue
-                if day_of(at) > self._checkpoint_days[lane.run, pool]:
+                if at // checkpoints.EVERY > self._periods[lane.run, pool]:
                     saved = checkpoints.save(self._archive, pool, lane.run, found.next_offset, at, found.engine)
                     self._upkeep.added([saved], time.time())
-                    self._checkpoint_days[lane.run, pool] = day_of(at)
+                    self._periods[lane.run, pool] = at // checkpoints.EVERY
 
-    def _checkpoint_day(self, run: str, pool: str, now: int) -> str:
-        if (run, pool) not in self._checkpoint_days:
-            stored = self._archive.segments_in(Stream.CHECKPOINTS, folder_name(pool), Span(now - now % DAY))
-            days = (segment.folder.day for segment in stored if segment.run == run)
-            self._checkpoint_days[run, pool] = max(days, default="")
-        return self._checkpoint_days[run, pool]
+    def _last_period(self, run: str, pool: str, now: int) -> int:
+        if (run, pool) not in self._periods:
+            stored = self._archive.segments_in(
+                Stream.CHECKPOINTS, folder_name(pool), Span(now - now % checkpoints.EVERY)
+            )
+            periods = (segment.since // checkpoints.EVERY for segment in stored if segment.run == run)
+            self._periods[run, pool] = max(periods, default=-1)
+        return self._periods[run, pool]
 
     def _keep_up(self) -> None:
         upkeep, now, deleted = self._upkeep, time.time(), self._upkeep.deleted
@@ -148,4 +147,4 @@ class Archiver:
         self._stage.gauge("archive_bytes", upkeep.size)
         if upkeep.deleted > deleted:
             self._stage.count("expired_files", upkeep.deleted - deleted)
-            self._checkpoint_days.clear()  # today's may have gone
+            self._periods.clear()  # the last may have gone

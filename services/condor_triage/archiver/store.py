@@ -45,6 +45,9 @@ class Store(Protocol):
     def tidy(self) -> None:
         """Removes what interrupted writes have left."""
 
+    def test_writing(self) -> None:
+        """Leaves nothing behind, not even a folder, whose owner might be the wrong one."""
+
 
 class DirectoryStore:
     def __init__(self, root: Path, min_free: int = 0) -> None:
@@ -75,11 +78,7 @@ class DirectoryStore:
         path = self._root / key
         try:
             self._make(self._root / DRAFTS)
-            if not has_room(self._root, self._min_free, len(data)):
-                raise StoreError(
-                    f"{self._root}: the disk is full (less than min_free, {self._min_free / 2**20:,.0f} MiB, would be"
-                    " left), so nothing more is archived. Free some space, or lower archive.max_size"
-                )
+            self._need_room(self._root, len(data))
             descriptor, draft = tempfile.mkstemp(prefix=DRAFT_PREFIX, dir=self._root / DRAFTS)
             try:
                 with open(descriptor, "wb") as file:
@@ -109,6 +108,19 @@ class DirectoryStore:
         for draft in self.files(DRAFTS):
             if draft.name.startswith(DRAFT_PREFIX) and draft.modified < time.time() - ABANDONED_AFTER:
                 self.delete(f"{DRAFTS}/{draft.name}")
+
+    def test_writing(self) -> None:
+        nearest = next(path for path in (self._root, *self._root.absolute().parents) if os.path.exists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise StoreError(f"{nearest}: not a directory that this user can write")
+        self._need_room(nearest, 0)
+
+    def _need_room(self, folder: Path, size: int) -> None:
+        if not has_room(folder, self._min_free, size):
+            raise StoreError(
+                f"{self._root}: the disk is full (less than min_free, {self._min_free / 2**20:,.0f} MiB, would be"
+                " left), so nothing more is archived. Free some space, or lower archive.max_size"
+            )
 
     def _scan(self, folder: str) -> list[os.DirEntry[str]]:
         try:

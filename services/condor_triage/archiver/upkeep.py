@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
@@ -60,7 +61,7 @@ class Upkeep:
     def expire(self, now: float) -> None:
         for folder, usage in sorted(self._usage.items()):
             # Logs that were loaded or shipped late are kept for as long as any others.
-            if folder.day < day_of(now - self._keep) and usage.modified < now - self._keep:
+            if not day_of(now - self._keep) <= folder.day <= day_of(now) and usage.modified < now - self._keep:
                 self._delete(self._archive.segments(folder))
                 self._measure(folder, now)
         if self.is_too_large():
@@ -82,8 +83,11 @@ class Upkeep:
     def _shrink(self, now: float) -> None:
         """Oldest first, and so that the records after any checkpoint that remains are complete."""
         target = self._max_size * SHRINK_TO
-        for day in sorted({folder.day for folder in self._usage}):
-            folders = [folder for folder in self._usage if folder.day == day]
+        days: dict[str, list[Folder]] = defaultdict(list)
+        for folder, usage in self._usage.items():
+            # What a wrong clock has dated in the future must not outlive everything else.
+            days[min(folder.day, day_of(usage.modified))].append(folder)
+        for day, folders in sorted(days.items()):
             segments = [segment for folder in folders for segment in self._measure(folder, now)]
             excess, doomed = self.size - target, []
             for segment in sorted(segments, key=_dispensability):

@@ -1,5 +1,6 @@
 """`condor-triage replay`."""
 
+import gc
 from collections.abc import Callable, Iterator
 from datetime import datetime, tzinfo
 from functools import partial
@@ -22,6 +23,7 @@ from condor_triage.messages.incident import Incident
 from condor_triage.report import text
 from condor_triage.report.analysis import Analysis, analysis_of
 
+RARELY = 200_000
 EXAMPLES = """\b
 Examples:
   condor-triage replay --since '2026-08-06 09:00' --until '2026-08-06 10:00'
@@ -63,6 +65,7 @@ def command(
     config: Path | None,
 ) -> None:
     """Run the archive through the engine. It notifies nobody and changes nothing."""
+    gc.set_threshold(RARELY)  # the engine holds many objects and makes next to no cycles
     settings = archive_options.settings_from(config, state, archive, timezone=timezone)
     other = load_settings(other_config) if other_config else None
     for each in filter(None, (settings, other)):
