@@ -1,6 +1,6 @@
-"""What the shipper and its probe cost a host, and how fast lines get from files to the correlator over Kafka.
+"""What the shipper and its probe cost a host. Its speed is in benchmarks.live.
 
-python -m benchmarks.shipper [--only quiet|probe|throughput] [--megabytes 300]
+python -m benchmarks.shipper [--only quiet|probe]
 
 Linux, as root. It starts a Kafka broker and HTCondor as the tests do.
 """
@@ -17,11 +17,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import workload
-from condor_triage.bus.interface import Topic
-from condor_triage.bus.opening import open_bus
-from condor_triage.config.bus import KafkaSettings
-from condor_triage.config.settings import Settings
 from condor_triage.shipper.probe.procfs import CLOCK_TICKS, Proc
 from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
 from tests.lab import start_lab
@@ -30,9 +25,6 @@ from tests.support.kafka import Cluster, env
 SHADOWS = 10_000
 BLOCKED = 500
 WARM_UP, MEASURED = 15, 30
-LAST_LINE = (
-    "WARNING: Saw slow DNS query, which may impact entire system: getaddrinfo(cm.example.org) took 30.0 seconds."
-)
 Row = tuple[str, str, str]
 
 
@@ -40,8 +32,8 @@ def cpu_seconds(pid: int) -> float:
     return Proc().stat(pid).cpu_ticks / CLOCK_TICKS
 
 
-def peak_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s+(\d+)", Proc().text(pid, "status"))[0]) * 1024 / 10**6
+def megabytes(pid: int, field: str) -> float:
+    return int(re.findall(rf"{field}:\s+(\d+)", Proc().text(pid, "status"))[0]) * 1024 / 10**6
 
 
 def quiet(folder: Path, broker: Cluster) -> Iterator[Row]:
@@ -60,7 +52,8 @@ def quiet(folder: Path, broker: Cluster) -> Iterator[Row]:
         for bus, pid in pids.items():
             share = (cpu_seconds(pid) - before[bus]) / MEASURED
             yield f"quiet shipper with probe, on {bus}: CPU", "under 1 %", f"{share:.2%}"
-            yield f"quiet shipper with probe, on {bus}: peak RSS", "under 60 MB", f"{peak_megabytes(pid):.0f} MB"
+            yield f"quiet shipper with probe, on {bus}: peak RSS", "under 60 MB", f"{megabytes(pid, 'VmHWM'):.0f} MB"
+            yield "  of its RSS now, not shared libraries", "", f"{megabytes(pid, 'RssAnon'):.0f} MB"
 
 
 def _parent(pid: int) -> int | None:
@@ -111,69 +104,26 @@ def among_shadows(folder: Path) -> None:
     print(idle, round(time.monotonic() - began), cpu_share(12))
 
 
-def throughput(folder: Path, broker: Cluster, megabytes: int) -> Iterator[Row]:
-    logs = folder / "log"
-    written = workload.write(logs, megabytes * 10**6, start=int(time.time()) - 1000 * megabytes)
-    with max(logs.iterdir(), key=lambda path: path.stat().st_size).open("a") as longest:
-        longest.writelines(
-            f"{time.strftime(workload.STAMP, time.gmtime(time.time() - n))} {LAST_LINE}\n" for n in (9, 6, 3)
-        )
-    kafka = broker.new_settings()
-    with (
-        service("correlate", folder, kafka) as correlator,
-        contextlib.closing(open_bus(Settings(kafka=kafka))) as bus,
-        contextlib.closing(bus.reader([Topic.INCIDENTS])) as incidents,
-    ):
-        time.sleep(5)
-        pids = {"broker": broker.processes[0].pid, "correlator": correlator}
-        before, began = {name: cpu_seconds(pid) for name, pid in pids.items()}, time.monotonic()
-        with service("ship", folder, kafka, "--logs", logs) as pids["shipper"]:
-            while not any(b'"slow_dns"' in (record.value or b"") for record in incidents.poll(0.2)):
-                if time.monotonic() - began > 150:
-                    raise TimeoutError("the incident in the last lines did not come")
-            rate = written.lines / (time.monotonic() - began)
-            yield f"{written.lines:,} lines from files to an incident, lines/s", "300,000", f"{rate:,.0f}"
-            for name, pid in pids.items():
-                yield f"  {name}: CPU seconds", "", f"{cpu_seconds(pid) - before.get(name, 0):.1f}"
-            yield "  shipper: peak RSS", "", f"{peak_megabytes(pids['shipper']):.0f} MB"
-
-
-@contextlib.contextmanager
-def service(name: str, folder: Path, kafka: KafkaSettings, *arguments: object) -> Iterator[int]:
-    own = {"STATE": str(folder / "state"), "TIMEZONE": "UTC", "SHIPPER_HISTORY": "100GB"}
-    variables = os.environ | env(kafka) | {f"CONDOR_TRIAGE_{key}": value for key, value in own.items()}
-    command = [sys.executable, "-m", "condor_triage", name, *map(str, arguments)]
-    with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield process.pid
-        finally:
-            process.kill()
-
-
-def measure(only: str | None, megabytes: int) -> Iterator[Row]:
+def measure(only: str | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if only in (None, "probe"):
+        if only != "quiet":
             yield from probe(folder)
         if only != "probe":
             with Cluster(folder / "kafka") as broker:
-                if only != "throughput":
-                    yield from quiet(folder, broker)
-                if only != "quiet":
-                    yield from throughput(folder, broker, megabytes)
+                yield from quiet(folder, broker)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["quiet", "probe", "throughput"])
-    parser.add_argument("--megabytes", type=int, default=300)
+    parser.add_argument("--only", choices=["quiet", "probe"])
     parser.add_argument("--among-shadows", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.among_shadows:
         among_shadows(options.among_shadows)
         return
     print(f"{'':<62}{'goal':<14}result")
-    for what, goal, result in measure(options.only, options.megabytes):
+    for what, goal, result in measure(options.only):
         print(f"{what:<62}{goal:<14}{result}", flush=True)
 
 

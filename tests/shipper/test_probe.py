@@ -137,6 +137,17 @@ def test_one_mount_that_holds_shadows_and_then_the_schedd_is_one_incident(host):
     assert len({each.id for each in host.published}) == 1
 
 
+def test_a_stalled_log_directory_that_holds_every_daemon_is_one_incident(host):
+    for pid, daemon in enumerate(("schedd", "collector", "shared_port", "negotiator"), SCHEDD):
+        if pid != SCHEDD:
+            host.start(pid, f"condor_{daemon}", MASTER)
+        host.set(pid, "write", f"/nfs/home/log/{daemon}", state="D")
+        host.wait(15)
+    host.wait(30)
+    [incident] = host.alarms()
+    assert (incident.kind, incident.culprits["path"][0]) == ("schedd_blocked_on_filesystem", "/nfs/home")
+
+
 @pytest.mark.parametrize(
     "command, parent, facts",
     [

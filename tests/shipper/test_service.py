@@ -113,7 +113,8 @@ def test_it_outlasts_a_real_broker_and_its_own_death(settings, tmp_path):
 
         log(settings, "line 0")
         shipper = ship()
-        time.sleep(5)
+        with contextlib.closing(open_bus(Settings(kafka=kafka))) as bus:
+            until(lambda: read_all(bus, Topic.RAW))
         broker.stop(kill=True)
         for number in range(1, 21):
             os.replace(tmp_path / "log/SchedLog", tmp_path / "log/SchedLog.old")

@@ -29,3 +29,8 @@ def on_its_node(cause: Finding, effect: Finding) -> bool:
 def harmful(cause: Finding, _effect: Finding) -> bool:
     """The cause is more than a note."""
     return cause.severity != "info"
+
+
+def same_path(cause: Finding, effect: Finding) -> bool:
+    """Both blame one mount or directory."""
+    return any(path in effect.culprits.get("path", ()) for path in cause.culprits.get("path", ()))

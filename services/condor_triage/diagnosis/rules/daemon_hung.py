@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by
+from condor_triage.diagnosis.blame import caused_by, same_path
 from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
@@ -182,6 +182,11 @@ def blind_spots(view: View) -> Mapping[str, str]:
     return {} if view.logs("master") else {KIND: "Only MasterLog says that a daemon was killed for not responding."}
 
 
+def _in_its_way(hung: Finding, schedd: Finding) -> bool:
+    """Where one mount holds them both, the schedd's incident stands for it."""
+    return caused_by("shared_port", "collector")(hung, schedd) and not same_path(hung, schedd)
+
+
 def _killed_together(one: Finding, other: Finding) -> bool:
     return one.subject == "shared_port" or abs(one.detected - other.detected) <= SCAN
 
@@ -228,7 +233,7 @@ RULE = Rule(
         Consequence(KIND, "collector_overloaded", "host", when=caused_by("collector")),
         Consequence(KIND, "negotiator_stalled", "pool", lead=330, when=caused_by("negotiator", "collector")),
         Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("shared_port")),
-        Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=caused_by("shared_port", "collector")),
+        Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=_in_its_way),
         Consequence(KIND, "schedd_overloaded", lag=1200),
         Consequence(KIND, "slow_negotiation", "pool", lead=330, when=caused_by(*AD_TYPES, "shared_port")),
         Consequence(KIND, "shared_port_saturated"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from posixpath import dirname
 
+from condor_triage.diagnosis.blame import same_path
 from condor_triage.diagnosis.evidence import duration, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.probe_runs import LOOKBACK, Run, Sighting, load_of, runs, subject_of
@@ -161,10 +162,6 @@ def _length(run: Run[Wait]) -> str:
     return duration(run.last_seen - run.started)
 
 
-def _same_mount(cause: Finding, effect: Finding) -> bool:
-    return any(path in effect.culprits.get("path", ()) for path in cause.culprits.get("path", ()))
-
-
 def _only_a_guess(seen: Finding, guess: Finding) -> bool:
     """For a guess from logs and ads that did not list the true kind among its alternatives."""
     return (
@@ -190,7 +187,7 @@ RULE = Rule(
     consequences=(
         # One stalled mount is one incident, named for the worst that it does.
         *(
-            Consequence(cause, effect, "host", lead=3900, when=_same_mount)
+            Consequence(cause, effect, "host", lead=0 if cause == HUNG else 3900, when=same_path)
             for cause in (BLOCKED, SPOOL, HUNG)
             for effect in (SHADOWS, HUNG, NEGOTIATOR)
         ),
