@@ -125,7 +125,8 @@ def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int
         },
         evidence=evidence,
         ruled_out={"poor_autoclustering": f"the time went into {phase}"} if phase != MATCHING and spent[phase] else {},
-        alternatives=ALTERNATIVES[phase],
+        # An ad cannot tell a slow cycle from a negotiator that stood still in the middle of one.
+        alternatives=ALTERNATIVES[phase] if slowest.logged else [*ALTERNATIVES[phase][:1], "negotiator_stalled"],
         advice=[FIRST_STEP[phase]],
         facts={"usual": "" if stretch.usual is None else str(stretch.usual), "phase": phase},
     )
