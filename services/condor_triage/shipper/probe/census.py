@@ -4,8 +4,6 @@ import contextlib
 import os
 import pwd
 from collections import deque
-from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from condor_triage.shipper.probe.procfs import Proc
@@ -43,7 +41,7 @@ class Census:
         self._listed: set[int] = set()
         self._new: deque[int] = deque()
         self._second_look: list[int] = []
-        self._turns: Iterator[int] = iter(())
+        self._turns: deque[Member] = deque()
         self._looks_to_skip = 0
         # Anyone can call a process condor_schedd, and users run pools of their own.
         self._trusted = {0, os.geteuid()}
@@ -60,22 +58,26 @@ class Census:
                 self.shadows.pop(pid, None)
             self._new += sorted(pids - self._listed)
             self._listed, self._looks_to_skip = pids, len(pids) // PIDS_PER_LOOK
+            if len(self._turns) > 2 * len(pids):  # turns are not taken while many shadows are being followed
+                self._turns = deque(self.shadows.values())
         batch = [self._new.popleft() for _ in range(min(len(self._new), limit))]
         found = self._watchdog.map(self._identify, [*self._second_look, *batch])
         # One caught between fork and exec still has its parent's name.
         self._second_look = [pid for pid in batch if found.get(pid) is None]
         for pid, member in found.items():
-            if isinstance(member, Member):
-                (self.shadows if member.daemon == "shadow" else self.daemons)[pid] = member
+            if isinstance(member, Member) and member.daemon == "shadow":
+                self.shadows[pid] = member
+                self._turns.appendleft(member)
+            elif isinstance(member, Member):
+                self.daemons[pid] = member
         return [query for query in found.values() if isinstance(query, Query)]
 
     def next_shadows(self, count: int) -> list[Member]:
-        """Each in its turn."""
-        chosen = list(islice(self._turns, count))
-        if len(chosen) < count:
-            self._turns = iter(list(self.shadows))
-            chosen += islice(self._turns, count - len(chosen))
-        return [self.shadows[pid] for pid in dict.fromkeys(chosen) if pid in self.shadows]
+        """Each in its turn, new ones first: they often block as they open their job's log."""
+        turns = [self._turns.popleft() for _ in range(min(count, len(self._turns)))]
+        chosen = [shadow for shadow in turns if self.shadows.get(shadow.pid) is shadow]
+        self._turns += chosen
+        return chosen
 
     def forget(self, pid: int) -> None:
         """For a pid that now belongs to another process."""

@@ -46,7 +46,8 @@ class Sampler:
     def step(self, now: float) -> ProbeSample | None:
         census = self.census
         self._queries.add(census.update(), now)
-        members = dict.fromkeys([*census.daemons.values(), *self._waits.tracks, *census.next_shadows(SHADOWS_PER_LOOK)])
+        shadows = census.next_shadows(SHADOWS_PER_LOOK) if self._waits.has_room else []
+        members = dict.fromkeys([*census.daemons.values(), *self._waits.tracks, *shadows])
         looks = self._watchdog.map(partial(look, self._proc), members)
         for member, seen in list(looks.items()):
             if seen and seen.stat.started != member.started:

@@ -42,11 +42,15 @@ class Waits:
         self._filesystems, self._users = filesystems, users
         self.tracks: dict[Member, Track] = {}
 
+    @property
+    def has_room(self) -> bool:
+        return len(self.tracks) < MAX_FOLLOWED
+
     def add(self, looks: dict[Member, Held | None], now: float) -> None:
         for member, held in looks.items():
             if member in self.tracks:
                 self._extend(member, held, now)
-            elif held and (member.daemon != "shadow" or len(self.tracks) < MAX_FOLLOWED):
+            elif held and (member.daemon != "shadow" or self.has_room):
                 self.tracks[member] = Track(now, held)
         unplaced = False
         for member, track in list(self.tracks.items()):
