@@ -1,6 +1,5 @@
 """The archived sequence, with each batch made anew from its text. Other processes scan while this one diagnoses."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -19,11 +18,13 @@ from condor_triage.messages.observations import Observation
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.worker import become_worker
 
-MAX_WORKERS = 3
+WORKERS = 3
+"""Even on two cores, since logs are shared out before their sizes are known."""
 ROUND_BYTES = 4 * 2**20
 ROUNDS_AHEAD = 3
 Task = tuple[LogBatch, list[bytes]]
-Rescanned = list[list[LogBatch] | None]
+Rescanned = list[list[bytes]]
+"""The new batches for each task, as JSON, which is quicker than pickling them."""
 
 _rescanner: Rescanner
 
@@ -43,7 +44,7 @@ class Reparser:
         self, archive: Archive, pool: str, rules: RuleSettings, decode: Callable[[bytes], list[tuple[int, Observation]]]
     ) -> None:
         self._text, self._rules, self._decode = RawText(archive, pool), rules, decode
-        self._loads = [0] * min(os.cpu_count() or 1, MAX_WORKERS)
+        self._loads = [0] * WORKERS
         self._worker_of: dict[tuple[str, str], int] = {}
         self.without_text = 0
 
@@ -91,7 +92,7 @@ class Reparser:
         results = [iter(future.result()) for future in finished.results]
         for line, worker in finished.lines:
             if worker is not None and (batches := next(results[worker])):
-                yield from ((seq_of(line), batch) for batch in batches)
+                yield from ((seq_of(line), LogBatch.model_validate_json(batch)) for batch in batches)
             else:
                 self.without_text += worker is not None
                 yield from self._decode(line)
@@ -113,4 +114,4 @@ def _begin(rules: RuleSettings) -> None:
 
 
 def _rescan(tasks: list[Task]) -> Rescanned:
-    return [_rescanner.rescan(old, records) for old, records in tasks]
+    return [[batch.encode() for batch in _rescanner.rescan(old, records)] for old, records in tasks]

@@ -33,16 +33,16 @@ class Rescanner:
         self._scanner = Scanner(signatures)
         self._streams: dict[tuple[str, str], LogStream] = {}
 
-    def rescan(self, old: LogBatch, records: list[bytes]) -> list[LogBatch] | None:
+    def rescan(self, old: LogBatch, records: list[bytes]) -> list[LogBatch]:
         """Batches that stand exactly where the old one stood. None if the text cannot be read."""
         try:
             chunks = [RawLines.model_validate_json(record) for record in records]
             stream = self._stream(old, chunks[0])
         except ValueError:
-            return None
+            return []
         new = stream.feed("".join(chunk.text for chunk in chunks).encode(), old.at) + stream.finish(old.at)
         if not new:
-            return None
+            return []
         # Redaction has changed the text's length.
         stream.state.offset = new[-1].end = old.end
         return new
