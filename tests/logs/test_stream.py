@@ -1,6 +1,7 @@
 import pytest
 
 from condor_triage.logs.events import MAX_SAMPLES, MAX_TEMPLATES
+from condor_triage.logs.redaction import redact
 from condor_triage.logs.stream import BLOCK_BYTES, StreamState
 from condor_triage.messages.base import MAX_RECORD_BYTES
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK, UNMATCHED_ERROR
@@ -148,3 +149,10 @@ def test_lines_in_no_order_make_few_batches_and_all_count():
     batches = read("".join(line(number % 2 * 7200, "Child pid 1") for number in range(5000)))
     assert len(batches) < 200
     assert rows(batches, "child") == {(0,): 2500, (7200,): 2500}
+
+
+def test_raw_text_is_redacted_to_the_end_of_a_long_line():
+    raw = []
+    text = line(0, "a") + line(0, "x" * 20_000 + CLAIM) + line(0, "b") + line(0, CLAIM)
+    read(text, on_raw=raw.append)
+    assert "".join(record.text for record in raw) == redact(text) != text

@@ -41,6 +41,7 @@ class Block:
         """How many lines lie before each of those positions."""
         self.run_times: list[int] = []
         self.stamped = False
+        self._with_secrets: list[int] = []
         self._redacted: dict[int, str] = {}
         width = USUAL_WIDTH
         while (needed := self._find_runs(calendar, previous, width)) > width:
@@ -58,10 +59,19 @@ class Block:
         return self.text.find("\n", position) + 1
 
     def redact(self, lines: list[int]) -> None:
-        """From now on `texts` and `text_of` give these lines without their secrets."""
+        """From now on these lines are given out without their secrets."""
+        self._with_secrets = lines
         for start in lines:
             end = min(self.text.find("\n", start), start + 2 * MAX_LINE)
             self._redacted[start] = redact(self.text[start:end])
+
+    def text_between(self, start: int, end: int) -> str:
+        """Whole lines, uncut and without their secrets."""
+        pieces = []
+        for line in self._with_secrets[bisect_left(self._with_secrets, start) : bisect_left(self._with_secrets, end)]:
+            pieces += [self.text[start:line], redact(self.text[line : self.line_after(line)])]
+            start = self.line_after(line)
+        return "".join([*pieces, self.text[start:end]])
 
     def texts(self, lines: list[int]) -> list[str]:
         texts = list(map(self.text.__getitem__, map(slice, lines, map(self.text.find, repeat("\n"), lines))))

@@ -9,7 +9,6 @@ from pydantic import Field
 from condor_triage.logs.block import Block, readable
 from condor_triage.logs.events import STEP_BACK, EventWriter
 from condor_triage.logs.matches import Matches, find_matches
-from condor_triage.logs.redaction import redact
 from condor_triage.logs.run_together import after_holes, missing_breaks
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stamps import Calendar
@@ -197,7 +196,7 @@ class LogStream:
     def _raw(self, block: Block, batch: LogBatch, start: int, end: int) -> Iterator[RawLines]:
         while start < end:
             stop = block.text.rfind("\n", start, min(end, start + RAW_BYTES)) + 1 or block.line_after(start)
-            text = redact(block.text[start : stop - 1])[:RAW_BYTES]
+            text = block.text_between(start, stop)[:-1][:RAW_BYTES]
             yield RawLines(
                 pool=batch.pool,
                 source=batch.source,
