@@ -64,11 +64,9 @@ class Archive:
         try:
             if zstandard.frame_content_size(data) > MAX_CONTENT:
                 return self.pass_over(segment, f"holds over {MAX_CONTENT >> 20} MiB")
-            lines = zstandard.ZstdDecompressor().decompress(data, MAX_CONTENT, allow_extra_data=False).split(b"\n")
+            lines = _split(zstandard.ZstdDecompressor().decompress(data, MAX_CONTENT, allow_extra_data=False))
         except zstandard.ZstdError:
             return self.pass_over(segment, "is damaged or cut off")
-        if not lines[-1]:
-            lines.pop()
         if not _is_numbered(lines, segment):
             return self.pass_over(segment, "does not hold the records that its name promises")
         return lines
@@ -109,6 +107,15 @@ def overlapping(segments: Iterable[Segment]) -> list[list[Segment]]:
         groups[-1].append(segment)
         reached = max(reached, segment.last)
     return groups
+
+
+def _split(content: bytes) -> list[bytes]:
+    """For lines this long, `find` is several times as fast as `split`."""
+    lines, start = [], 0
+    while (end := content.find(b"\n", start)) >= 0:
+        lines.append(content[start:end])
+        start = end + 1
+    return lines
 
 
 def _is_numbered(lines: list[bytes], segment: Segment) -> bool:
