@@ -235,6 +235,7 @@ RULE = Rule(
         Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("shared_port")),
         Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=_in_its_way),
         Consequence(KIND, "schedd_overloaded", lag=1200),
+        Consequence(KIND, "schedd_overloaded", "host", when=caused_by("shared_port", "collector")),
         Consequence(KIND, "slow_negotiation", "pool", lead=330, when=caused_by(*AD_TYPES, "shared_port")),
         Consequence(KIND, "shared_port_saturated"),
         Consequence(KIND, "shadow_exception_storm", "host", when=caused_by("schedd", "startd", "shared_port")),
