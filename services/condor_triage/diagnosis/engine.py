@@ -8,7 +8,7 @@ from condor_triage.diagnosis.coverage import coverage_of
 from condor_triage.diagnosis.folding import REOPEN_WITHIN, fold
 from condor_triage.diagnosis.ledger import Ledger
 from condor_triage.diagnosis.rule import Rule
-from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PROBE
+from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PROBE, TICK_BREAK
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS
 from condor_triage.diagnosis.view import View
 from condor_triage.errors import UserError
@@ -70,6 +70,12 @@ class Engine:
         overfull = state.rows_since_trim > MAX_ROWS
         if more and not overfull:
             return []
+        if observation.at > timeline.now + TICK_BREAK and not overfull:
+            # A backlog after an outage, or a clock that is ahead: only the next tick can tell how old this is.
+            state.deferred = sorted(urgent.union(state.deferred))
+            return []
+        if isinstance(observation, Tick):
+            urgent, state.deferred = frozenset(state.deferred), []
         sweep = overfull or abs(timeline.now - state.last_sweep) >= SWEEP_EVERY
         if not (sweep or urgent):
             return []

@@ -30,6 +30,8 @@ class State:
     last_sweep: int = 0
     last_trim: int = 0
     rows_since_trim: int = 0
+    deferred: list[str] = field(default_factory=list)
+    """Urgent triggers that wait for the next tick."""
     polls: int = 0
     failed_polls: int = 0
     first_poll: int | None = None

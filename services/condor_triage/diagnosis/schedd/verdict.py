@@ -127,6 +127,8 @@ def _from_ads(signs: Sequence[Sign], waiting: bool | None, spool_cleared: bool) 
     longest = max((sign.end - sign.start for sign in signs if sign.source in ("stale_ad", "busy")), default=0)
     if any(sign.source == "stale_ad" for sign in signs):
         return Verdict(BLOCKED, "medium" if waiting else "low", "it stopped sending its ad", [HUNG, SPOOL, OVERLOADED])
+    if not any(sign.source in ("busy", "duty") for sign in signs):
+        return Verdict(BLOCKED, "low", "it did not answer, and nothing shows why", [HUNG, OVERLOADED])
     if not waiting:
         return Verdict(OVERLOADED, "low", "its ads do not show what with", [BLOCKED, SPOOL, STORM])
     reason = "it was never idle yet used little CPU"
