@@ -120,8 +120,9 @@ def kafka(folder: Path, megabytes: int) -> Iterator[Row]:
         alarms.wait("big", "job_queue_corrupt")
         pids = (correlator.process.pid, broker, shipper.process.pid)
         used = [cpu_seconds(pid) - earlier for pid, earlier in zip(pids, before, strict=True)]
+        seconds = time.monotonic() - started
         correlator.stop()  # its last checkpoint tells how many lines it has had
-        seconds, checkpoint = time.monotonic() - started, checkpoints.load(bus, "big")
+        checkpoint = checkpoints.load(bus, "big")
         assert checkpoint
         lines = sum(log.lines for log in Engine.restore(checkpoint.engine).coverage().logs)
         yield f"file to correlator, {lines:,} lines", "300,000/s", f"{lines / seconds:,.0f}/s"

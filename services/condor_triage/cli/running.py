@@ -16,6 +16,7 @@ from condor_triage.runtime.stage import Stage
 from condor_triage.runtime.supervisor import Supervisor
 
 Run = Callable[[Settings, Bus, Stage], None]
+LOOK_EVERY = 0.25
 log = logging.getLogger(__name__)
 
 
@@ -27,11 +28,11 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
     os.umask(0o077)
     start_logging(settings, *_log_forwarders(settings))
     bus = open_bus(settings)
-    supervisor = Supervisor()
+    supervisor, signalled = Supervisor(), list[int]()
 
     def stop(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once, which loses nothing
-        supervisor.stopping.set()
+        signalled.append(number)  # not an Event, whose lock the interrupted code may hold
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
@@ -39,7 +40,9 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
         for name, run in runs.items():
             supervisor.start(name, partial(run, settings, bus), required=name not in optional)
         log.info("started: %s", ", ".join(runs))
-        supervisor.stopping.wait()
+        # The kernel may hand a signal to any thread, and Python runs the handler only once this one wakes.
+        while not (signalled or supervisor.stopping.wait(LOOK_EVERY)):
+            pass
         stuck = supervisor.stop()
     if stuck:
         log.warning("stopping without waiting any longer for: %s", ", ".join(stuck))
