@@ -2,6 +2,8 @@ import gzip
 import os
 import random
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +11,7 @@ from condor_triage.errors import UserError
 from condor_triage.shipper import reader
 from condor_triage.shipper.listing import Lister
 from tests.shipper.rig import START, Rig, stamp
+from tests.support.needs import unavailable
 
 
 @pytest.fixture
@@ -254,3 +257,22 @@ def test_a_spool_of_format_1_goes_on_where_it_was(tmp_path, request):
     rig.settle()
     first, second = rig.sent("log_batch")
     assert (rig.numbers(), second.file_id, second.start) == ([0, 1], first.file_id, first.end)
+
+
+def test_on_a_disk_that_is_really_full_a_crash_still_repeats_nothing(tmp_path):
+    rig, small = Rig(tmp_path), tmp_path / "small"
+    small.mkdir()
+    if sys.platform != "linux" or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", small]).returncode:
+        unavailable("mounting a small filesystem needs root on Linux")
+    try:
+        rig.state = small / "spool.db"
+        rig.restart()
+        with pytest.raises(OSError, match="No space"):
+            (small / "filler").write_bytes(bytes(2**23))
+        for number in range(12):
+            rig.write("SchedLog", *noise(10 * number), f"alarm {number}")
+            rig.run(10)
+            rig.restart()
+        assert rig.numbers() == list(range(12))
+    finally:
+        subprocess.run(["umount", "--lazy", small], check=True)

@@ -4,6 +4,7 @@ Records and the positions that they lead to are stored in one transaction, and o
 reads the same bytes again. A crash after it sends the very same records again, which their readers recognise.
 """
 
+import contextlib
 import logging
 import shutil
 import sqlite3
@@ -21,7 +22,8 @@ from condor_triage.errors import UserError
 
 FORMAT = 1
 RESERVE = 4 * 2**20
-"""Stays allocated, so that the spool still works on a full disk."""
+"""Stays allocated, as does room in the journal, so that the spool still works on a full disk."""
+JOURNAL_RESERVE = 2**19
 TAKE_BYTES = 128 * 2**10
 TAKE_BUNDLES = 200
 SCHEMA = f"""
@@ -58,6 +60,8 @@ class Spool:
     def __init__(self, path: Path, budget: int, min_free: int) -> None:
         self._path, self._budget, self._min_free = path, budget, min_free
         self._db = _open(path)
+        with contextlib.suppress(OSError), open(f"{path}-journal", "ab") as journal:
+            journal.write(bytes(max(0, JOURNAL_RESERVE - journal.tell())))  # SQLite ignores what follows its header
         self._lock = threading.Lock()
         self._unsaved: dict[int, Bundle] = {}
         self._unsaved_notes: dict[bytes, bytes | None] = {}
