@@ -7,6 +7,7 @@ points, each cut every 10 s as shippers do. The access points are copies of one,
 """
 
 import argparse
+import gc
 import json
 import os
 import re
@@ -27,12 +28,11 @@ from benchmarks.workload import HOST, ROUND_SECONDS, START
 from condor_triage.ads.reading import Polls, read_dump
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import DAY, Span, Stream, day_of
+from condor_triage.archiver.layout import DAY, Span, Stream, day_of, seq_of
 from condor_triage.archiver.pending import FULL, Pending
 from condor_triage.archiver.store import DirectoryStore
 from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.diagnosis.engine import Engine
-from condor_triage.diagnosis.timeline.pool import HORIZON
 from condor_triage.logs import naming
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stream import LogFile, LogStream
@@ -45,8 +45,6 @@ from tests.support import recordings
 
 POOL, RUN = "busy", "p0t1"
 CUT_EVERY = 10
-NOON = START + DAY // 2
-"""Only this one of the day's checkpoints is made, which spares running the engine over the whole day twice."""
 SUBMITTING, MANAGING = ("SchedLog", "ShadowLog"), ("NegotiatorLog", "CollectorLog")
 COPIES = (b"ap6.", b"ap7.", b"ap8.")
 WORKLOADS = 4
@@ -118,7 +116,7 @@ def live_day() -> Iterator[Observation | RawLines]:
 
 def write_day(folder: Path) -> None:
     """Leaves its figures in `made.json`."""
-    archive, pending, engine = Archive(DirectoryStore(folder)), Pending(RUN), Engine(POOL)
+    archive, pending = Archive(DirectoryStore(folder)), Pending(RUN)
     made = {"lines": 0, "text": 0}
     originals, unique = Archive(DirectoryStore(folder / "originals")), Pending(RUN)
     for seq, record in enumerate(live_day()):
@@ -130,17 +128,25 @@ def write_day(folder: Path) -> None:
             made["text"] += record.end - record.start
         else:
             made["lines"] += record.lines if isinstance(record, LogBatch) else 0
-            if NOON - HORIZON <= record.at <= NOON:
-                engine.feed(record)
             if getattr(record, "host", HOST) == HOST:
                 unique.add(stream, POOL, since, until, seq, encoded)
-        if isinstance(record, Tick) and record.at == NOON:
-            checkpoints.save(archive, POOL, RUN, seq + 1, record.at, engine.checkpoint())
         for target, waiting in (archive, pending), (originals, unique):
             if waiting.size >= FULL or (isinstance(record, Tick) and record.at == START + DAY - 5):
                 for segment, lines in waiting.take():
                     target.write(segment, lines)
     (folder / "made.json").write_text(json.dumps(made))
+
+
+def write_checkpoints(folder: Path) -> None:
+    """At the pool's birth and every six hours, as the correlator's would have been copied."""
+    archive, engine = Archive(DirectoryStore(folder)), Engine(POOL)
+    engine.feed(Tick(pool=POOL, source="correlator", at=START + CUT_EVERY))
+    for line in archive.in_order(archive.segments_in(Stream.OBSERVATIONS, POOL, Span())):
+        engine.feed(record := decode_observation(line))
+        if isinstance(record, Tick) and (record.at % checkpoints.EVERY == 0 or record.at == START + CUT_EVERY):
+            checkpoints.save(archive, POOL, RUN, seq_of(line) + 1, record.at, engine.checkpoint())
+            if record.at + checkpoints.EVERY == START + DAY:
+                return
 
 
 def with_earlier_days(source: Path, folder: Path, days: int) -> Path:
@@ -161,21 +167,20 @@ def day(scratch: Path, kept: Path | None) -> None:
     folder, output = kept or scratch / "day", scratch / "output"
     if not (folder / "made.json").exists():
         write_day(folder)
+    write_checkpoints(folder)
     made = json.loads((folder / "made.json").read_text())
     raw = size_of(folder / "v1/raw")
-    rest = size_of(folder / "originals") + size_of(folder / "v1/checkpoints") * DAY // checkpoints.EVERY // (
-        len(COPIES) + 1
-    )
+    rest = size_of(folder / "originals") + size_of(folder / "v1/checkpoints") // (len(COPIES) + 1)
     report("compression of shipped logs: raw", "10x", f"{made['text'] / raw:.1f}x")
     report("  with observations, ads and checkpoints", "", f"{made['text'] / (raw + rest):.1f}x")
-    run = triage("replay", "--archive", folder, "--current-rules", "--format=json", output=output)
+    run = triage("replay", "--archive", folder, "--format=json", output=output)
     replayed = json.loads(output.read_text())
     if replayed["warnings"] or sum(log["lines"] for log in replayed["coverage"][0]["logs"]) != made["lines"]:
         sys.exit(f"the replay was not complete: {replayed['warnings']}")
     report(f"replay of a day, {made['lines'] / 1e6:.1f} million lines", "20 s", told(run))
     run = triage("search", "--archive", folder, "appears hung|Job 4000\\.")
     report(f"search of a day, {made['text'] / MB:.0f} MB", "", told(run))
-    hour = ("--since=2026-03-02T13:00", "--until=2026-03-02T14:00")
+    hour = ("--since=2026-03-02T12:30", "--until=2026-03-02T13:30")
     for days in 3, 30, 365:
         longer = with_earlier_days(folder, Path(tempfile.mkdtemp(dir=scratch)), days)
         for command in "replay", "search":
@@ -202,12 +207,13 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="make the day's archive here, under TMPDIR, or use the one there")
     parser.add_argument("--megabytes", type=int, default=300, help="of logs to parse again")
     arguments = parser.parse_args()
+    gc.set_threshold(200_000)
     report("", "goal", "result")
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.only != "reparse":
-            day(Path(scratch), arguments.keep)
         if arguments.only != "day":
             reparse(Path(scratch), arguments.megabytes)
+        if arguments.only != "reparse":
+            day(Path(scratch), arguments.keep)
 
 
 if __name__ == "__main__":

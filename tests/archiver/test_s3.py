@@ -70,7 +70,8 @@ def server(tmp_path_factory):
             process.kill()
 
 
-def test_archive_replay_compact_and_expire(server, tmp_path):
+def test_archive_replay_compact_and_expire(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("condor_triage.archiver.replay.WORTH_PROCESSES", 0)
     settings = rig.settings_in(tmp_path, archive={**server, "url": "s3://logs/site one/"})
     variables = {f"CONDOR_TRIAGE_ARCHIVE_{name.upper()}": value for name, value in server.items()}
     timed = rig.as_live(recordings.inputs("daemon_crash_loop"), "Zürich/1")

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import seq_of
 from condor_triage.archiver.raw_text import RawText, before
 from condor_triage.archiver.rescan import Rescanner
 from condor_triage.diagnosis.catalogue import catalogue_for
@@ -41,14 +40,14 @@ class _Round:
 
 class Reparser:
     def __init__(
-        self, archive: Archive, pool: str, rules: RuleSettings, decode: Callable[[bytes], list[tuple[int, Observation]]]
+        self, archive: Archive, pool: str, rules: RuleSettings, decode: Callable[[bytes], list[Observation]]
     ) -> None:
         self._text, self._rules, self._decode = RawText(archive, pool), rules, decode
         self._loads = [0] * WORKERS
         self._worker_of: dict[tuple[str, str], int] = {}
         self.without_text = 0
 
-    def observations(self, lines: Iterable[bytes]) -> Iterator[tuple[int, Observation]]:
+    def observations(self, lines: Iterable[bytes]) -> Iterator[Observation]:
         with ExitStack() as stack:
             workers = [ProcessPoolExecutor(1, initializer=_begin, initargs=(self._rules,)) for _ in self._loads]
             for worker in workers:
@@ -88,11 +87,11 @@ class Reparser:
         self._loads[worker] += batch.end - batch.start
         return worker
 
-    def _finish(self, finished: _Round) -> Iterator[tuple[int, Observation]]:
+    def _finish(self, finished: _Round) -> Iterator[Observation]:
         results = [iter(future.result()) for future in finished.results]
         for line, worker in finished.lines:
             if worker is not None and (batches := next(results[worker])):
-                yield from ((seq_of(line), LogBatch.model_validate_json(batch)) for batch in batches)
+                yield from map(LogBatch.model_validate_json, batches)
             else:
                 self.without_text += worker is not None
                 yield from self._decode(line)

@@ -15,6 +15,7 @@ from condor_triage.config.archiver import ArchiveSettings
 
 class S3Store:
     def __init__(self, settings: ArchiveSettings) -> None:
+        self._settings = settings
         self.location = settings.url.rstrip("/")
         self._bucket, _, prefix = self.location.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
@@ -35,6 +36,10 @@ class S3Store:
                 aws_secret_access_key=settings.s3_secret_key.get_secret_value() or None,
                 config=config,
             )
+
+    def __reduce__(self) -> tuple[type["S3Store"], tuple[ArchiveSettings]]:
+        """Another process makes connections of its own."""
+        return S3Store, (self._settings,)
 
     def folders(self, folder: str) -> list[str]:
         return sorted(item["Prefix"].split("/")[-2] for item in self._list(folder, "CommonPrefixes"))

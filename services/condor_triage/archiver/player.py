@@ -1,0 +1,147 @@
+"""Feeds the records of one run to an engine, as the correlator or `analyze` did."""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+
+from pydantic import ValidationError
+
+from condor_triage.archiver import checkpoints
+from condor_triage.archiver.archive import Archive
+from condor_triage.archiver.layout import LOADED, Segment, Span, seq_of
+from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.pacing import paced
+from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.incident import Incident
+from condor_triage.messages.observations import Forget, Observation, Reconfigured, Tick, decode_observation
+from condor_triage.messages.rule_settings import RuleSettings
+
+
+def _nothing(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Request:
+    pools: list[str]
+    span: Span
+    rules: RuleSettings
+    trial: bool = False
+    """Use `rules` throughout, and not the settings that were in force at the time."""
+    reparse: bool = False
+    on_revision: Callable[[Incident], object] = _nothing
+    """Told of each one in a trial; otherwise perhaps only of some."""
+    on_progress: Callable[[str, int], object] = _nothing
+
+
+@dataclass
+class Outcome:
+    latest: dict[str, Incident] = field(default_factory=dict)
+    coverage: list[Coverage] = field(default_factory=list)
+    records: int = 0
+    unreadable: int = 0
+    without_text: int = 0
+    """Batches that could not be parsed again."""
+
+
+class Player:
+    def __init__(self, archive: Archive, request: Request, pool: str, run: str, outcome: Outcome) -> None:
+        self._archive, self._request, self._pool, self._run, self._outcome = archive, request, pool, run, outcome
+        self.trial = request.trial or request.reparse or run.startswith(LOADED)
+        self._ticking = False
+        self.engine: Engine | None = None
+
+    def play(self, segments: list[Segment], seqs: range) -> bool:
+        """Returns False if it came to the end of the time that was asked for."""
+        request = self._request
+        wanted = [segment for segment in segments if segment.last >= seqs.start and segment.first < seqs.stop]
+        with closing(self._observations(wanted, seqs)) as observations:
+            loaded = self._run.startswith(LOADED)
+            for observation, more in paced(observations) if loaded else zip(observations, repeat(False)):
+                if self.engine is None:
+                    if isinstance(observation, Tick | Reconfigured | Forget):
+                        continue
+                    self.engine = self._newborn(observation, segments)
+                if isinstance(observation, Tick) or not self._ticking:
+                    if observation.at > request.span.until:
+                        return False
+                    request.on_progress(observation.pool, observation.at)
+                if not (self.trial and isinstance(observation, Reconfigured)):
+                    self._feed(self.engine, observation, more)
+        return True
+
+    def finish(self) -> None:
+        if self.engine:
+            self._note([] if self._ticking else self.engine.finish())
+            self._outcome.coverage.append(self.engine.coverage())
+
+    def restore(self, checkpoint: Segment) -> bool:
+        if engine := checkpoints.restore(self._archive, checkpoint):
+            self.adopt(engine)
+        return engine is not None
+
+    def adopt(self, engine: Engine) -> None:
+        """Its incidents take the place of those that could still change."""
+        for incident in self.engine.incidents() if self.engine else ():
+            self._outcome.latest.pop(incident.id, None)
+        self._outcome.latest.update((incident.id, incident) for incident in engine.incidents())
+        self.engine = engine
+        self._ticking = not self._run.startswith(LOADED)
+        seen, rules = engine.coverage(), self._request.rules
+        if self.trial and engine.settings != rules.for_pool(seen.pool):
+            self._note(engine.feed(Reconfigured(pool=seen.pool, source="replay", at=seen.at, settings=rules)))
+
+    def _feed(self, engine: Engine, observation: Observation, more: bool) -> None:
+        self._outcome.records += 1
+        try:
+            revisions = engine.feed(observation, more)
+        except Exception:  # the correlator too sets such a record aside and goes on
+            self._outcome.unreadable += 1
+        else:
+            self._note(revisions)
+
+    def _newborn(self, first: Observation, segments: list[Segment]) -> Engine:
+        """Made as the correlator makes one, whose settings follow in the sequence among its first ticks."""
+        rules, ticks = self._request.rules, 0
+        for line in () if self._run.startswith(LOADED) else self._archive.in_order(segments):
+            ticks += b'"type":"tick"' in line
+            if b'"type":"reconfigured"' in line and isinstance(found := _decoded(line), Reconfigured):
+                rules, ticks = rules if self.trial else found.settings, 2
+            if ticks >= 2:
+                break
+        engine = Engine(first.pool, rules)
+        self._ticking = ticks > 0
+        if self._ticking:
+            engine.feed(Tick(pool=first.pool, source="correlator", at=first.at))
+        return engine
+
+    def _observations(self, segments: list[Segment], seqs: range) -> Generator[Observation, None, None]:
+        lines = (line for line in self._archive.in_order(segments) if seq_of(line) in seqs)
+        if self._request.reparse:
+            from condor_triage.archiver.reparse import Reparser
+
+            reparser = Reparser(self._archive, self._pool, self._request.rules, self._decode)
+            try:
+                yield from reparser.observations(lines)
+            finally:
+                self._outcome.without_text += reparser.without_text
+        else:
+            yield from chain.from_iterable(map(self._decode, lines))
+
+    def _decode(self, line: bytes) -> list[Observation]:
+        observation = _decoded(line)
+        self._outcome.unreadable += observation is None
+        return [] if observation is None else [observation]
+
+    def _note(self, revisions: Iterable[Incident]) -> None:
+        for incident in revisions:
+            self._outcome.latest[incident.id] = incident
+            self._request.on_revision(incident)
+
+
+def _decoded(line: bytes) -> Observation | None:
+    try:
+        return decode_observation(line)
+    except ValidationError:
+        return None
