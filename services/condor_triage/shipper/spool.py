@@ -177,9 +177,8 @@ def _connect(path: Path | str) -> sqlite3.Connection:
         raise UserError(f"{path} has format {version}; upgrade condor-triage to read it")
     if not version:
         db.executescript(SCHEMA)
-        with db:
-            db.execute("INSERT INTO notes VALUES ('', zeroblob(?))", (RESERVE,))
-            db.execute("DELETE FROM notes")
+        # Two transactions: pages that are freed before their commit are never written, and leave a hole.
+        db.executescript(f"INSERT INTO notes VALUES (x'', zeroblob({RESERVE})); DELETE FROM notes")
     if (verdict := _pragma(db, "quick_check(1)")) != "ok":
         raise sqlite3.DatabaseError(verdict)
     return db
