@@ -167,7 +167,8 @@ def day(scratch: Path, kept: Path | None) -> None:
     folder, output = kept or scratch / "day", scratch / "output"
     if not (folder / "made.json").exists():
         write_day(folder)
-    write_checkpoints(folder)
+    if not (folder / "v1/checkpoints").exists():
+        write_checkpoints(folder)
     made = json.loads((folder / "made.json").read_text())
     raw = size_of(folder / "v1/raw")
     rest = size_of(folder / "originals") + size_of(folder / "v1/checkpoints") // (len(COPIES) + 1)

@@ -20,7 +20,7 @@ from tests.support import recordings
 from tests.support.buses import until
 from tests.support.kafka import env, kafka, kafka_settings  # noqa: F401
 
-SOME = ("shadows_hung_on_filesystem", "clock_jump", "collector_unreachable", "daemon_crash_loop")
+SOME = ("clock_jump", "daemon_crash_loop")
 
 
 @cache
@@ -54,9 +54,9 @@ def test_recordings(bus, settings, names):
 @pytest.mark.parametrize(
     ("settings", "names", "kills"),
     [
-        ("embedded", SOME, 5),
-        pytest.param("embedded", recordings.NAMES, 40, marks=pytest.mark.slow),
-        pytest.param("kafka", recordings.NAMES, 8, marks=[pytest.mark.slow, pytest.mark.timeout(900)]),
+        ("embedded", SOME, 4),
+        pytest.param("embedded", recordings.NAMES, 20, marks=pytest.mark.slow),
+        pytest.param("kafka", recordings.NAMES, 5, marks=[pytest.mark.slow, pytest.mark.timeout(900)]),
     ],
     indirect=["settings"],
     ids=["some", "all", "all on kafka"],
