@@ -11,7 +11,6 @@ from condor_triage.analyze import syslog
 from condor_triage.analyze.files import DAMAGE, describe_damage
 from condor_triage.analyze.survey import Part
 from condor_triage.logs.block import Block
-from condor_triage.logs.events import SILENCE
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.signature import Signature
 from condor_triage.logs.stamps import Calendar
@@ -22,6 +21,7 @@ from condor_triage.messages.observations import Gap
 from condor_triage.messages.raw import RawLines
 from condor_triage.report.analysis import InputFile
 
+ROTATION_TAKES = 20
 UNRELATED_AFTER = 3600
 """Two files of a log that are this far apart are taken to have another missing between them."""
 
@@ -149,7 +149,7 @@ class _PartReader:
         if before is None or (since := before.file.last) is None or batch.log.daemon == "starter":
             return
         # At a rotation, one file ends and the next begins within the same second.
-        if batch.first - since >= (SILENCE if before.continues or self._part.follows_rotation else UNRELATED_AFTER):
+        if batch.first - since >= (ROTATION_TAKES if before.continues or self._part.follows_rotation else UNRELATED_AFTER):
             yield Gap(
                 pool=batch.pool,
                 source=batch.source,

@@ -18,6 +18,7 @@ JOB_ENDED = Signature(
     r" terminated: ",
     ("shadow",),
     routine=True,
+    quoted=False,
     with_job=True,
 )
 SHADOW_EXIT = Signature(

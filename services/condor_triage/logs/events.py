@@ -20,7 +20,6 @@ MAX_SAMPLES = 60
 MAX_TEMPLATES = 100
 MAX_WORDINGS = 300
 """A batch reduces this many error lines to templates, the commonest first, not counting changes of digits."""
-SILENCE = 20
 STEP_BACK = 2
 
 Item = TypeVar("Item")
@@ -40,7 +39,7 @@ class EventWriter:
             order = sorted(range(len(times)), key=times.__getitem__)
             lines, times = _picked(lines, order), _picked(times, order)
             fields = {name: _picked(column, order) for name, column in fields.items()}
-        samples = self._samples(lines, times, sampled_minute, matches.routine)
+        samples = self._samples(lines, times, sampled_minute, matches.routine) if matches.quoted else []
         if not fields:
             return _tallied(Counter(times), samples)
         if not matches.routine and len(times) > 1:  # routine rows seldom repeat, so merging them would not pay
@@ -66,15 +65,15 @@ class EventWriter:
         samples = [self._sample(lines[row], times[row]) for row in examples.values()]
         return _merged(rows, ["template"], sorted(samples, key=_time)), len(lines) - rows.total()
 
-    def activity(self, runs: slice, start: int, end: int, with_silences: bool) -> Events:
-        """The last line is a sample too: nobody knows yet whether a silence follows it."""
+    def activity(self, runs: slice, start: int, end: int, silence: int | None) -> Events:
+        """The line before each `silence` is a sample, and so is the last: nobody knows yet what follows it."""
         block, inner = self._block, slice(runs.start + 1, runs.stop)
         times, ends = block.run_times[runs], [*block.run_starts[inner], end]
         lines = [block.lines_before(start), *block.run_lines[inner], block.lines_before(end)]
         counts = list(map(sub, lines[1:], lines))
         samples = []
-        if with_silences:
-            pauses = compress(count(), map(ge, map(sub, times[1:], times), repeat(SILENCE)))
+        if silence:
+            pauses = compress(count(), map(ge, map(sub, times[1:], times), repeat(silence)))
             samples = [self._sample(block.line_before(ends[run]), times[run]) for run in [*pauses, len(times) - 1]]
         if self._in_order:
             return Events(times=times, counts=counts, fields={}, samples=samples)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, repeat
 
 from condor_triage.logs.block import Block, readable
@@ -24,10 +24,15 @@ class Matches:
     lines: list[int]
     fields: dict[str, list[str]]
     routine: bool = False
+    quoted: bool = True
 
     def between(self, start: int, end: int) -> "Matches":
         rows = slice(bisect_left(self.lines, start), bisect_left(self.lines, end))
-        return Matches(self.lines[rows], {name: column[rows] for name, column in self.fields.items()}, self.routine)
+        if rows == slice(0, len(self.lines)):
+            return self
+        return replace(
+            self, lines=self.lines[rows], fields={name: column[rows] for name, column in self.fields.items()}
+        )
 
     def united(self, other: "Matches") -> "Matches":
         """A line that both have keeps its fields from this one."""
@@ -35,7 +40,7 @@ class Matches:
         order = sorted(dict(zip(lines, range(len(lines)), strict=True)).values(), key=lines.__getitem__)
         columns = {name: other._column(name) + self._column(name) for name in self.fields | other.fields}
         fields = {name: list(map(column.__getitem__, order)) for name, column in columns.items()}
-        return Matches(list(map(lines.__getitem__, order)), fields, self.routine and other.routine)
+        return Matches(list(map(lines.__getitem__, order)), fields, self.routine and other.routine, self.quoted)
 
     def _column(self, name: str) -> list[str]:
         return self.fields.get(name) or [""] * len(self.lines)
@@ -72,4 +77,4 @@ def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, 
     if signature.with_job and starts:
         jobs, pids = zip(*_SHADOW_PREFIX.findall("\n".join(texts) + "\n"), strict=True)
         fields = {"job": list(jobs), "pid": list(pids)} | fields
-    return Matches(starts, fields, signature.routine)
+    return Matches(starts, fields, signature.routine, signature.quoted)

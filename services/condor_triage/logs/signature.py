@@ -23,5 +23,7 @@ class Signature:
     """Frequent on a healthy pool: sent and judged with the next regular batch instead of at once."""
     with_job: bool = False
     """Adds the fields `job` and `pid` from the ShadowLog prefix, empty where there is none."""
+    quoted: bool = True
+    """Whether some of its lines are kept as evidence. One that is only counted or joined is cheaper without."""
     lasting: bool = False
     """Kept for joins long after other events have expired, such as the start of a job that runs for days."""

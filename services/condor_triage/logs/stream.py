@@ -30,7 +30,8 @@ OUT_OF_ORDER = 120
 MAX_STEPS_BACK = 50
 """Beyond this many, a block's lines are in no order, and a batch for each would only take memory."""
 MANY_WRITERS = ("shadow", "starter", "tool")
-WATCHED_FOR_SILENCE = ("schedd", "negotiator", "collector")
+SILENCES = {"schedd": 20, "collector": 20, "negotiator": 90}
+"""The shortest pause in each daemon's log that a rule may quote the last line before."""
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,7 @@ class LogStream:
         if (unmatched := errors.between(start, end)).lines:
             events[UNMATCHED_ERROR], overflow = writer.unmatched_errors(unmatched)
         if file.log.daemon not in MANY_WRITERS:
-            events[LINE] = writer.activity(runs, start, end, file.log.daemon in WATCHED_FOR_SILENCE)
+            events[LINE] = writer.activity(runs, start, end, SILENCES.get(file.log.daemon))
             if steps := writer.steps_back(runs, state.time):
                 events[STEPPED_BACK] = steps
         return LogBatch(

@@ -31,7 +31,7 @@ INTERVAL = Signature(
     lasting=True,
 )
 PRIVATE_QUERY = Signature(
-    "private_ads_query", "_PVT_ADS", "Got QUERY_STARTD_PVT_ADS", daemons=("collector",), routine=True
+    "private_ads_query", "_PVT_ADS", "Got QUERY_STARTD_PVT_ADS", daemons=("collector",), routine=True, quoted=False
 )
 """Only a negotiator asks for these, once a cycle."""
 

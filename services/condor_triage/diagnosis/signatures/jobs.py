@@ -10,6 +10,7 @@ SHADOW_STARTED = Signature(
     r"(?: for (?P<owner>[^ ,]++))?[^(]*+\(shadow pid = (?P<pid>\d+)",
     ("schedd",),
     routine=True,
+    quoted=False,
     lasting=True,
 )
 SHADOW_HUNG_REAPED = Signature(

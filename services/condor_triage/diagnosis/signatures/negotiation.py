@@ -5,15 +5,15 @@ from condor_triage.logs.signature import Signature
 NEGOTIATOR = ("negotiator",)
 
 
-def _routine(name: str, anchor: str, example: str, pattern: str = "") -> Signature:
-    return Signature(name, anchor, example, pattern, NEGOTIATOR, routine=True)
+def _routine(name: str, anchor: str, example: str, pattern: str = "", quoted: bool = False) -> Signature:
+    return Signature(name, anchor, example, pattern, NEGOTIATOR, routine=True, quoted=quoted)
 
 
 CYCLE_STARTED = _routine(
     "cycle_started", "-- Started Negotiation Cycle", "---------- Started Negotiation Cycle ----------"
 )
 CYCLE_FINISHED = _routine(
-    "cycle_finished", "-- Finished Negotiation Cycle", "---------- Finished Negotiation Cycle ----------"
+    "cycle_finished", "-- Finished Negotiation Cycle", "---------- Finished Negotiation Cycle ----------", quoted=True
 )
 ACCOUNTING_BEGUN = _routine("accounting_begun", "Phase 2:  Performing", "Phase 2:  Performing accounting ...")
 MATCHING_BEGUN = _routine("matching_begun", "Phase 3:  Sorting", "Phase 3:  Sorting submitter ads by priority ...")
@@ -25,13 +25,17 @@ NEGOTIATING_WITH = _routine(
     r"  Negotiating with (?P<submitter>[^ ]{1,200}) at (?P<address><[^>]{1,400}>)",
 )
 LONE_REQUEST = _routine(
-    "lone_request", "(request count 1 of 1)", "    Request 00052.00000: autocluster 1 (request count 1 of 1)"
+    "lone_request",
+    "(request count 1 of 1)",
+    "    Request 00052.00000: autocluster 1 (request count 1 of 1)",
+    quoted=True,
 )
 REJECTED = _routine(
     "rejected",
     "  Rejected ",
     "      Rejected 53.0 alice@example.org <192.0.2.1:9618>: no match found",
     r"  Rejected \d+\.\d+ (?P<submitter>[^ ]{1,200})",
+    quoted=True,
 )
 PREFETCH_TIMEOUT = Signature(
     "prefetch_timeout",
