@@ -53,6 +53,18 @@ def test_no_name_of_a_recording_is_left_in_any_format(name):
         "/home/zzuser/run is full; zzuser must tidy up",
         "file=/zz/jürgen/x, zzjürgen@zz.edu, zznfs:/export/zz",
         "Started DaemonCore process for slot1_2@glidein_99@zznode",
+        "Job 12.0 put on hold: waiting for Zzann (ask zz_bob or JZzsmith2), as Zzjürgen said",
+        "Job 12.0 going into Hold state (code 3,0): zzuser broke it",
+        "Job 12.0 released from hold: fixed by zzuser",
+        'JobBatchName = "zzuser thesis"',
+        "NewProc(): MAX_JOBS_PER_OWNER exceeded for zzuser, submit failed.",
+        "init_user_ids(zzuser) failed - putting job on hold.",
+        "zzuser not in passwd file",
+        "NewCluster(): fail because no User record for zzuser",
+        "Increasing flock level for zzuser to 1 from 0.",
+        "passwd_cache: setgroups( zzuser ) failed.",
+        'SetAttribute security violation: setting owner to zzann when active owner is "zzbob"',
+        "Setting the priority factor of zzuser to 10.0",
     ],
 )
 def test_names_that_are_no_culprits_go_too(line):
@@ -64,8 +76,17 @@ def test_what_experts_need_stays():
         "01/02/27 06:10:00.123 (pid:71) (12.0) ERROR: Child pid 71 appears hung! I/O at 3.5 MB/s, and/or TCP/IP",
         "$CondorVersion: 23.9.6 2024-08-08 $ QmgmtPeer::setEffectiveOwner at line 9 in file qmgmt.cpp",
         "Cannot write the user log, e.g. job_queue.log, for TARGET.Memory; see StarterLog.slot1_2 and /proc/71/stack",
+        "Job 1.0 put on hold: The system macro SYSTEM_PERIODIC_HOLD expression 'RequestMemory > 8' evaluated to TRUE",
+        "Job 1.0 going into Hold state (code 34,0): Job has gone over cgroup memory limit of 2048 megabytes.",
+        "Job 1.0 put on hold: Transfer input files failure while sending files: (errno 2) No such file or directory",
     ]
     assert with_lines(*lines) == lines
+
+
+def test_a_hold_reason_in_a_summary_keeps_only_ordinary_words():
+    held = incident(summary="40 jobs of alice were held on ap1.example.org: Zzann and alice need the disk")
+    (shown,) = anonymize(Analysis(incidents=[held], timezone="UTC")).incidents
+    assert shown.summary == "40 jobs of user-1 were held on host-1: word-1 and user-1 need the disk"
 
 
 def test_a_name_has_one_pseudonym_in_every_field():

@@ -26,9 +26,13 @@ _NAME = r"(?P<name>[^\W\d][\w.-]*(?<![.-]))"
 _LEAD = r"""(?:\s*[=:]+\s*|\s+)["'(]?"""
 SLOT = re.compile(r"slot\d+(?:_\d+)*")
 USER_CUES = re.compile(
-    rf"(?:(?:user|username|owner|submitter|login|account|\b(?:acct|accounting|sub)?group){_LEAD}"
-    rf"|(?:>|negotiating|negotiation|RRL|rec|record|match|claim|password|passwd)\)? for |\bgetpwnam\W+|\bcache_uid\W+"
-    rf"|\bnegotiating with ){_NAME}",
+    rf"(?:\b(?:setting|active) (?:owner|user) (?:to|is) \"?|\b(?:re)?setting the [a-z ]{{1,20}}? of "
+    rf"|(?:user|username|owner|submitter|login|account|\b(?:acct|accounting|sub)?group){_LEAD}"
+    rf"|(?:>|negotiating|negotiation|RRL|rec|record|match|claim|password|passwd|_OWNER exceeded|flock level|setgroups"
+    rf"|lease|request lists)\)? for |\b(?:getpwnam|cache_uid)\W+|\bnegotiati(?:ng|on) with |\bcustomer (?:record )?"
+    rf"|(?:user_ids|groups|ownerinfo|UserCheck|EffectiveOwner|LogonUser)\( ?|\b(?:record|resource list) of "
+    rf"|\bgridmanager with -o |(?<![\w.-])(?=[\w.-]+ not in passwd))"
+    rf"(?={_NAME})",  # looked at and not taken, since it may be the next cue, as in "no User record for"
     re.IGNORECASE,
 )
 HOST_CUES = re.compile(
@@ -37,6 +41,12 @@ HOST_CUES = re.compile(
     rf"{_NAME}",
     re.IGNORECASE,
 )
+FREE_TEXT = re.compile(
+    r"(?:\bon hold|\bHold state \(code [\d,-]+\)|\bfrom hold|\baborted|\bbeing removed|\bwere held on \S+?): (.*)"
+    r"|(?:Reason|BatchName|Description|\bArgs|\bArguments) = (.*)"
+)
+"""What a user can word freely: the reason for a hold, a release or a removal, and a job's labels."""
+WORD = re.compile(r"[^\W_]+")
 HOME = re.compile(rf"[/\\](?:home\w*|users?)[/\\]{_NAME}", re.IGNORECASE)
 
 _PATH_CHARACTER = r"""[^\s"'`<>()\[\]{},;]"""

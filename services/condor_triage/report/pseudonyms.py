@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ipaddress import ip_address
 
 from condor_triage.report import name_patterns as patterns
+from condor_triage.report.vocabulary import is_ordinary
 
 _FLAGS = re.VERBOSE | re.IGNORECASE
 
@@ -19,6 +20,7 @@ class Pseudonyms:
         self._parts: dict[tuple[str, str], str] = {}
         """Replaced only where the form of the text shows what they are."""
         self._counts: Counter[str] = Counter()
+        self._free_words: set[str] = set()
         self._pattern = re.compile(patterns.SHAPES, _FLAGS)
 
     def user(self, name: str) -> str:
@@ -56,6 +58,8 @@ class Pseudonyms:
 
     def learn(self, text: str, from_log: bool) -> None:
         self.replace(text)
+        for free in patterns.FREE_TEXT.finditer(text):
+            self._free_words.update(patterns.WORD.findall(self._pattern.sub(" ", free[1] or free[2] or "")))
         if from_log:
             for cues, note in ((patterns.USER_CUES, self.user), (patterns.HOST_CUES, self.host)):
                 for cue in cues.finditer(text):
@@ -63,6 +67,9 @@ class Pseudonyms:
                         note(cue["name"])
 
     def finish_learning(self) -> None:
+        for word in sorted(self._free_words):
+            if not is_ordinary(word):
+                self._name("word", word)
         names = self._names.keys() - patterns.GENERIC_NAMES
         spaced = _any_of(name for name in names if " " in name)
         self._pattern = re.compile(rf"(?P<spaced>{spaced}) | {patterns.SHAPES} | (?P<bare>{_any_of(names)})", _FLAGS)
