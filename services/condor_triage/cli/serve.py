@@ -10,7 +10,7 @@ import click
 from condor_triage.cli import options
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
-from condor_triage.console.listening import sign_in_link
+from condor_triage.console.links import sign_in_link
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import UserError
 

@@ -6,13 +6,14 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from condor_triage.config.listening import Listen, address_of
 from condor_triage.config.section import Names, Section
 
 MIN_SECRET_LENGTH = 16
 
 
 class ConsoleSettings(Section):
-    listen: str = "127.0.0.1:8618"
+    listen: Listen = "127.0.0.1:8618"
     """Address and port of the console."""
     url: str = ""
     """The console's address in a browser, such as `https://triage.example.org`. Notifications link to it."""
@@ -28,17 +29,6 @@ class ConsoleSettings(Section):
     """What that proxy sends in `X-Triage-Proxy-Secret`, as proof that a request came through it."""
     max_incidents: int = Field(default=200_000, ge=100)
     """The most incidents that the console shows. Past it, those that ended first are left out."""
-
-    @field_validator("listen")
-    @classmethod
-    def _host_and_port(cls, listen: str) -> str:
-        try:
-            parts = urlsplit(f"//{listen}")
-            if parts.hostname and parts.port is not None and parts.netloc == listen:
-                return listen
-        except ValueError:
-            pass
-        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8618 or [::1]:8618")
 
     @field_validator("url")
     @classmethod
@@ -62,5 +52,4 @@ class ConsoleSettings(Section):
         return self
 
     def address(self) -> tuple[str, int]:
-        parts = urlsplit(f"//{self.listen}")
-        return parts.hostname or "", parts.port or 0
+        return address_of(self.listen)

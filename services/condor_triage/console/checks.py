@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from condor_triage.config.settings import Settings
 from condor_triage.console.access import LOOPBACK_NAMES
-from condor_triage.console.listening import listen
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import UserError
 from condor_triage.runtime.checks import Check
+from condor_triage.runtime.listening import listen
 
 
 def checks(settings: Settings) -> Iterator[Check]:
@@ -20,7 +20,7 @@ def checks(settings: Settings) -> Iterator[Check]:
         except UserError as error:
             yield Check("console token", "failed", str(error))
     try:
-        listen(console).close()
+        listen(console.listen, "console").close()
         yield Check("console port", "ok", f"{console.listen} is free")
     except UserError as error:
         yield Check("console port", "warning", str(error), "Ignore this if the console is running.")

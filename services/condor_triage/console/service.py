@@ -11,10 +11,11 @@ import uvicorn
 from condor_triage.bus.interface import Bus, BusError, Topic
 from condor_triage.config.settings import Settings
 from condor_triage.console.app import create_app
-from condor_triage.console.listening import listen, local_url, sign_in_link
+from condor_triage.console.links import local_url, sign_in_link
 from condor_triage.console.token import load_token, token_path
 from condor_triage.console.view import View
 from condor_triage.errors import UserError
+from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
 
 RETRY_SECONDS = 3
@@ -27,7 +28,7 @@ def run(settings: Settings, bus: Bus, stage: Stage, alone: bool = False) -> None
     complaint = ""
     while not stage.stopping.is_set():
         try:
-            token, listener = load_token(settings), listen(settings.console)
+            token, listener = load_token(settings), listen(settings.console.listen, "console")
         except UserError as error:
             if alone:
                 raise

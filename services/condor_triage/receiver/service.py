@@ -3,12 +3,10 @@
 import contextlib
 import ipaddress
 import logging
-import socket
 import threading
 
 from condor_triage.bus.interface import Bus
 from condor_triage.bus.rule_feed import RuleFeed
-from condor_triage.config.listening import address_of
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
@@ -17,6 +15,7 @@ from condor_triage.receiver.access import access_for
 from condor_triage.receiver.intake import Intake
 from condor_triage.receiver.server import Server
 from condor_triage.runtime.condor_host import host_name, pool_name
+from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
 
 ACCEPT_WAIT = 0.5
@@ -30,7 +29,7 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     intake = Intake(settings, pool_name(settings), Scanner(catalogue_for(settings.rules).signatures))
     server = Server(settings.receiver, access, intake, bus, stage, host_name(settings))
     rules_read = threading.Event()
-    with _listener(settings.receiver.listen) as listener:
+    with listen(settings.receiver.listen, "receiver") as listener:
         arguments = (settings, bus, intake, stage, rules_read)
         threading.Thread(target=_follow_rules, args=arguments, name=stage.name, daemon=True).start()
         rules_read.wait(RULES_EVERY)
@@ -44,15 +43,6 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
                 link, address = listener.accept()
                 server.admit(link, address[0].removeprefix("::ffff:"))
     server.finish(STOP_WITHIN)
-
-
-def _listener(listen: str) -> socket.socket:
-    host, port = address_of(listen)
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=512, dualstack_ipv6=host == "::")
-    except OSError as error:
-        raise UserError(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from None
 
 
 def _follow_rules(settings: Settings, bus: Bus, intake: Intake, stage: Stage, read: threading.Event) -> None:
