@@ -10,6 +10,7 @@ import pytest
 from condor_triage.bus import checkpoints
 from condor_triage.bus.interface import Topic
 from condor_triage.bus.opening import open_bus
+from condor_triage.bus.results import current_incidents
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.messages.incident import Incident
@@ -78,7 +79,7 @@ def compare(tmp_path, seed, seconds, settings, services_for):
         found = listed_incidents("--state", settings.state, env=correlator.env)
         assert essence(found) == essence(listed_incidents("--state", tmp_path / "calm"))
         assert len(found) == len(DECISIVE_LINES)
-        until(lambda: all(any(item.title in post.words for post in slack.posts) for item in found))
+        until(lambda: all(item.severity == "info" or slack.about(item.title) for item in current_incidents(bus)))
         assert calm.stop() == 0
 
 

@@ -23,6 +23,7 @@ DEAF_AFTER = 90
 """Seconds for which its own ticks may fail to come back before it joins the group anew."""
 COMMIT_WITHIN = 0.5
 """Seconds for which an incident may wait while other records are worked off."""
+COMMIT_BYTES = 2 * 2**20
 Clock = Callable[[], float]
 log = logging.getLogger(__name__)
 
@@ -82,22 +83,34 @@ class Session:
             self._unanswered_since = None
 
     def _commit(self, checkpoint: bool = False) -> None:
-        for shard in self._shards.values():
+        """Many shards share a commit, and those with results go first: each commit is a round of Kafka's."""
+        offsets: dict[Partition, int] = {}
+        records: list[Outgoing] = []
+        incidents: list[Incident] = []
+        for shard in sorted(self._shards.values(), key=lambda shard: not shard.outbox):
             if shard.reset:
                 self._end_orphans(shard)
             due = shard.checkpoint_due or (checkpoint and shard.has_news)
             if not (due or shard.outbox):
                 continue
-            incidents = shard.incidents
-            offset, records = shard.to_commit(int(self._clock()), due)
-            self._consumer.commit({shard.partition: offset}, records)
+            incidents += shard.incidents
+            offsets[shard.partition], own = shard.to_commit(int(self._clock()), due)
+            records += own
             self._stage.count("checkpoints", due)
-            self._stage.count("incident_updates", len(incidents))
-            if letters := sum(record.topic is Topic.DEAD_LETTERS for record in records):
-                self._stage.count("dead_letters", letters)
-                log.warning("%d unreadable record(s) set aside; see `condor-triage dead-letters`", letters)
-            for incident in incidents:
-                _announce(incident)
+            if sum(len(record.value or b"") for record in records) > COMMIT_BYTES:
+                self._store(offsets, records, incidents)
+                offsets, records, incidents = {}, [], []
+        if offsets:
+            self._store(offsets, records, incidents)
+
+    def _store(self, offsets: dict[Partition, int], records: list[Outgoing], incidents: list[Incident]) -> None:
+        self._consumer.commit(offsets, records)
+        self._stage.count("incident_updates", len(incidents))
+        if letters := sum(record.topic is Topic.DEAD_LETTERS for record in records):
+            self._stage.count("dead_letters", letters)
+            log.warning("%d unreadable record(s) set aside; see `condor-triage dead-letters`", letters)
+        for incident in incidents:
+            _announce(incident)
 
     def _end_orphans(self, shard: Shard) -> None:
         now = datetime.fromtimestamp(int(self._clock()), UTC)
