@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -41,13 +43,26 @@ def load_settings(path: Path | None = None, flags: Mapping[str, object] | None =
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path}: not valid TOML: {error}") from None
+        raise UserError(f"{path}: not valid TOML: {error}{_remedy(text, str(error))}") from None
+
+
+def _remedy(text: str, complaint: str) -> str:
+    """For what pasting and typing do to a file. It never quotes the line, which may hold a secret."""
+    place = re.search(r"at line (\d+), column (\d+)", complaint)
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    if rest.startswith("```"):
+        return "; delete the lines with ```"
+    if not rest[:1].isascii():
+        return f"; that is a {unicodedata.name(rest[0], 'character').lower()}, so type the line again in plain ASCII"
+    unquoted = complaint.startswith(("Invalid value", "Expected newline"))
+    return "; text and sizes go between double quotes" if unquoted else ""
 
 
 def _variable_places() -> dict[str, Place]:
