@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from condor_triage.bus.interface import Topic
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.logs.stream import LogStream
 from condor_triage.messages.observations import decode_observation
 from condor_triage.receiver import forward
 from condor_triage.receiver.forward import PIECE, Framer, ProtocolError, read_message
@@ -118,6 +119,17 @@ def test_secrets_stay_off_the_bus_and_records_without_text_are_counted():
     parsed = parse(encode("forward", "SchedLog", [[NOW, {"log": claim}], [NOW, {"cpu": 1}], 7]))
     assert (parsed.lines, parsed.skipped, len(parsed.records)) == (1, 2, 2)
     assert not any(b"0123456789abcdef" in record.value for record in parsed.records)
+
+
+def test_times_that_jump_about_are_refused_unscanned_but_lagging_writers_and_a_clock_step_are_not(monkeypatch):
+    def message(minutes):
+        return [{"log": f"01/02/27 05:{minute:02}:00 all is well"} for minute in minutes]
+
+    for usual in ([10, 9] * 15_000, [50] * 15_005 + [10] * 15_000):
+        assert sum(batch.lines for batch in batches(*message(usual), tag="ShadowLog")) == len(usual)
+    monkeypatch.delattr(LogStream, "feed")
+    with pytest.raises(ProtocolError, match="jump about"):
+        batches(*message([50, 10] * 15_000), tag="ShadowLog")
 
 
 def packed(entries, **options):

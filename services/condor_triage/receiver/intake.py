@@ -4,9 +4,10 @@ import hashlib
 import re
 import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from itertools import pairwise
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from condor_triage.bus.interface import Outgoing
@@ -15,7 +16,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.logs import naming
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stamps import Calendar
-from condor_triage.logs.stream import LogFile, LogStream, StreamState
+from condor_triage.logs.stream import OUT_OF_ORDER, LogFile, LogStream, StreamState
 from condor_triage.messages.log_batch import LogName
 from condor_triage.messages.raw import RawLines
 from condor_triage.receiver.forward import Message, ProtocolError, seconds_of
@@ -23,6 +24,10 @@ from condor_triage.receiver.stretches import Stretch, sort_records
 
 MAX_RECORDS = 20_000
 """On the bus, for one message. Only stamps that jump about on nearly every line come near it."""
+MAX_STEPS_BACK = 10_000
+"""In one message. Each costs as much as a hundred lines in order, and all other agents wait meanwhile."""
+SAMPLE_EVERY, SAMPLE_LINES = 1000, 11
+JUMPING = "the times in a message jump about on too many of its lines"
 FEED_BYTES = 2**18
 CONTENT_SAMPLE = 2**15
 HEADER_BYTES = 64
@@ -38,6 +43,7 @@ class Parsed:
     ignored: int = 0
     """Lines of files that are no daemon's log."""
     overflow: int = 0
+    steps_back: int = 0
 
 
 class Intake:
@@ -72,11 +78,14 @@ class Intake:
         state = StreamState(offset=stretch.offset or 0, line=None)
         zone, read_at = self._zone_of(stretch), _plausible(stretch.times[0], now)
         stream = LogStream(self.scanner, file, zone, state, on_raw=raw.append if self._raw else None)
-        calendar = Calendar(zone, read_at)
-        if not any(calendar.read(line[:HEADER_BYTES].decode("latin-1")) for line in stretch.lines):
+        calendar, lines = Calendar(zone, read_at), stretch.lines
+        if next(_times(calendar, lines), None) is None:
             # The agent's own parser has turned each stamp into the event's time.
-            timed = zip(stretch.times, stretch.lines, strict=True)
-            text = b"".join(b"%d %b\n" % (_plausible(time, now), line) for time, line in timed)
+            lines = [b"%d %b" % (_plausible(time, now), line) for time, line in zip(stretch.times, lines, strict=True)]
+            text = b"\n".join([*lines, b""])
+        parsed.steps_back += _estimated_steps_back(calendar, lines)
+        if parsed.steps_back > MAX_STEPS_BACK:
+            raise ProtocolError(JUMPING)
         for start in range(0, len(text), FEED_BYTES):
             batches = stream.feed(text[start : start + FEED_BYTES], read_at)
             for batch in batches:
@@ -89,13 +98,27 @@ class Intake:
                 parsed.records.append(outgoing(message))
             raw.clear()
             if len(parsed.records) > MAX_RECORDS:
-                raise ProtocolError("the times in a message jump about on too many of its lines")
+                raise ProtocolError(JUMPING)
 
     def _zone_of(self, stretch: Stretch) -> tzinfo:
         try:
             return ZoneInfo(stretch.timezone) if stretch.timezone else self._zone
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ProtocolError(f"the field timezone, {stretch.timezone[:60]!r}, is not an IANA zone") from None
+
+
+def _times(calendar: Calendar, lines: list[bytes]) -> Iterator[int]:
+    stamps = (calendar.read(line[:HEADER_BYTES].decode("latin-1")) for line in lines)
+    return (stamp.time for stamp in stamps if stamp)
+
+
+def _estimated_steps_back(calendar: Calendar, lines: list[bytes]) -> int:
+    """From a sample, since reading every stamp is the very cost to be spared. Writers that lag do not count."""
+    steps = 0
+    for start in range(0, len(lines) - SAMPLE_EVERY + 1, SAMPLE_EVERY):
+        times = _times(calendar, lines[start : start + SAMPLE_LINES])
+        steps += sum(time < above - OUT_OF_ORDER for above, time in pairwise(times))
+    return steps * SAMPLE_EVERY // (SAMPLE_LINES - 1)
 
 
 def _plausible(time: object, now: int) -> int:
