@@ -4,7 +4,7 @@ import pytest
 
 from condor_triage.bus import silences
 from condor_triage.bus.interface import BusError, Outgoing, Topic
-from condor_triage.messages.control import Match
+from condor_triage.messages.control import OWN_INCIDENT_PREFIX, Match
 from tests.support.buses import until
 from tests.support.console import coverage, ended, incident, record, running_console
 
@@ -74,6 +74,25 @@ def test_unknown_is_never_healthy(console):
     assert (pools["ill"]["open_incidents"], pools["ill"]["worst_incident"]) == (2, "ill")
     for pool in pools:
         assert console.client.get(f"/pools/{pool}").status_code == 200
+
+
+def test_a_fault_of_the_monitor_is_listed_and_on_every_page_but_is_no_pools(console):
+    def store(message):
+        console.bus.publish([Outgoing(Topic.CONTROL, OWN_INCIDENT_PREFIX + "m1", message and message.encode())])
+
+    own = {"kind": "monitor_destination_failing", "title": "It cannot deliver to slack", "pool": "default"}
+    console.show(coverage())
+    store(incident("m1", **own))
+    until(lambda: ids(console) == ["m1"])
+    assert own["title"] in console.client.get("/silences").text
+    assert [(pool["pool"], pool["health"]) for pool in console.client.get("/api/v1/pools").json()] == [
+        ("physics", "healthy")
+    ]
+    assert console.client.put("/api/v1/incidents/m1/acknowledgement").status_code == 200
+    store(ended("m1", revision=2, **own))
+    until(lambda: own["title"] not in console.client.get("/silences").text)
+    store(None)
+    until(lambda: ids(console) == [])
 
 
 def test_changes_reach_the_bus_and_come_from_it(console):

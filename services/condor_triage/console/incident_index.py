@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple
 import zstandard
 from pydantic import AwareDatetime, BaseModel, Field
 
+from condor_triage.messages.control import OWN_KIND_PREFIX
 from condor_triage.messages.incident import SEVERITY_RANK, Incident, Severity
 
 MAX_DICTIONARIES = 200
+_ABOUT_MONITOR = f"kind GLOB '{OWN_KIND_PREFIX}*'"
 _SCHEMA = """
 PRAGMA temp_store = MEMORY;
 PRAGMA page_size = 32768;
@@ -117,12 +119,16 @@ class IncidentIndex:
         return self._find(tests, "started DESC", limit).incidents
 
     def open_by_pool(self) -> dict[str, tuple[int, Incident]]:
-        """How many each pool has open, and the worst."""
+        """How many each pool has open, and the worst. A fault of the monitor is none of its host's pool."""
         # With max(), SQLite takes `number` from the row that holds the maximum.
-        query = "SELECT number, count(*), max(rank * 1e10 + started) FROM listed WHERE open GROUP BY pool"
+        query = "SELECT number, count(*), max(rank * 1e10 + started) FROM listed WHERE open"
         with self._lock:
-            rows = self._rows(query)
+            rows = self._rows(f"{query} AND NOT {_ABOUT_MONITOR} GROUP BY pool")
             return {worst.pool: (row[1], worst) for row, worst in zip(rows, self._load(rows), strict=True)}
+
+    def open_about_monitor(self) -> list[Incident]:
+        with self._lock:
+            return self._load(self._rows(f"SELECT number FROM listed WHERE open = 1 AND {_ABOUT_MONITOR}"))
 
     def distinct(self, column: Literal["pool", "kind"]) -> list[str]:
         return [row[0] for row in self._rows(f"SELECT DISTINCT {column} FROM listed ORDER BY 1")]

@@ -9,10 +9,11 @@ from urllib.parse import quote, urlencode
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 from pydantic import BaseModel, Field, TypeAdapter
 
+from condor_triage.bus.results import UNWATCHED_AFTER
 from condor_triage.config.section import Names
 from condor_triage.console.actions import LONGEST_HOURS, Actions
 from condor_triage.console.incident_index import Filter
-from condor_triage.console.pool_status import COVERAGE_STALE_AFTER, is_silent
+from condor_triage.console.pool_status import is_silent
 from condor_triage.console.rendering import Renderer
 from condor_triage.console.view import View
 from condor_triage.messages.control import Match
@@ -57,7 +58,7 @@ def routes(view: View, actions: Actions, render: Renderer) -> APIRouter:
             raise HTTPException(404, "There is no such pool.")
         coverage, host = view.coverage(name), host.strip().lower()
         sources = [
-            (source, is_silent(source, coverage.at) or time.time() - coverage.at > COVERAGE_STALE_AFTER)
+            (source, is_silent(source, coverage.at) or time.time() - coverage.at > UNWATCHED_AFTER)
             for source in (coverage.sources if coverage else [])
             if coverage and host in source.host.lower()
         ]

@@ -6,12 +6,12 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime
 
+from condor_triage.bus.results import UNWATCHED_AFTER
 from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.messages.base import Model
 from condor_triage.messages.coverage import Coverage, SourceCoverage
 from condor_triage.messages.incident import Incident
 
-COVERAGE_STALE_AFTER = 120  # correlators publish it about every 30 s
 MISSED_INTERVALS = 3
 LEAST_SILENCE = 90  # as for source_lost
 
@@ -75,7 +75,7 @@ def judge(pool: str, hearing: Hearing | None, still_open: tuple[int, Incident] |
 def _health(hearing: Hearing | None, worst: Incident | None, now: float) -> tuple[Health, str]:
     if hearing is None:
         return "unheard", "No correlator has reported on it."
-    if now - hearing.at > COVERAGE_STALE_AFTER:
+    if now - hearing.at > UNWATCHED_AFTER:
         return "unheard", f"No correlator has reported on it for {duration(now - hearing.at)}."
     if hearing.silent == hearing.sources:
         return "unheard", f"Nothing for {duration(now - hearing.heard)}." if hearing.heard else "It has no live source."

@@ -14,6 +14,7 @@ from condor_triage.console.pool_status import Health, Hearing, PoolStatus, judge
 from condor_triage.messages.control import (
     ACKNOWLEDGEMENT_PREFIX,
     COVERAGE_PREFIX,
+    OWN_INCIDENT_PREFIX,
     SILENCE_PREFIX,
     Acknowledgement,
     Silence,
@@ -41,10 +42,10 @@ class View:
         unreadable = 0
         for record in records:
             try:
-                if record.partition.topic != Topic.INCIDENTS:
+                if record.partition.topic != Topic.INCIDENTS and not record.key.startswith(OWN_INCIDENT_PREFIX):
                     self._apply_control(record.key, record.value)
                 elif record.value is None:
-                    self.incidents.remove(record.key)
+                    self.incidents.remove(record.key.removeprefix(OWN_INCIDENT_PREFIX))
                 else:
                     self.incidents.add(Incident.model_validate_json(record.value), record.value)
             except (ValidationError, OverflowError):
@@ -109,4 +110,5 @@ class View:
             "Still reading past incidents: lists are incomplete.": not (self.caught_up or self.bus_failing),
             f"Unreadable records left out: {self.unreadable:,}. The console's log names them.": self.unreadable,
         }
-        return [text for text, applies in notices.items() if applies]
+        own = [f"{incident.title}: see Incidents." for incident in self.incidents.open_about_monitor()]
+        return [text for text, applies in notices.items() if applies] + own

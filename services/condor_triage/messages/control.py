@@ -13,6 +13,9 @@ SILENCE_PREFIX = "silence/"
 ACKNOWLEDGEMENT_PREFIX = "ack/"
 COVERAGE_PREFIX = "coverage/"
 NOTIFIER_PREFIX = "notifier/"
+OWN_INCIDENT_PREFIX = NOTIFIER_PREFIX + "incident/"
+"""Incidents about the monitor itself, which the notifier raises. Their kinds begin with OWN_KIND_PREFIX."""
+OWN_KIND_PREFIX = "monitor_"
 RULE_SETTINGS_KEY = "rules"
 
 Patterns = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]

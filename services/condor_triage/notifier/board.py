@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from condor_triage.messages.base import Message
-from condor_triage.messages.control import NOTIFIER_PREFIX, Horizon, Told
+from condor_triage.messages.control import NOTIFIER_PREFIX, OWN_INCIDENT_PREFIX, Horizon, Told
 from condor_triage.messages.incident import Incident
 from condor_triage.notifier.routing import BUS_DOWN, DESTINATION_FAILING, Router
 from condor_triage.notifier.situation import Situation
 
 TOLD_PREFIX = NOTIFIER_PREFIX + "told/"
 HORIZON_PREFIX = NOTIFIER_PREFIX + "horizon/"
-OWN_PREFIX = NOTIFIER_PREFIX + "incident/"
 log = logging.getLogger(__name__)
 
 
@@ -83,7 +82,7 @@ class Board:
 
     def add_own(self, incident: Incident, now: float) -> None:
         self.add(incident, now)
-        self.store(OWN_PREFIX + incident.id, incident)
+        self.store(OWN_INCIDENT_PREFIX + incident.id, incident)
         self.announce()
 
     def record(self, destination: str, records: Mapping[str, Told | None]) -> None:
@@ -127,5 +126,5 @@ class Board:
             told[incident_id] = max(told.get(incident_id, record), record, key=lambda item: item.at)
         elif key.startswith(HORIZON_PREFIX):
             self.horizons[key.removeprefix(HORIZON_PREFIX)] = Horizon.model_validate_json(value).at
-        elif key.startswith(OWN_PREFIX):
+        elif key.startswith(OWN_INCIDENT_PREFIX):
             self.add(Incident.model_validate_json(value), now)

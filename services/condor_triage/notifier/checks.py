@@ -11,7 +11,7 @@ from condor_triage.messages.incident import Incident
 from condor_triage.notifier.destinations.interface import DeliveryError
 from condor_triage.notifier.destinations.opening import HOW_TO_SET_UP, Outlet, open_outlets, url_of
 from condor_triage.notifier.notice import Notice
-from condor_triage.notifier.routing import OWN_KIND_PREFIX
+from condor_triage.notifier.routing import TEST
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.condor_host import host_name, pool_name
 
@@ -47,7 +47,7 @@ def _test_incident(settings: Settings) -> Incident:
     now = datetime.now(UTC)
     return Incident(
         id=secrets.token_hex(6),
-        kind=OWN_KIND_PREFIX + "test",
+        kind=TEST,
         title="A test of condor-triage",
         pool=pool_name(settings),
         host=host_name(settings),

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 
 from condor_triage.config.notifier import NotifySettings
 from condor_triage.config.settings import Settings
-from condor_triage.messages.control import Match
+from condor_triage.messages.control import OWN_KIND_PREFIX, Match
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
 
 UNEXPLAINED = "unexplained_errors"
-OWN_KIND_PREFIX = "monitor_"
-"""Of the incidents that the notifier raises about the monitor itself."""
 BUS_DOWN = OWN_KIND_PREFIX + "bus_down"
 CORRELATOR_QUIET = OWN_KIND_PREFIX + "correlator_quiet"
 DESTINATION_FAILING = OWN_KIND_PREFIX + "destination_failing"
+TEST = OWN_KIND_PREFIX + "test"
 OWN_KINDS = (BUS_DOWN, CORRELATOR_QUIET, DESTINATION_FAILING)
 
 

@@ -1,9 +1,8 @@
 """Keeps the notifier's memory and the control topic from growing."""
 
-from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX
-from condor_triage.notifier.board import HORIZON_PREFIX, OWN_PREFIX, Board
+from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX, OWN_INCIDENT_PREFIX, OWN_KIND_PREFIX
+from condor_triage.notifier.board import HORIZON_PREFIX, Board
 from condor_triage.notifier.courier import LOOK_BACK
-from condor_triage.notifier.routing import OWN_KIND_PREFIX
 
 GIVE_UP_AFTER = 30 * 86400
 """A destination that is down for longer than this loses what ended before."""
@@ -52,4 +51,4 @@ def _forget(board: Board, incident_id: str, own: bool) -> None:
     if board.situation.acknowledged.pop(incident_id, None):
         board.store(ACKNOWLEDGEMENT_PREFIX + incident_id, None)
     if own:
-        board.store(OWN_PREFIX + incident_id, None)
+        board.store(OWN_INCIDENT_PREFIX + incident_id, None)

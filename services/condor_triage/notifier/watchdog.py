@@ -9,11 +9,12 @@ from hashlib import sha256
 from condor_triage.config.notifier import NotifySettings
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.messages.base import Message
+from condor_triage.messages.control import OWN_KIND_PREFIX
 from condor_triage.messages.incident import Incident, Severity
 from condor_triage.notifier.board import Board
 from condor_triage.notifier.bus_link import PROBE_KEY
 from condor_triage.notifier.policy import SETTLE
-from condor_triage.notifier.routing import BUS_DOWN, CORRELATOR_QUIET, DESTINATION_FAILING, OWN_KIND_PREFIX
+from condor_triage.notifier.routing import BUS_DOWN, CORRELATOR_QUIET, DESTINATION_FAILING
 
 DOWN_FOR = 600
 """Seconds for which a destination may be unavailable before the others are told."""

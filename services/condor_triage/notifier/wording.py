@@ -9,7 +9,7 @@ from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.messages.incident import Evidence, Incident
 from condor_triage.notifier.notice import CLOSING, Notice
 from condor_triage.notifier.policy import SETTLE
-from condor_triage.notifier.routing import OWN_KIND_PREFIX
+from condor_triage.notifier.routing import BUS_DOWN, TEST
 
 NAMES_SHOWN = 3
 ROWS_SHOWN = 12
@@ -112,7 +112,7 @@ class Wording:
         return [" ".join(_shortened(notice.changes))] if notice.changes else []
 
     def link(self, incident: Incident) -> str:
-        if not self.console_url or incident.kind.startswith(OWN_KIND_PREFIX):
+        if not self.console_url or incident.kind in (BUS_DOWN, TEST):  # the console has not heard of those
             return ""
         return f"{self.console_url}/incidents/{quote(incident.merged_into or incident.id, safe='')}"
 
