@@ -164,6 +164,14 @@ def test_syslog_gives_each_host_and_daemon_its_log_and_points_at_the_real_line(t
     assert (sample.line, text[sample.offset :].partition("\n")[0]) == (3, sample.text)
 
 
+def test_repeated_syslog_messages_are_unfolded_only_up_to_a_limit(tmp_path, monkeypatch):
+    line = "Mar  2 09:00:03 ap1 condor_schedd[81]: message repeated 9999 times: [ Number of Active Workers 0]"
+    monkeypatch.setattr("condor_triage.analyze.syslog.MAX_REPEATED_BYTES", 100 * len(line))
+    analysis = analyze([write(tmp_path / "syslog", f"{line}\n" * 3)], Settings(timezone="UTC"))
+    assert [log.lines for log in analysis.coverage[0].logs] == [103]
+    assert "29,894 were not counted" in analysis.warnings[0]
+
+
 def test_a_pasted_excerpt(tmp_path, sched_log):
     pasted = b"\xef\xbb\xbf[root@ap1 condor]# cat SchedLog \xff\r\n" + sched_log.read_bytes().replace(b"\n", b"\r\n")
     assert events(write(tmp_path / "paste.txt", pasted)).keys() == events(sched_log).keys()

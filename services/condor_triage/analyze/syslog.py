@@ -2,7 +2,6 @@
 
 import re
 import struct
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,8 @@ from condor_triage.analyze.notes import Notes
 from condor_triage.logs.stamps import match_stamp
 
 MAX_SENDERS = 20_000
+MAX_REPEATED_BYTES = 64 << 20
+"""Written for a file's `message repeated N times` lines, with which any user of `logger` could fill the disk."""
 _PLACE = struct.Struct("<QQ")
 _SENDER = re.compile(r" (?P<host>[A-Za-z\d][\w.:-]*) (?P<program>[A-Za-z(/][\w.()/@-]*)(?P<pid>\[\d+\])?: ")
 _CONDOR_LINE = re.compile(
@@ -51,8 +52,8 @@ def is_syslog(head: str) -> bool:
 
 def split(file: File, scratch: Scratch, notes: Notes) -> list[Extract]:
     extracts: dict[tuple[bytes, bytes], Extract] = {}
-    left_out: dict[str, int] = defaultdict(int)
-    number = offset = 0
+    number = offset = left_out = repeats_left_out = 0
+    room = MAX_REPEATED_BYTES
     for lines in _lines(file, notes):
         for line in lines:
             number += 1
@@ -62,16 +63,22 @@ def split(file: File, scratch: Scratch, notes: Notes) -> list[Extract]:
                     extracts[key] = Extract(host.decode(), daemon.decode(), scratch.new_path(), scratch.new_path())
                 if key in extracts:
                     row = (_as_logged(line, match), _PLACE.pack(number, offset))
-                    extracts[key].held += [row] * int(match["times"] or 1)
+                    wanted = max(int(match["times"] or 1) - 1, 0)
+                    repeats = min(wanted, room // len(line))
+                    room, repeats_left_out = room - repeats * len(line), repeats_left_out + wanted - repeats
+                    extracts[key].held += [row] * (1 + repeats)
                 else:
-                    left_out[file.path] += 1
+                    left_out += 1
             offset += len(line) + 1
         scratch.check_room(file.path)
         for extract in extracts.values():
             if extract.held:
                 extract.flush()
-    for path, count in left_out.items():
-        notes.warn(path, f"has over {MAX_SENDERS:,} daemons; {count:,} lines of further ones were left out")
+    if left_out:
+        notes.warn(file.path, f"has over {MAX_SENDERS:,} daemons; {left_out:,} lines of further ones were left out")
+    if repeats_left_out:
+        limit = f"{MAX_REPEATED_BYTES >> 20} MiB"
+        notes.warn(file.path, f"its repeated messages stand for over {limit}; {repeats_left_out:,} were not counted")
     return list(extracts.values())
 
 
