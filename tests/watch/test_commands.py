@@ -13,10 +13,12 @@ from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.bus.opening import open_bus
 from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
+from condor_triage.messages.control import OWN_INCIDENT_PREFIX
 from condor_triage.messages.coverage import Coverage, SourceCoverage
 from condor_triage.messages.incident import Incident
 from condor_triage.messages.observations import decode_observation
 from tests.support.buses import read_all, until
+from tests.support.console import incident
 from tests.support.processes import DECISIVE_LINES, Service, append, listed_incidents, triage
 
 
@@ -87,6 +89,12 @@ def test_incidents_shows_open_ones_in_full_and_follows_a_merged_id(bus, run):
             item["id"] for item in json.loads(run("incidents", "--format", "json", *flags).stdout)["incidents"]
         ] == ids
     assert "there are: campus, grid" in run("incidents", "--pool", "gird").stderr
+
+
+def test_incidents_lists_those_about_the_monitor_too(bus, run):
+    own = incident("m1", kind="monitor_destination_failing", summary="slack refuses messages")
+    bus.publish([Outgoing(Topic.CONTROL, OWN_INCIDENT_PREFIX + own.id, own.encode())])
+    assert own.summary in run("incidents").stdout and own.summary in run("incidents", "m1").stdout
 
 
 def test_no_incidents_is_no_all_clear_while_nobody_watches(bus, run):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from condor_triage.bus.interface import Bus, Topic
 from condor_triage.messages.base import Message
-from condor_triage.messages.control import COVERAGE_PREFIX
+from condor_triage.messages.control import COVERAGE_PREFIX, OWN_INCIDENT_PREFIX
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
 
@@ -19,14 +19,20 @@ log = logging.getLogger(__name__)
 
 def current_incidents(bus: Bus) -> list[Incident]:
     """The latest revision of each, withdrawn ones too."""
-    return _table(bus, Topic.INCIDENTS, "", Incident)
+    return table(bus, Topic.INCIDENTS, "", Incident)
+
+
+def own_incidents(bus: Bus) -> list[Incident]:
+    """Those about the monitor itself, which the notifier raises."""
+    return table(bus, Topic.CONTROL, OWN_INCIDENT_PREFIX, Incident)
 
 
 def current_coverage(bus: Bus) -> list[Coverage]:
-    return sorted(_table(bus, Topic.CONTROL, COVERAGE_PREFIX, Coverage), key=lambda coverage: coverage.pool)
+    return sorted(table(bus, Topic.CONTROL, COVERAGE_PREFIX, Coverage), key=lambda coverage: coverage.pool)
 
 
-def _table(bus: Bus, topic: Topic, prefix: str, kind: type[Read]) -> list[Read]:
+def table(bus: Bus, topic: Topic, prefix: str, kind: type[Read]) -> list[Read]:
+    """The newest record of each key with this prefix."""
     rows = []
     for key, value in bus.latest(topic, prefix).items():
         try:

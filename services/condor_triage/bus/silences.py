@@ -1,21 +1,15 @@
 """Creates, lists and ends silences and acknowledgements. Each change is one record, so a crash makes it or not."""
 
-import logging
 import secrets
 from datetime import datetime, timedelta
-from typing import TypeVar
-
-from pydantic import ValidationError
 
 from condor_triage.bus.interface import Bus, Outgoing, Topic
+from condor_triage.bus.results import table
 from condor_triage.errors import UserError
-from condor_triage.messages.base import Message
 from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX, SILENCE_PREFIX, Acknowledgement, Match, Silence
 
 LONGEST_SILENCE = timedelta(days=366)
 MAX_SILENCE_BYTES = 20_000
-log = logging.getLogger(__name__)
-Stored = TypeVar("Stored", bound=Message)
 
 
 def add_silence(
@@ -41,7 +35,7 @@ def add_silence(
 
 def list_silences(bus: Bus, now: datetime) -> list[Silence]:
     """Those in force or still to come, the first to expire first."""
-    silences = _read(bus, SILENCE_PREFIX, Silence)
+    silences = table(bus, Topic.CONTROL, SILENCE_PREFIX, Silence)
     return sorted((item for item in silences if item.expires_at > now), key=lambda item: (item.expires_at, item.id))
 
 
@@ -65,14 +59,4 @@ def unacknowledge(bus: Bus, incident_id: str) -> None:
 
 def list_acknowledgements(bus: Bus) -> dict[str, Acknowledgement]:
     """By incident id."""
-    return {item.incident_id: item for item in _read(bus, ACKNOWLEDGEMENT_PREFIX, Acknowledgement)}
-
-
-def _read(bus: Bus, prefix: str, model: type[Stored]) -> list[Stored]:
-    records = []
-    for key, value in bus.latest(Topic.CONTROL, prefix).items():
-        try:
-            records.append(model.model_validate_json(value))
-        except ValidationError:
-            log.warning("the control record %r is unreadable; ignored", key)
-    return records
+    return {item.incident_id: item for item in table(bus, Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX, Acknowledgement)}

@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import click
 
 from condor_triage.analyze.run import analyze
 from condor_triage.cli import options
+from condor_triage.cli.terminal import ProgressLine, warn
 from condor_triage.config.loading import load_settings
 from condor_triage.diagnosis.catalogue import check_thresholds
 from condor_triage.errors import UserError
@@ -67,12 +67,8 @@ def command(
         raise UserError(f"{html}: its folder does not exist")
     gc.set_threshold(100_000)  # a run makes millions of short-lived tuples and next to no cycles
     _clean_up_when_interrupted()
-    progress = _ProgressLine() if sys.stderr.isatty() else None
-    try:
-        analysis = analyze(paths, settings, progress, backdrops=output_format == "markdown")
-    finally:
-        if progress:
-            progress.clear()
+    with ProgressLine() as line:
+        analysis = analyze(paths, settings, partial(_show_progress, line), backdrops=output_format == "markdown")
     if anonymize:
         from condor_triage.report import anonymize as anonymizing
 
@@ -102,8 +98,7 @@ def _print(analysis: Analysis, output_format: str, everything: bool) -> None:
         from condor_triage.report import markdown
 
         click.echo(markdown.render(analysis), nl=False)
-    for warning in analysis.warnings:
-        click.echo(f"Warning: {text.printable(warning)}", err=True)
+    warn(analysis.warnings)
 
 
 def _write_page(analysis: Analysis, path: Path) -> None:
@@ -115,18 +110,5 @@ def _write_page(analysis: Analysis, path: Path) -> None:
         raise UserError(f"{path}: {error.strerror}") from None
 
 
-class _ProgressLine:
-    """Appears only once a run has taken a second."""
-
-    def __init__(self) -> None:
-        self._due = time.monotonic() + 1
-
-    def __call__(self, done: int, expected: int) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + 0.2
-            share = min(done / max(expected, 1), 0.99)
-            words = f"Read {done / 1e6:,.0f} MB ({share:.0%})" if expected else "Unpacking"
-            click.echo(f"\r{words}\x1b[K", err=True, nl=False)
-
-    def clear(self) -> None:
-        click.echo("\r\x1b[K", err=True, nl=False)
+def _show_progress(line: ProgressLine, done: int, expected: int) -> None:
+    line.show(f"Read {done / 1e6:,.0f} MB ({min(done / expected, 0.99):.0%})" if expected else "Unpacking")

@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from condor_triage.bus.opening import existing_bus
-from condor_triage.bus.results import UNWATCHED_AFTER, current_coverage, current_incidents
+from condor_triage.bus.results import UNWATCHED_AFTER, current_coverage, current_incidents, own_incidents
 from condor_triage.cli import options
+from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings
 from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.errors import UserError
@@ -46,7 +47,7 @@ def command(
     """
     settings = load_settings(config, {"state": state, "timezone": timezone})
     with existing_bus(settings) as bus:
-        incidents, pools = current_incidents(bus), current_coverage(bus)
+        incidents, pools = [*current_incidents(bus), *own_incidents(bus)], current_coverage(bus)
     if pool is not None:
         known = {item.pool for item in incidents} | {item.pool for item in pools}
         if known and pool not in known:
@@ -63,8 +64,7 @@ def command(
         click.echo(text.render_incidents([*analysis.incidents, *analysis.unexplained], settings.zone()))
     else:
         click.echo("\n\n".join(_listing(analysis, settings.zone(), everything)))
-    for warning in analysis.warnings:
-        click.echo(f"Warning: {text.printable(warning)}", err=True)
+    warn(analysis.warnings)
 
 
 def _named(incidents: list[Incident], start: str) -> list[Incident]:

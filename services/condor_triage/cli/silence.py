@@ -10,9 +10,10 @@ from pathlib import Path
 import click
 
 from condor_triage.bus.opening import existing_bus
-from condor_triage.bus.results import current_incidents
+from condor_triage.bus.results import current_incidents, own_incidents
 from condor_triage.bus.silences import add_silence, end_silence, list_silences
 from condor_triage.cli import options
+from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
@@ -77,7 +78,8 @@ def command(
             _check_kinds(match, settings)
             times = _period(span, until, start, now, settings.zone())
             silences = [add_silence(bus, match, *times, by=_user(), comment=comment)]
-            covered = sum(item.ended_at is None and match.fits(item) for item in current_incidents(bus))
+            incidents = [*current_incidents(bus), *own_incidents(bus)]
+            covered = sum(item.ended_at is None and match.fits(item) for item in incidents)
             click.echo(f"It fits {plural(covered, 'open incident')}.", err=True)
         else:
             silences = list_silences(bus, now)
@@ -123,7 +125,7 @@ def _check_kinds(match: Match, settings: Settings) -> None:
     for pattern in match.kind:
         if not Match.allows([pattern], kinds):
             hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(pattern, kinds, 1))
-            click.echo(printable(f"Warning: no known kind fits {pattern}{hint}"), err=True)
+            warn([f"no known kind fits {pattern}{hint}"])
 
 
 def _user() -> str:
