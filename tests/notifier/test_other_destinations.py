@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from condor_triage.cli.main import main
 from condor_triage.config.notifier import FluentdSettings
 from condor_triage.notifier import service
-from condor_triage.notifier.log_forwarding import log_handler
+from condor_triage.notifier.log_forwarding import FluentdHandler
 from tests.notifier.incidents import ended, incident, publish
 from tests.support.buses import until
 from tests.support.kafka import free_ports
@@ -56,7 +56,7 @@ def test_fluentd_gets_once_what_was_due_while_it_was_down(bus, settings_with):
 
 def test_a_services_log_waits_for_fluentd():
     port, logger = free_ports(1)[0], logging.Logger("service")
-    with closing(log_handler(FluentdSettings(host="127.0.0.1", port=port, logs=True))) as handler:
+    with closing(FluentdHandler(FluentdSettings(host="127.0.0.1", port=port, logs=True))) as handler:
         logger.addHandler(handler)
         logger.warning("the disk is %s", "full")
         ((tag, _, record),) = forwarded(port)

@@ -67,6 +67,6 @@ def _health(settings: Settings, stages: list[Stage]) -> AbstractContextManager[o
 def _log_forwarders(settings: Settings) -> list[logging.Handler]:
     if not settings.fluentd.logs:
         return []
-    from condor_triage.notifier.log_forwarding import log_handler
+    from condor_triage.notifier.log_forwarding import FluentdHandler
 
-    return [log_handler(settings.fluentd)]
+    return [FluentdHandler(settings.fluentd)]

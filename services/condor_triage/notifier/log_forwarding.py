@@ -50,7 +50,3 @@ class FluentdHandler(logging.Handler):
                 continue
             for _ in batch:
                 self._waiting.popleft()
-
-
-def log_handler(settings: FluentdSettings) -> logging.Handler:
-    return FluentdHandler(settings)

@@ -1,9 +1,7 @@
 """Runs the notifier: the bus link fills the board, and a courier for each destination works from it."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable
 from functools import partial
 
 from condor_triage.bus.interface import Bus
@@ -18,6 +16,7 @@ from condor_triage.notifier.routing import router_for
 from condor_triage.notifier.tidying import tidy
 from condor_triage.notifier.watchdog import Watchdog
 from condor_triage.runtime.condor_host import host_name, pool_name
+from condor_triage.runtime.crew import Crew
 from condor_triage.runtime.stage import Stage
 
 LOOK_EVERY = 0.5
@@ -61,35 +60,6 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
         sending.stop(TIMEOUT + 2)
         board.wait_until_saved(3)
         linked.stop(3)
-
-
-class Crew:
-    """Threads that stop together. They are daemons, so that one stuck in a call cannot keep the process alive."""
-
-    def __init__(self, name: str) -> None:
-        self.stopping = threading.Event()
-        self.failure: Exception | None = None
-        self._name = name
-        self._threads: list[threading.Thread] = []
-
-    def running(self) -> bool:
-        return not self.stopping.is_set()
-
-    def start(self, work: Callable[[], None]) -> None:
-        def guarded() -> None:
-            try:
-                work()
-            except Exception as error:
-                self.failure = error
-
-        self._threads.append(threading.Thread(target=guarded, name=self._name, daemon=True))
-        self._threads[-1].start()
-
-    def stop(self, timeout: float) -> None:
-        self.stopping.set()
-        deadline = time.monotonic() + timeout
-        for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
 
 
 def _keep_pinging(deadman: Endpoint, watchdog: Watchdog, stage: Stage, crew: Crew) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import logging
 import threading
+from functools import partial
 
 from condor_triage.bus.interface import Bus
 from condor_triage.bus.rule_feed import RuleFeed
@@ -15,6 +16,7 @@ from condor_triage.receiver.access import access_for
 from condor_triage.receiver.intake import Intake
 from condor_triage.receiver.server import Server
 from condor_triage.runtime.condor_host import host_name, pool_name
+from condor_triage.runtime.crew import Crew
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
 
@@ -28,16 +30,18 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     access = access_for(settings.receiver)
     intake = Intake(settings, pool_name(settings), Scanner(catalogue_for(settings.rules).signatures))
     server = Server(settings.receiver, access, intake, bus, stage, host_name(settings))
-    rules_read = threading.Event()
-    with listen(settings.receiver.listen, "receiver") as listener:
-        arguments = (settings, bus, intake, stage, rules_read)
-        threading.Thread(target=_follow_rules, args=arguments, name=stage.name, daemon=True).start()
+    crew, rules_read = Crew(stage.name), threading.Event()
+    with listen(settings.receiver.listen, "receiver") as listener, contextlib.ExitStack() as on_leaving:
+        on_leaving.callback(crew.stopping.set)
+        crew.start(partial(_follow_rules, settings, bus, intake, crew, rules_read))
         rules_read.wait(RULES_EVERY)
         log.info("listening for Forward connections on %s", settings.receiver.listen)
         if not access.tls and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             log.warning("log lines, with any claim ids in them, cross the network in the clear: set receiver.cert_file")
         listener.settimeout(ACCEPT_WAIT)
         while not stage.stopping.is_set():
+            if crew.failure:
+                raise crew.failure
             stage.beat()
             with contextlib.suppress(TimeoutError, ConnectionError):
                 link, address = listener.accept()
@@ -45,10 +49,10 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     server.finish(STOP_WITHIN)
 
 
-def _follow_rules(settings: Settings, bus: Bus, intake: Intake, stage: Stage, read: threading.Event) -> None:
+def _follow_rules(settings: Settings, bus: Bus, intake: Intake, crew: Crew, read: threading.Event) -> None:
     rules = settings.rules
     with contextlib.closing(RuleFeed(bus, rules)) as feed:
-        while not stage.stopping.is_set():
+        while crew.running():
             if (newest := feed.current()) != rules:
                 rules = newest
                 try:
@@ -56,4 +60,4 @@ def _follow_rules(settings: Settings, bus: Bus, intake: Intake, stage: Stage, re
                 except UserError as error:
                     log.error("the site's signatures cannot be used; keeping the last ones: %s", error)
             read.set()
-            stage.stopping.wait(RULES_EVERY)
+            crew.stopping.wait(RULES_EVERY)
