@@ -20,3 +20,16 @@ def test_the_error_names_the_cause_and_not_the_value(tmp_path, text, remedy):
     with pytest.raises(UserError, match=remedy) as raised:
         load_settings(tmp_path / "settings.toml")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_tilde_is_the_home_directory_in_every_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("CONDOR_TRIAGE_EMAIL_CA_FILE", "~/ca")
+    (tmp_path / "settings.toml").write_text(
+        'state = "~/state"\n'
+        'slack.named_webhook_files.ops = "~/hook"\n'
+        'collector.pools = [{address = "cm.example.org", token_file = "~/token"}]\n'
+    )
+    read = load_settings(tmp_path / "settings.toml")
+    paths = [read.state, read.slack.named_webhook_files["ops"], read.collector.pools[0].token_file, read.email.ca_file]
+    assert paths == [tmp_path / name for name in ("state", "hook", "token", "ca")]

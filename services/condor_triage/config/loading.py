@@ -36,9 +36,25 @@ def load_settings(path: Path | None = None, flags: Mapping[str, object] | None =
             _put(values, place, value)
             origins[place] = "command line"
     try:
-        return Settings.model_validate(values, extra="forbid")
+        settings = Settings.model_validate(values, extra="forbid")
     except ValidationError as error:
         raise UserError(_explain(error, origins, str(path or "settings"))) from None
+    _expand_homes(settings)
+    return settings
+
+
+def _expand_homes(value: object) -> None:
+    """No shell has seen a `~` in the file, or in a unit's environment."""
+    if isinstance(value, list):
+        for item in value:
+            _expand_homes(item)
+    elif isinstance(value, BaseModel | dict):
+        table = value if isinstance(value, dict) else vars(value)
+        for name, item in table.items():
+            if isinstance(item, Path):
+                table[name] = Path(os.path.expanduser(item))
+            else:
+                _expand_homes(item)
 
 
 def _read_file(path: Path) -> dict[str, Any]:
