@@ -95,6 +95,7 @@ def test_incidents_lists_those_about_the_monitor_too(bus, run):
     own = incident("m1", kind="monitor_destination_failing", summary="slack refuses messages")
     bus.publish([Outgoing(Topic.CONTROL, OWN_INCIDENT_PREFIX + own.id, own.encode())])
     assert own.summary in run("incidents").stdout and own.summary in run("incidents", "m1").stdout
+    assert "explain" not in run("incidents", "m1").stdout
 
 
 def test_no_incidents_is_no_all_clear_while_nobody_watches(bus, run):

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from condor_triage.diagnosis.evidence import duration, plural
+from condor_triage.messages.control import OWN_KIND_PREFIX
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Evidence, Incident
 from condor_triage.report.analysis import Analysis, InputFile
@@ -104,7 +105,8 @@ class _Page:
         for number, advice in enumerate(incident.advice, 1):
             label = _label("What to do" if number == 1 else "")
             yield from self._wrapped(advice, f"{label}{number}. ", f"{_label('')}   ")
-        yield from self._row("More", f"condor-triage explain {incident.kind}")
+        if not incident.kind.startswith(OWN_KIND_PREFIX):  # those have no runbook
+            yield from self._row("More", f"condor-triage explain {incident.kind}")
 
     def _when(self, incident: Incident) -> str:
         started, ended = incident.started_at, incident.ended_at
