@@ -64,7 +64,9 @@ class LazyCommands(click.Group):
         try:
             return super().invoke(ctx)
         except UserError as error:
-            raise BadInput(str(error)) from None
+            from condor_triage.report.text import printable
+
+            raise BadInput("\n".join(map(printable, str(error).split("\n")))) from None
         except ModuleNotFoundError as error:
             if error.name not in LIVE_PACKAGES:
                 raise

@@ -22,6 +22,7 @@ from condor_triage.config.receiver import ReceiverSettings
 from condor_triage.config.runtime import ServiceSettings
 from condor_triage.config.section import Section
 from condor_triage.config.shipper import ShipperSettings
+from condor_triage.errors import UserError
 from condor_triage.messages.rule_settings import RuleSettings
 
 
@@ -75,4 +76,10 @@ class Settings(Section):
             return ZoneInfo(self.timezone)
         from tzlocal import get_localzone
 
-        return get_localzone()
+        try:
+            return ZoneInfo(str(get_localzone()))  # by name, since reports and raw lines carry only that
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise UserError(
+                "this host's time zone (TZ or /etc/localtime) has no IANA name; give the logs' zone with --timezone"
+                " or the setting timezone, such as UTC or America/Chicago"
+            ) from None
