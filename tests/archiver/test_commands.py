@@ -1,12 +1,15 @@
 """load, search and export."""
 
 import json
+import os
 import shlex
 
 import pytest
 import zstandard
+from click.testing import CliRunner
 
 from condor_triage.analyze.run import analyze
+from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
 from tests.archiver import rig
 from tests.support import recordings
@@ -60,6 +63,17 @@ def test_search_by_host_log_time_and_pattern_in_order_of_time(story, archive):
         "2026-03-02T04:15:00-06:00",
     ]
     assert "-F" in rig.triage("search", "--archive", archive, "(", status=2).stderr
+
+
+def test_root_loads_nothing_into_the_state_of_a_service_that_could_not_read_it(story, tmp_path, monkeypatch):
+    state = tmp_path / "of-the-service"
+    state.mkdir()
+    if os.geteuid() == 0:
+        os.chown(state, 4242, -1)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    story.line(0, "SchedLog", "all is well")
+    done = CliRunner().invoke(main, ["load", str(story.write()), "--state", str(state)])
+    assert (done.exit_code, "sudo -u" in done.stderr, list(state.iterdir())) == (2, True, [])
 
 
 def test_loading_again_shows_no_line_twice_and_a_wrong_zone_is_mended(story, archive):

@@ -24,8 +24,8 @@ from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
 from condor_triage.messages.snapshot import Snapshot
 from condor_triage.report.text import printable
+from condor_triage.runtime.condor_host import DEFAULT_POOL
 
-DEFAULT_POOL = "default"
 MAX_REASONS = 10
 LEFT_BEHIND = 3600
 """A host whose logs end this long before the input does is judged then, while the engine still has its events."""

@@ -1,8 +1,10 @@
 """From the settings to the archive that they name."""
 
+import os
 from pathlib import Path
 
 from condor_triage.archiver.archive import Archive
+from condor_triage.archiver.layout import ROOT
 from condor_triage.archiver.store import DirectoryStore, Store
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
@@ -16,6 +18,18 @@ def open_for_writing(settings: Settings) -> Archive:
     if not settings.archive.url:
         state_dir(settings, FOLDER)
     return Archive(store_of(settings))
+
+
+def refuse_another_users(settings: Settings) -> None:
+    """Files that root adds, as under sudo, would be closed to the service and stop its archiving."""
+    store = store_of(settings)
+    if not isinstance(store, DirectoryStore) or os.geteuid() != 0:
+        return
+    folder = Path(store.location, ROOT) if settings.archive.url else settings.state
+    if folder.exists() and (owner := folder.stat().st_uid) != 0:
+        raise UserError(
+            f"{folder} belongs to another user, who could not read what root adds; run this with sudo -u '#{owner}'"
+        )
 
 
 def open_for_reading(settings: Settings) -> Archive:

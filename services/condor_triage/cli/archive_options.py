@@ -1,23 +1,21 @@
 """What the commands that use the archive share."""
 
-import re
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta, tzinfo
+from datetime import tzinfo
 from pathlib import Path
 
 import click
 
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import END_OF_TIME, Span, day_of
+from condor_triage.cli.terminal import ProgressLine
+from condor_triage.cli.times import moment_in, seconds_in
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
-from condor_triage.report.text import printable
 
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 FORMS = "2026-08-06, '2026-08-06 09:15', 2026-08-06T09:15:00Z, or an age such as 90m, 6h or 30d"
 
 archive = click.option("--archive", metavar="URL", help="A directory or s3://BUCKET/PREFIX. Default: under --state.")
@@ -42,39 +40,21 @@ def span_of(since: str | None, until: str | None, zone: tzinfo) -> Span:
 
 def _time(text: str, zone: tzinfo, is_end: bool) -> int:
     text = text.strip()
-    if age := re.fullmatch(r"-?(\d{1,9}) ?([smhdw])(?: ago)?", text):
-        return int(time.time()) - int(age[1]) * UNITS[age[2]]
-    try:
-        moment = datetime.fromisoformat(text)
-        if is_end and len(text) <= len("2026-08-06"):
-            moment += timedelta(days=1, seconds=-1)
-        return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
-    except (ValueError, OverflowError):
-        raise UserError(f"{text!r} is not a time; write {FORMS}") from None
+    if (age := seconds_in(text.removeprefix("-").removesuffix(" ago"))) is not None:
+        return int(time.time() - age)
+    if (moment := moment_in(text, zone)) is None:
+        raise UserError(f"{text!r} is not a time; write {FORMS}")
+    if is_end and len(text) <= len("2026-08-06"):
+        moment = moment.replace(hour=23, minute=59, second=59)
+    return int(moment.timestamp())
 
 
 def damage_in(source: Archive) -> list[str]:
     return [f"{path} {reason}; it was passed over" for path, reason in source.damaged.items()]
 
 
-def warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        click.echo(f"Warning: {printable(warning)}", err=True)
-
-
 @contextmanager
 def progress(doing: str) -> Iterator[Callable[[str, int], None]]:
-    """Shows the pool and day on a terminal, once a run has taken a second."""
-    due = time.monotonic() + 1 if sys.stderr.isatty() else float("inf")
-
-    def show(pool: str, at: int) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            due = time.monotonic() + 0.2
-            click.echo(f"\r{doing} {printable(pool)}: {day_of(at)}\x1b[K", err=True, nl=False)
-
-    try:
-        yield show
-    finally:
-        if sys.stderr.isatty():
-            click.echo("\r\x1b[K", err=True, nl=False)
+    """Shows the pool and day on a terminal."""
+    with ProgressLine() as line:
+        yield lambda pool, at: line.show(f"{doing} {pool}: {day_of(at)}") if line.due else None

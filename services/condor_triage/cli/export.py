@@ -9,6 +9,7 @@ from condor_triage.archiver.export import export, find_incident, window_of
 from condor_triage.archiver.layout import Span, folder_name
 from condor_triage.archiver.opening import open_for_reading
 from condor_triage.cli import archive_options, options
+from condor_triage.cli.terminal import warn
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.errors import UserError
 from condor_triage.report.text import printable
@@ -56,7 +57,7 @@ def command(
     exported = export(source, pools[0], span, output)
     warnings = archive_options.damage_in(source)
     if not (exported.lines or exported.polls):
-        archive_options.warn(warnings)
+        warn(warnings)
         raise UserError("the archive holds no log text and no ads for that time")
     zones = [zone for zone, _ in exported.zones.most_common()]
     if len(zones) > 1:
@@ -64,4 +65,4 @@ def command(
     analyze = ["condor-triage", "analyze", str(output), *(["--timezone", zones[0]] if zones else [])]
     click.echo(f"Wrote {plural(exported.lines, 'line')} and {plural(exported.polls, 'poll')}. To diagnose them:")
     click.echo(f"  {printable(shlex.join(analyze))}")
-    archive_options.warn(warnings)
+    warn(warnings)

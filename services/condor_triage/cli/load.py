@@ -11,9 +11,10 @@ import click
 from condor_triage.analyze.run import observations
 from condor_triage.archiver.layout import day_of
 from condor_triage.archiver.loading import Loader
-from condor_triage.archiver.opening import open_for_writing, size_limit
+from condor_triage.archiver.opening import open_for_writing, refuse_another_users, size_limit
 from condor_triage.archiver.upkeep import Upkeep
 from condor_triage.cli import archive_options, options
+from condor_triage.cli.terminal import warn
 from condor_triage.diagnosis.catalogue import check_thresholds
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.report.analysis import analysis_of
@@ -41,6 +42,7 @@ def command(
     """
     settings = archive_options.settings_from(config, state, archive, pool=pool, timezone=timezone)
     check_thresholds(settings.rules)
+    refuse_another_users(settings)
     target, warnings = open_for_writing(settings), list[str]()
     loader = Loader(target, settings.rules, repr(sorted(_identities(paths))))
     with archive_options.progress("Loading") as show:
@@ -60,7 +62,7 @@ def command(
             f"the archive now holds {upkeep.size >> 20:,} MiB, over its limit of {size_limit(settings) >> 20:,} MiB."
             " Raise archive.max_size, or the archiver will delete the oldest days"
         )
-    archive_options.warn(warnings)
+    warn(warnings)
 
 
 def _identities(paths: tuple[str, ...]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from condor_triage.archiver.opening import open_for_reading
 from condor_triage.archiver.player import Request
 from condor_triage.archiver.replay import replay
 from condor_triage.cli import archive_options, options
+from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import check_thresholds
@@ -81,7 +82,7 @@ def command(
         result, _ = run(settings, current_rules)
         lines = _findings(result, zone, everything)
     click.echo(result.model_dump_json(indent=2, ensure_ascii=True) if output_format == "json" else "\n".join(lines))
-    archive_options.warn(result.warnings)
+    warn(result.warnings)
 
 
 def _replay(

@@ -12,6 +12,7 @@ import click
 from condor_triage.archiver.opening import open_for_reading
 from condor_triage.archiver.search import Query, search
 from condor_triage.cli import archive_options, options
+from condor_triage.cli.terminal import warn
 from condor_triage.errors import UserError
 from condor_triage.report.text import printable
 
@@ -75,4 +76,4 @@ def command(
     sys.stdout.flush()
     if line is None:
         click.echo("No archived line matches.", err=True)
-    archive_options.warn(archive_options.damage_in(source))
+    warn(archive_options.damage_in(source))

@@ -3,7 +3,6 @@
 import difflib
 import getpass
 import json
-import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from condor_triage.bus.results import current_incidents, own_incidents
 from condor_triage.bus.silences import add_silence, end_silence, list_silences
 from condor_triage.cli import options
 from condor_triage.cli.terminal import warn
+from condor_triage.cli.times import UNITS, moment_in, seconds_in
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
@@ -22,11 +22,6 @@ from condor_triage.errors import UserError
 from condor_triage.messages.control import Match, Silence
 from condor_triage.notifier.routing import OWN_KINDS
 from condor_triage.report.text import printable
-
-UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-SPAN = re.compile(
-    r"(\d{1,6}(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) *"
-)
 
 
 @click.command("silence")
@@ -102,20 +97,14 @@ def _period(
 
 
 def _span(text: str) -> timedelta:
-    words = text.strip().lower()
-    if not words or SPAN.sub("", words):
+    if (seconds := seconds_in(text)) is None:
         raise UserError(f"--for: {text!r} is no length of time such as 30m, 2h, 1h30m or 1d")
-    seconds = sum(float(number) * UNITS[unit[0]] for number, unit in SPAN.findall(words))
     return timedelta(seconds=min(seconds, 100 * UNITS["w"]))
 
 
 def _time(option: str, text: str, zone: tzinfo) -> datetime:
-    try:
-        time = datetime.fromisoformat(text.strip())
-        if 2000 <= time.year < 3000:
-            return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)
-    except ValueError:
-        pass
+    if (time := moment_in(text, zone)) and 2000 <= time.year < 3000:
+        return time.astimezone(UTC)
     raise UserError(f"{option}: {text!r} is no time such as '2027-03-01 18:00' or 2027-03-01T18:00+01:00")
 
 

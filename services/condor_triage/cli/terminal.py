@@ -30,7 +30,11 @@ class ProgressLine:
         if sys.stderr.isatty():
             click.echo(f"\r{CLEAR_TO_END}", err=True, nl=False)
 
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._due
+
     def show(self, words: str) -> None:
-        if time.monotonic() >= self._due:
+        if self.due:
             self._due = time.monotonic() + REDRAW_EVERY
             click.echo(f"\r{printable(words)}{CLEAR_TO_END}", err=True, nl=False)
