@@ -78,7 +78,7 @@ def test_what_experts_need_stays():
         "Cannot write the user log, e.g. job_queue.log, for TARGET.Memory; see StarterLog.slot1_2 and /proc/71/stack",
         "Job 1.0 put on hold: The system macro SYSTEM_PERIODIC_HOLD expression 'RequestMemory > 8' evaluated to TRUE",
         "Job 1.0 going into Hold state (code 34,0): Job has gone over cgroup memory limit of 2048 megabytes.",
-        "Job 1.0 put on hold: Transfer input files failure while sending files: (errno 2) No such file or directory",
+        "Job 1.0 put on hold: Transfer input files failure: reading from file: (errno 2) No such file or directory",
     ]
     assert with_lines(*lines) == lines
 

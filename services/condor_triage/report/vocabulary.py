@@ -12,7 +12,7 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]")
 _IN_STOCK_REASONS = (
     "action allowed available cgroup details evaluated exceeded executable execution expired expression failure false "
     "gb gone initiated kb macro mb measured megabytes over peak periodic plugin python receiving resubmitting sending "
-    "signal spooling submitted system true undefined usage via"
+    "signal spooling submitted system true undefined usage via reading writing"
 )
 
 
