@@ -1,3 +1,4 @@
+from condor_triage.messages.snapshot import Snapshot
 from tests.support.daemon_lives import (
     abort_cycles,
     die,
@@ -7,7 +8,8 @@ from tests.support.daemon_lives import (
     stop,
     time_passes,
 )
-from tests.support.story import HOST
+from tests.support.engine_runs import final, revisions
+from tests.support.story import HOST, START
 
 FAILED = "Failed to start non-blocking update to <192.0.2.20:9618>."
 
@@ -97,3 +99,23 @@ def test_near_miss_no_negotiator_and_dead_execute_nodes(story):
     refused = "attempt to connect to <192.0.2.{n}:9618> failed: Connection refused (connect errno = 111)."
     story.every(30, 0, 3600, "SchedLog", refused, "Failed to send RESCHEDULE to unknown daemon: ")
     assert "collector_unreachable" not in kinds(story.incidents())
+
+
+def test_fires_on_updates_that_are_refused_and_names_authentication(story):
+    denied = 'ERROR: SECMAN:2010:Received "DENIED" from server for user condor using method IDTOKENS.'
+    story.every(300, 0, 1500, "StartLog", denied, "Failed to start non-blocking update to <192.0.2.1:9618>.")
+    [incident] = story.alarms()
+    assert (incident.kind, incident.alternatives) == ("collector_unreachable", ["auth_failure_storm"])
+
+
+def test_fires_on_a_lost_spare_as_a_warning():
+    def poll(at, host, error=""):
+        return Snapshot(
+            pool="pool", source="collect@ap1", at=at, daemon="collector", target=host, host=host, error=error
+        )
+
+    times = range(START, START + 600, 30)
+    polls = [item for at in times for item in (poll(at, "cm1"), poll(at + 1, "cm2", "Failed to connect"))]
+    [incident] = final(revisions(polls))
+    assert (incident.kind, incident.severity, incident.host) == ("collector_unreachable", "warning", "cm2")
+    assert "without a spare" in incident.summary

@@ -30,6 +30,7 @@ HUNG = "was killed because it was no longer responding"
 SIGKILL = "died due to signal 9 (Killed)"
 CANNOT_LOG = "exited with status 44"
 VANISHED = "vanished without a word in its log"
+_TERMINATED = "died due to signal 15"
 _ORDERLY = ("exited with status 0", "exited with status 99")
 _REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
 
@@ -195,6 +196,9 @@ def _reaped(view: View, master: Log) -> Iterator[Death]:
     for time, _, row in master[_REAPED].between(view.since).rows():
         ordered = row["pid"] in master[exits.STOP_ORDERED].between(time - LONGEST_BACKOFF, time).column("pid")
         if row["how"] in _ORDERLY or (ordered and row["how"] != HUNG):
+            continue
+        # systemd signals every process of a service that it stops, not only the master.
+        if row["how"].startswith(_TERMINATED) and master[exits.MASTER_LEAVING].count(time, time + SAME_DEATH):
             continue
         subject = subject_of(view, master.host, row["name"])
         program = program_of(master, row["pid"], time) or f"condor_{subject.partition('@')[0]}"

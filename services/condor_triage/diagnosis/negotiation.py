@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from condor_triage.diagnosis.evidence import duration
-from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
+from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED, REJECTED
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import END_OF_TIME
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.log_batch import LINE
 
 PREFIX = "LastNegotiationCycle"
 DURATION = f"{PREFIX}Duration0"
 ATTRIBUTES = tuple(f"{PREFIX}{name}{age}" for name in ("Time", "Duration") for age in range(3))
-SIGNATURES = (CYCLE_STARTED, CYCLE_FINISHED)
+SIGNATURES = (CYCLE_STARTED, CYCLE_FINISHED, REJECTED)
 PAST = 7200
 FEWEST_PAST_CYCLES = 3
 LONGEST_CYCLE = 3600
@@ -93,7 +94,9 @@ def logged_cycles(log: Log, since: int) -> list[Cycle]:
     """Those that end after a time. One that was aborted or cut off by a restart has no end, and is left out."""
     starts = log[CYCLE_STARTED].between(since - LONGEST_CYCLE).times
     ends = log[CYCLE_FINISHED].between(since).times
-    cycles = []
+    if _begins_in_mid_cycle(log, since):
+        starts = [log.first or 0, *starts]
+    cycles: list[Cycle] = []
     previous = log[CYCLE_FINISHED].last_time(since - 1) or 0
     used = bisect_right(starts, previous) - 1
     for end, following in zip_longest(ends, ends[1:]):
@@ -112,6 +115,14 @@ def logged_cycles(log: Log, since: int) -> list[Cycle]:
         if last_line > starts[-1] and log.through - last_line <= STILL_WORKING:
             cycles.append(Cycle(starts[-1], last_line, finished=False))
     return cycles
+
+
+def _begins_in_mid_cycle(log: Log, since: int) -> bool:
+    """A cycle of many requests rotates its own start out of the log."""
+    if log.first is None or log.first < since - LONGEST_CYCLE:
+        return False
+    start = log[CYCLE_STARTED].next_time(log.first - 1)
+    return bool(log[REJECTED].count(log.first, min(log.first + STILL_WORKING, (start or END_OF_TIME) - 1)))
 
 
 @dataclass(frozen=True)

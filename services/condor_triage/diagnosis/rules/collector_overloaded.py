@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 
 from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -17,6 +18,7 @@ from condor_triage.logs.signature import Signature
 
 KIND = "collector_overloaded"
 WINDOW = 300
+RECENT = 1200
 DUTY = "RecentDaemonCoreDutyCycle"
 LOSS = "RecentUpdatesLostRatio"
 COUNTERS = ("DroppedQueries", "UpdatesLost", "UpdatesTotal")
@@ -29,7 +31,8 @@ DROPPED = (
         "QueryWorker: dropping ",
         "QueryWorker: dropping low priority query request due to max pending workers of 50 "
         "( max 4 reserved 1 active 3 pending 50 )",
-        daemons=_COLLECTOR,
+        r"QueryWorker: dropping (?!stale)",  # a stale query is one whose client gave up
+        _COLLECTOR,
     ),
     Signature(
         "query_dropped",
@@ -56,7 +59,7 @@ def find(view: View) -> Iterator[Finding]:
             if not events:
                 continue
             usual = log.usual_per_hour(signature, view.frozen_at(log.host, events.times[0])) or 0
-            count = max(view.thresholds[threshold], usual / 2)
+            count = 5 if is_excerpt_of(view, log, events) else max(view.thresholds[threshold], usual / 2)
             for episode in episodes(events, count=count, within=WINDOW, through=log.through):
                 yield _from_log(log, episode, signature is FORK_LIMIT)
     for ads in view.ads("Collector"):
@@ -110,6 +113,8 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
     samples = ads.between(view.since)
     before = view.frozen_at(ads.host, view.since)
     steps = [(old, new, _trouble(view, ads, old, new, before)) for old, new in pairwise(samples)]
+    if len(ads.samples) == 1 and not view.timeline.ticking:
+        steps = [(sample, sample, _recent_trouble(view, sample)) for sample in samples]
     for troubled, group in groupby(steps, lambda step: bool(step[2])):
         run = list(group)
         if not troubled:
@@ -147,6 +152,14 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
     if lost >= 100 and ratio >= max(view.thresholds["lost_updates"], 2 * (ads.usual(LOSS, before) or 0)):
         return f"lost {ratio:.0%} of the updates sent to it" + (f" and is busy {duty:.0%} of the time" if busy else "")
     return f"is busy {duty:.0%} of the time" if busy else ""
+
+
+def _recent_trouble(view: View, sample: AdSample) -> str:
+    """A lone ad has only its sums over the last twenty minutes."""
+    dropped, duty = sample.number("RecentDroppedQueries") or 0, sample.number(DUTY) or 0
+    if dropped >= view.thresholds["dropped_queries"] * RECENT / WINDOW:
+        return f"dropped {plural(dropped, 'query', 'queries')} in the last {duration(RECENT)}"
+    return f"is busy {duty:.0%} of the time" if duty >= view.thresholds["duty_cycle"] else ""
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -193,7 +206,7 @@ RULE = Rule(
     runbooks=(RUNBOOK,),
     triggers=(*DROPPED, FORK_LIMIT, "Collector"),
     consults=(QUERY,),
-    attributes={"Collector": (*COUNTERS, "PendingQueries", DUTY)},
+    attributes={"Collector": (*COUNTERS, "RecentDroppedQueries", "PendingQueries", DUTY)},
     baselines={"Collector": ("RecentDroppedQueries", LOSS)},
     thresholds={"dropped_queries": 20, "unforked_queries": 100, "lost_updates": 0.15, "duty_cycle": 0.98},
     every=60,

@@ -8,12 +8,14 @@ from itertools import groupby
 from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
+from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED
-from condor_triage.diagnosis.signatures.peers import READ_TIMEOUT
+from condor_triage.diagnosis.signatures.peers import PORT_TARGET_FAILED, READ_TIMEOUT
 from condor_triage.diagnosis.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PollHistory
@@ -26,6 +28,8 @@ from condor_triage.messages.log_batch import LINE
 KIND = "collector_unreachable"
 UPDATE_GAP = 330  # every daemon sends an update at least every 300 s
 SLACK = 25
+CLAIMS_LAST = 1200 + UPDATE_GAP  # after CLAIM_WORKLIFE, a job starts only on a new match
+NOT_LISTENING = ("111", "2")
 
 UPDATE_FAILED = tuple(
     Signature("update_failed", anchor, f"{anchor}<192.0.2.1:9618>.", daemons=SERVICES)
@@ -104,10 +108,12 @@ def find(view: View) -> Iterator[Finding]:
             failures.merge(_failures(log, view.since))
         for spell in spells(failures, gap=UPDATE_GAP, through=read_through(view, host)):
             item = _sender(host, logs, spell, answers)
-            if answers.count(spell.started + SLACK, spell.last_seen - SLACK) or _master_gets_through(view, logs, spell):
+            if answers.count(spell.started + SLACK, spell.last_seen - SLACK) or _of_another_pool(view, logs, spell):
                 yield from _cut_off(view, host, item)
             else:
                 pool_wide.append(item)
+    if not pool_wide and not answers:
+        pool_wide += [item for log in view.logs("shared_port") for item in _nobody_listens(view, log)]
     for group in _overlapping(pool_wide):
         yield from _outage(view, group, answers)
 
@@ -126,6 +132,15 @@ def _negotiator(view: View, log: Log) -> Iterator[Testimony]:
         if ended is None and log.through - times[-1] > 3 * UPDATE_GAP:
             ended = times[-1]
         yield Testimony("the negotiator", times, ended, lines(log, failures.between(times[0])))
+
+
+def _nobody_listens(view: View, log: Log) -> Iterator[Testimony]:
+    """One misdirected client can ask any host for a collector, so it takes several."""
+    failures = log[PORT_TARGET_FAILED[0]].between(view.since).where("target", "collector".__eq__)
+    for spell in spells(failures.where("errno", NOT_LISTENING.__contains__), gap=UPDATE_GAP, through=log.through):
+        if len(spell.events.tally("peer")) >= 3:
+            times = list(dict.fromkeys(spell.events.times))
+            yield Testimony("the shared port daemon", times, spell.ended, lines(log, spell.events), central=False)
 
 
 def _polls(view: View, history: PollHistory) -> Iterator[Testimony]:
@@ -183,13 +198,16 @@ def _sender(host: str, logs: list[Log], spell: Episode, answers: Series) -> Test
     )
 
 
-def _master_gets_through(view: View, logs: list[Log], spell: Episode) -> bool:
-    """Only a schedd sends to other pools' collectors, so a master without complaints shows that it is one of those."""
+def _of_another_pool(view: View, logs: list[Log], spell: Episode) -> bool:
+    """Only a schedd sends to other pools. A master without complaints, or new matches, show that its own answers."""
     complaining = [log for log in logs if _failures(log, spell.started, spell.last_seen)]
     return (
         spell.last_seen - spell.started > 2 * UPDATE_GAP
         and all(log.daemon == "schedd" for log in complaining)
-        and view.beside(complaining[0], "master") is not None
+        and (
+            view.beside(complaining[0], "master") is not None
+            or bool(complaining[0][SHADOW_STARTED].count(spell.started + CLAIMS_LAST, spell.last_seen - UPDATE_GAP))
+        )
     )
 
 
@@ -209,7 +227,8 @@ def _detected(view: View, group: Sequence[Testimony]) -> int | None:
     times = sorted(time for item in group for time in item.times)
     needed = int(view.thresholds["seconds"])
     grace = deaths.grace_after_order(view, "collector", times[0], int(view.thresholds["seconds_after_ordered_stop"]))
-    enough = 1 if any(item.central for item in group) else 2
+    picked_out = any(is_excerpt_of(view, log, log[UPDATE_FAILED[0]]) for log in view.logs() if log[UPDATE_FAILED[0]])
+    enough = 1 if picked_out or any(item.central for item in group) else 2
     return next((time for time in times[enough:] if time - times[0] >= max(needed, grace)), None)
 
 
@@ -374,8 +393,8 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, READ_TIMEOUT, NO_NEGOTIATOR, FAILED_POLL),
-    consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, *deaths.SIGNATURES),
+    triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, READ_TIMEOUT, NO_NEGOTIATOR, *PORT_TARGET_FAILED, FAILED_POLL),
+    consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, SHADOW_STARTED, *deaths.SIGNATURES),
     thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
     lookback=1200,
     consequences=(

@@ -95,15 +95,16 @@ def _jobs(view: View, log: Log) -> Iterator[Finding]:
         nodes = _nodes(view, log, sandboxes)
         for node in set(nodes) - {""}:
             groups.setdefault(node, Series()).merge(sandboxes.pick([i for i, name in enumerate(nodes) if name == node]))
+    if not any(events.column("path")):  # a failed write is logged, without its path, by the end that made it
+        groups = {log.host: own_failures(log, NO_SPACE, view.since)}
     for host, failures in sorted(groups.items()):
         failures = _once_per_file(failures)
         for episode in episodes(failures, count=view.thresholds["jobs"], within=GAP, through=log.through):
             paths = _directories(episode.events)
-            summary = (
-                f"{paths[0]} has no space left: {plural(episode.events.total(), 'job')} could not write files there."
-            )
+            where, jobs = paths[0] if paths else "A disk", plural(episode.events.total(), "job")
+            summary = f"{where} has no space left: {jobs} could not write files there."
             sampled = lines(log, events.between(episode.started, episode.last_seen), MAX_LINES)
-            evidence = [line for line in sampled if paths[0] in line.text][:2]
+            evidence = [line for line in sampled if not paths or paths[0] in line.text][:2]
             finding = _full(host, episode, "warning", summary, paths, "", evidence)
             if _SANDBOX.match(episode.events.column("path")[0]):
                 finding.culprits["node"] = [host]

@@ -6,6 +6,7 @@ from itertools import accumulate
 from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.blame import caused_by, same_daemon, was_target
 from condor_triage.diagnosis.evidence import lines, plural
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -42,7 +43,7 @@ def _exhausted(view: View, log: Log) -> Iterator[Finding]:
     events.merge(own_failures(log, NO_DESCRIPTOR, view.since))
     events.merge(all_panics)
     subject = log.instance if log.daemon == "failure_note" else log.subject
-    needed = int(view.thresholds["failures"])
+    needed = 2 if is_excerpt_of(view, log, events) else int(view.thresholds["failures"])
     for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
         spell, death = deaths.until_back(view, log, spell)
         panics = all_panics.between(spell.started, spell.last_seen)

@@ -10,6 +10,7 @@ from condor_triage.diagnosis.evidence import attributes, lines, plural, user_nam
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.schedd.signs import FARTHEST_ADS
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.view import View
@@ -28,6 +29,8 @@ RELEASED = Signature("released", " released from hold: ", "Job 12.3 released fro
 ABORTED = Signature("aborted", " aborted: ", "Job 12.3 aborted: policy", r"Job \d+\.\d+ aborted: ", ("schedd",))
 TOTALS = ("TotalJobAds", "TotalRemovedJobs", "TotalHeldJobs", "TotalIdleJobs", "TotalRunningJobs")
 SAME_CHANGE = 330
+DUTY_WINDOW = 1200
+SCHEDD_FAULTS = ("schedd_overloaded", "schedd_blocked_on_filesystem", "slow_spool_disk")
 
 
 @dataclass
@@ -58,7 +61,7 @@ def _logged(view: View, schedd: Schedd) -> Iterator[Change]:
         return
     for verb, signature in (("held", BY_COMMAND), ("released", RELEASED), ("removed", ABORTED)):
         events = log[signature].between(view.since)
-        for burst in episodes(events, count=view.thresholds["jobs"], within=120, through=log.through):
+        for burst in episodes(events, count=view.thresholds["jobs"], within=300, through=log.through):
             users = Counter({user_name(user): count for user, count in burst.events.tally("user").items() if user})
             over, evidence = burst.ended is not None, lines(log, burst.events)
             yield Change(
@@ -101,6 +104,8 @@ def _movement(before: AdSample, after: AdSample) -> tuple[str, int]:
     def growth(name: str) -> float:
         return (after.number(name) or 0) - (before.number(name) or 0)
 
+    if after.heard - before.heard > FARTHEST_ADS:
+        before = after  # what moved in hours did not move at once
     if before.attributes.get("DaemonStartTime") != after.attributes.get("DaemonStartTime"):
         return "", 0
     counted_exits = "JobsExited" in before.attributes and "JobsExited" in after.attributes
@@ -108,7 +113,8 @@ def _movement(before: AdSample, after: AdSample) -> tuple[str, int]:
     vanished = max(-growth("TotalJobAds") - finished, 0)
     queued = after.number("TotalRemovedJobs") or 0
     # Some removed jobs can linger for good, such as those of an unreachable grid site.
-    leaving = queued if before is after or abs(growth("TotalRemovedJobs")) > queued / 20 else 0
+    much_of_the_queue = before is after and queued >= (after.number("TotalJobAds") or 0) / 10
+    leaving = queued if much_of_the_queue or abs(growth("TotalRemovedJobs")) > queued / 20 else 0
     submitted = max(growth("TotalJobAds"), 0)
     moves = {
         "removed": vanished + leaving,
@@ -167,6 +173,11 @@ def _heavy(change: Finding, effect: Finding) -> bool:
     return int(change.facts["jobs"]) >= 2000 and (effect.confidence != "high" or effect.kind == "slow_spool_disk")
 
 
+def _found_under_way(change: Finding, effect: Finding) -> bool:
+    """The first ad already showed it, so nothing says when it began."""
+    return change.started == change.detected == effect.detected and _heavy(change, effect)
+
+
 def blind_spots(view: View) -> Mapping[str, str]:
     if any(len(ads.samples) > 1 for ads in view.ads("Scheduler")):
         return {}
@@ -208,10 +219,8 @@ RULE = Rule(
     thresholds={"jobs": 500},
     lookback=700,
     consequences=(
-        *(
-            Consequence(KIND, effect, lead=330, lag=300, when=_heavy)
-            for effect in ("schedd_overloaded", "schedd_blocked_on_filesystem", "slow_spool_disk")
-        ),
+        *(Consequence(KIND, effect, lead=330, lag=300, when=_heavy) for effect in SCHEDD_FAULTS),
+        *(Consequence(KIND, effect, lead=DUTY_WINDOW, when=_found_under_way) for effect in SCHEDD_FAULTS),
         Consequence(KIND, "slow_negotiation", "pool", lead=120, lag=300, when=_heavy),
     ),
     blind_spots=blind_spots,

@@ -10,7 +10,7 @@ from condor_triage.diagnosis.pauses import JUMP, host_paused, like_daylight_savi
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
-from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
@@ -111,7 +111,8 @@ def _longest_cycle(log: Log, before: int) -> int:
 def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
     """The collector goes on serving the last ad of a negotiator that sends no more."""
     for sample in ads.between(view.since):
-        if sample.last_served - sample.first_served < view.thresholds["seconds"]:
+        fresh = _fresh_at(view, ads, sample)
+        if sample.last_served - fresh < view.thresholds["seconds"]:
             continue
         earlier = [ad.heard for ad in ads.between(sample.heard - PAST, sample.heard)]
         gaps = sorted(new - old for old, new in pairwise(earlier))
@@ -119,21 +120,28 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         cycle = max(sample.number(f"LastNegotiationCycleDuration{n}") or 0 for n in range(3))
         limit = int(max(view.thresholds["seconds"], usual + max(usual / 2, 2 * cycle) + MARGIN))
         logs = [log for log in view.logs("negotiator") if same_host(log.host, ads.host)]
-        if sample.last_served - sample.first_served < limit or any(
-            log.covers(sample.heard, sample.first_served + limit) for log in logs
-        ):
+        if sample.last_served - fresh < limit or any(log.covers(sample.heard, fresh + limit) for log in logs):
             continue
         later = [ad for ad in ads.between(sample.heard) if ad.heard > sample.heard]
         if _another_negotiates(view, ads.host, sample.heard, sample.last_served) and not later:
             continue
-        started = max([sample.heard, *(log.through for log in logs if log.through < sample.first_served + limit)])
-        times = (started, sample.first_served + limit, sample.last_served, later[0].heard if later else None)
-        text = f"The collector served the same Negotiator ad for {duration(sample.last_served - sample.first_served)}."
+        started = max([sample.heard, *(log.through for log in logs if log.through < fresh + limit)])
+        times = (started, fresh + limit, sample.last_served, later[0].heard if later else None)
+        text = f"The collector served the same Negotiator ad for {duration(sample.last_served - fresh)}."
         evidence = [measurement(ads.host, sample.last_served, text), *attributes(ads, sample, "LastHeardFrom")]
         finding = _stall(view, logs[0].host if logs else ads.host, "negotiator", times, evidence)
         finding.summary = f"The negotiator stopped sending its ad. {finding.summary}"
         finding.alternatives = ["slow_negotiation", "daemon_hung"]
         yield finding
+
+
+def _fresh_at(view: View, ads: AdHistory, sample: AdSample) -> int:
+    """By the polls' clock. The first ad may be old already, if a newer one beside it shows that the clocks agree."""
+    if sample is not ads.samples[0] or sample.first_served - sample.heard <= LONGEST_DEFAULT:
+        return sample.first_served
+    others = (other.at(sample.first_served) for kind in ("DaemonMaster", "Scheduler") for other in view.ads(kind))
+    agree = any(other and sample.first_served - other.heard <= LONGEST_DEFAULT for other in others)
+    return sample.heard if agree else sample.first_served
 
 
 def _stall(

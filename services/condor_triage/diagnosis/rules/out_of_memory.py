@@ -6,6 +6,7 @@ from itertools import groupby
 from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.blame import caused_by, harmful
 from condor_triage.diagnosis.evidence import attributes, lines, plural
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -58,7 +59,10 @@ def _refused(view: View, log: Log) -> Iterator[Finding]:
         spell, death = deaths.until_back(view, log, spell)
         seconds = sorted(set(spell.events.times))
         proofs = [*seconds[needed - 1 : needed], *([death.time] if death else [])]
-        outcome = "and died of it" if death else f"{plural(len(seconds), 'time')}, so it could not start processes"
+        count = spell.events.total()
+        if count >= needed and is_excerpt_of(view, log, spell.events):
+            proofs.append(spell.last_seen)
+        outcome = "and died of it" if death else f"{plural(count, 'time')}, so it could not start processes"
         yield Finding(
             kind=KIND,
             host=log.host,

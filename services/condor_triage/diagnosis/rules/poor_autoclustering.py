@@ -23,7 +23,7 @@ ATTRIBUTES_CHANGED = Signature(
     daemons=("schedd",),
     routine=True,
 )
-COUNTS = tuple(f"{PREFIX}{name}0" for name in ("NumJobsConsidered", "NumIdleJobs"))
+COUNTS = tuple(f"{PREFIX}{name}0" for name in ("NumJobsConsidered", "NumIdleJobs", "Matches"))
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -56,7 +56,8 @@ def _one_by_one(view: View, negotiator: Negotiator, cycle: Cycle, cold: bool) ->
     share = view.thresholds["share"] * (2 if cold else 1)
     if considered is None or idle is None:
         return _scattered_schedd(view, cycle.end, share) is not None
-    return considered >= max(fewest, share * idle, cycle.seconds)
+    # Jobs that match are considered one by one however well they cluster.
+    return considered - (cycle.figure("Matches") or 0) >= max(fewest, share * idle, cycle.seconds)
 
 
 def _scattered_schedd(view: View, time: int, share: float) -> tuple[AdHistory, AdSample] | None:
@@ -110,6 +111,8 @@ def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int
     whose = (
         f"{culprits[0]}'s jobs" if culprits and by_log else f"Jobs, likeliest {culprits[0]}'s," if culprits else "Jobs"
     )
+    if by_log and len(culprits) > 1 and users[culprits[0]] < users.total() / 2:
+        whose = f"The jobs of {', '.join(culprits[:3])}"
     how_many = f" of {plural(requests, 'request')}" if requests else ""
     return Finding(
         kind=KIND,
@@ -164,7 +167,7 @@ RULE = Rule(
         ),
     ),
     triggers=("Negotiator", *negotiation.SIGNATURES),
-    consults=(LONE_REQUEST, REJECTED, ATTRIBUTES_CHANGED),
+    consults=(LONE_REQUEST, ATTRIBUTES_CHANGED),
     attributes={
         "Negotiator": (*negotiation.ATTRIBUTES, *COUNTS),
         "Scheduler": ("Autoclusters", "TotalIdleJobs"),

@@ -4,28 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from condor_triage.diagnosis.episodes import Episode, episodes
-from condor_triage.diagnosis.evidence import lines, measurement, plural, user_name, worst
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook, parse_version
 from condor_triage.diagnosis.schedd import load
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.signatures.daemons import VERSION
-from condor_triage.diagnosis.signatures.peers import FORK_LIMIT
+from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, QUERY
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
 KIND = "query_storm"
-QUERY = Signature(
-    "query_forked",
-    "Number of Active Workers ",
-    "Number of Active Workers 3",
-    r"Number of Active Workers (?P<workers>\d{1,5})",
-    ("schedd",),
-    routine=True,
-)
 QUERY_COMMAND = Signature(
     "query_command",
     " (QUERY_JOB_ADS",
@@ -46,6 +39,9 @@ GUESSES = ("schedd_blocked_on_filesystem", "slow_spool_disk")
 def find(view: View) -> Iterator[Finding]:
     for schedd in schedds(view):
         logged = list(_logged(view, schedd, schedd.log)) if schedd.log else []
+        if schedd.log:
+            crowded = _crowded(view, schedd, schedd.log)
+            logged += [found for found in crowded if not any(found.overlaps(known, 300) for known in logged)]
         yield from logged
         yield from (found for found in _counted(view, schedd) if not any(found.overlaps(known, 60) for known in logged))
 
@@ -94,6 +90,28 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
             users[user_name(user)] += count * (not user.startswith("unauthenticated@"))
         storm.culprits = {"user": worst(users), "peer": worst(commands.tally("peer"))}
         yield storm
+
+
+def _crowded(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
+    """Queries of a large queue take so long that a modest rate keeps every worker busy."""
+    refusals = log[FORK_LIMIT].between(view.since)
+    if not refusals:
+        return
+    usual = (log.usual_per_hour(FORK_LIMIT, view.frozen_at(schedd.host, view.since)) or 0) / 12
+    excerpt = is_excerpt_of(view, log, refusals)
+    count = 5 if excerpt else max(view.thresholds["refusals"], view.thresholds["factor"] * usual)
+    for burst in episodes(refusals, count=count, within=300, through=log.through):
+        start, end, refused = burst.started, burst.last_seen, burst.events.total()
+        lasting = len(set(burst.events.times)) >= (3 if excerpt else SHORTEST)
+        if lasting and refused >= log[QUERY].count(start, end) / 2:
+            storm = _finding(schedd, start, burst.detected, end, 0, None)
+            storm.ended, storm.severity, storm.confidence = burst.ended, "warning", "medium"
+            storm.summary = (
+                f"The schedd's query workers were all busy for {plural(refused, 'query', 'queries')} in "
+                f"{duration(end - start)}, so it answered them in its main thread."
+            )
+            storm.evidence, storm.facts = lines(log, burst.events, 2), {"rate": "modest"}
+            yield storm
 
 
 def _count(log: Log, sources: tuple[Signature, ...], start: int, end: int) -> int:
@@ -182,7 +200,8 @@ RULE = Rule(
             meaning="Scripts run condor_q in tight loops. The schedd forks a worker for each query; once all are "
             "busy it answers in its main thread, and everything else waits.",
             signs="Several times the usual rate of 'Number of Active Workers' and 'ForkWork: not forking' in SchedLog, "
-            "or of the query counters in its ad. D_COMMAND lines or the live probe name the user.",
+            "or of the query counters in its ad. D_COMMAND lines or the live probe name the user. At a lower "
+            "rate: no free worker for a third of the queries or more.",
             look_alikes="The same lines in SharedPortLog are shared_port_saturated. A burst of a few seconds after a "
             "stall is only its backlog.",
             advice=(
@@ -206,6 +225,7 @@ RULE = Rule(
     every=15,
     consequences=(
         Consequence(KIND, "schedd_overloaded", lead=330, lag=330),
+        Consequence("mass_job_state_change", KIND, lag=330, when=lambda _, storm: "rate" in storm.facts),
         # Forking and writing answers keeps a schedd busy without much CPU, which also fits a slow disk.
         *(
             Consequence(KIND, kind, lead=330, lag=330, when=lambda _, guess: guess.confidence == "low")

@@ -18,13 +18,15 @@ from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QUEUE_ROTATION, SPOOL, judge
 from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
-from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
+from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.incident import Severity
 
 SAME_EPISODE = 100
 QUIET = 75
 BRIEF, LONG = 45, 120
+SHORTEST_WINDOW = 960
 OPENINGS = {
     BLOCKED: "The schedd {was} blocked for {time}, most likely on a filesystem",
     SPOOL: "The schedd {was} held up by the disk under its job queue for {time}",
@@ -46,6 +48,9 @@ FIND_THE_MOUNT = (
 
 def find(view: View) -> Iterator[Finding]:
     subjects = schedds(view)
+    for host in sorted({log.host for log in view.logs("shadow")}):
+        if not any(same_host(host, schedd.host) for schedd in subjects):
+            subjects.append(Schedd(host, "schedd", None, None, only_one=True))
     slow_cycles = [
         (log, cycle)
         for log in view.logs("negotiator")
@@ -55,7 +60,7 @@ def find(view: View) -> Iterator[Finding]:
     for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
         for episode in _episodes(signs(view, schedd, waited, slow_cycles)):
             if (detected := _sufficed(view, schedd, episode)) is not None:
-                yield _finding(schedd, episode, detected)
+                yield _finding(view, schedd, episode, detected)
 
 
 def _episodes(found: list[Sign]) -> list[list[Sign]]:
@@ -82,26 +87,30 @@ def _sufficed(view: View, schedd: Schedd, episode: list[Sign]) -> int | None:
     if busy and not moments:
         # With nobody seen waiting, a burst of work is daily life. Minutes of waiting on something are not.
         cpu = load.cpu_use(schedd.samples(busy[0].start - load.CPU_WINDOW), busy[0].start, busy[-1].end)
+        waiting = cpu is not None and cpu.waiting_share >= 0.85
         spent = 0
         for sign in busy:
-            spent += sign.end - sign.start
-            if spent >= (LONG if cpu and cpu.waiting_share >= 0.85 else view.thresholds["busy_seconds"]):
+            spent += sign.end - sign.start if waiting or sign.saturated else 0
+            if spent >= (LONG if waiting else view.thresholds["busy_seconds"]):
                 return sign.noticed
     return min(moments, default=None)
 
 
-def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
+def _finding(view: View, schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
     # A twenty-minute average lags behind the fault, so it dates the episode only if nothing else does.
     dating = [sign for sign in episode if sign.source not in ("duty", "stale_ad")] or episode
     start, end = min(sign.start for sign in dating), max(sign.end for sign in dating)
+    if schedd.ads and len(schedd.ads.samples) == 1 and {sign.source for sign in episode} == {"duty"}:
+        start = end - _averaged_over(schedd.ads.samples[0])
     verdict = judge(schedd, episode, start, end)
     if verdict.kind == OVERLOADED:
         end = max(sign.end for sign in episode)
     sources = {sign.source for sign in episode}
-    ongoing = any(sign.ongoing for sign in episode) or not _seen_well_after(schedd, episode, end)
+    ongoing = any(sign.ongoing for sign in episode) or not _seen_well_after(view, schedd, episode, end)
     harmed = bool(sources & {"wait", "delay", "silence", "stale_ad"})
     severity: Severity = "critical" if harmed and end - start >= LONG else "warning"
-    if end - start < BRIEF and "wait" not in sources:
+    timed = sum(sign.source in ("commit", "event_log") for sign in episode)
+    if end - start < BRIEF and "wait" not in sources and timed < 3:
         severity = "info"
     opening = OPENINGS[verdict.kind].format(was="has been" if ongoing else "was", time=duration(end - start))
     if verdict.kind == BLOCKED and verdict.confidence == "high":
@@ -135,7 +144,13 @@ def _finding(schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
     )
 
 
-def _seen_well_after(schedd: Schedd, episode: list[Sign], end: int) -> bool:
+def _averaged_over(sample: AdSample) -> int:
+    """A lone ad with a saturated recent duty cycle shows that the schedd was busy for all of that window."""
+    age = sample.heard - (sample.number("DaemonStartTime") or 0)
+    return int(min(sample.number("RecentStatsLifetime") or SHORTEST_WINDOW, age))
+
+
+def _seen_well_after(view: View, schedd: Schedd, episode: list[Sign], end: int) -> bool:
     """Only a source that showed the trouble can show that it is over."""
     by_ads = any(sign.source in ("busy", "strained", "duty", "fsync") and sign.end >= end - QUIET for sign in episode)
     if schedd.ads and (by_ads or schedd.log is None):
@@ -144,7 +159,8 @@ def _seen_well_after(schedd: Schedd, episode: list[Sign], end: int) -> bool:
         if later and last.last_served >= end + QUIET // 2:
             return True
         return schedd.log is not None and schedd.log.through >= max(end, last.last_served) + 900
-    return schedd.log is not None and schedd.log.through >= end + QUIET
+    log = schedd.log or waits.shadows_of(view, schedd)
+    return log is not None and log.through >= end + QUIET
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -168,7 +184,7 @@ RULE = Rule(
     find=find,
     runbooks=RUNBOOKS,
     triggers=("Scheduler", CYCLE_FINISHED, CLIENT_GONE, HANDSHAKE_FAILED, SLOW_COMMIT, SLOW_EVENT_LOG, *waits.TRIGGERS),
-    consults=(*waits.CONSULTS, CYCLE_STARTED, QUEUE_ROTATION, COMMAND_SOCKET, STARTING_UP, EXITING),
+    consults=(*waits.CONSULTS, CYCLE_STARTED, QUERY, QUEUE_ROTATION, COMMAND_SOCKET, STARTING_UP, EXITING),
     attributes={"Scheduler": load.ATTRIBUTES, "DaemonMaster": ()},
     baselines={"Scheduler": ("RecentDaemonCoreDutyCycle",)},
     thresholds={

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Mapping
 from shlex import quote
 
 from condor_triage.diagnosis import hung_shadows
+from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hung_shadows import JOB_ENDED, SCAN, SHADOW_EXIT, TIMEOUT, Victim
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.schedd.signs import SLOW_EVENT_LOG
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Severity
@@ -23,8 +27,13 @@ LOCK_DELAY = Signature(
     "log_lock_delay",
     "% of its time waiting for a lock to its ",
     "WARNING: child process 135 reports that it has spent 23.0% of its time waiting for a lock to its log file.",
-    daemons=("schedd",),
+    r"child process (?P<pid>\d+) reports that it has spent (?P<percent>\d{1,3})",
+    ("schedd",),
 )
+LOCKED_OUT = 10
+"""The share of time, in percent, from which HTCondor itself mails the administrator."""
+LOCAL_LOG = "Shadows wait for the ShadowLog lock: put LOG and LOCK on a local disk, and lower SHADOW_DEBUG."
+ALWAYS_ENOUGH = 10
 SAME_FAULT = 1800
 SCHEDD_STALLS = ("schedd_blocked_on_filesystem", "slow_spool_disk", "schedd_overloaded", "daemon_hung")
 
@@ -40,13 +49,45 @@ def find(view: View) -> Iterator[Finding]:
         for group in groups:
             # A large pool loses a shadow now and then.
             usual = log.usual_per_hour(SHADOW_HUNG_REAPED, view.frozen_at(log.host, group[0].killed)) or 0
-            needed = int(max(view.thresholds["shadows"], view.thresholds["factor"] * usual))
+            starts = log[SHADOW_STARTED].count(group[0].killed - TIMEOUT, group[0].killed)
+            by_size = min(view.thresholds["share_of_starts"] * starts, ALWAYS_ENOUGH)
+            needed = int(max(view.thresholds["shadows"], view.thresholds["factor"] * usual, by_size))
+            if is_excerpt_of(view, log, log[CHILD_HUNG]):
+                needed = min(needed, 2)
             crowded = (
                 last
                 for first, last in zip(group, group[needed - 1 :], strict=False)
                 if last.killed - first.killed <= TIMEOUT
             )
             yield _finding(log, shadows, group, next(crowded, None))
+        locked_out = log[LOCK_DELAY].between(view.since).where("percent", lambda percent: int(percent) >= LOCKED_OUT)
+        yield from _held_up(view, log, locked_out, f"spent {LOCKED_OUT}% or more of their time waiting for ShadowLog")
+    for log in view.logs("shadow"):
+        slow = log[SLOW_EVENT_LOG].between(view.since).where("seconds", lambda seconds: int(seconds) >= SCAN)
+        yield from _held_up(view, log, slow, "waited a minute or more to write to a job's event log")
+
+
+def _held_up(view: View, log: Log, events: Series, what: str) -> Iterator[Finding]:
+    """Shadows that get through in the end are never killed, but say how long they waited."""
+    if not events:
+        return
+    usual = log.usual_per_hour(LOCK_DELAY if log.daemon == "schedd" else SLOW_EVENT_LOG, view.since) or 0
+    count = max(view.thresholds["complaints"], view.thresholds["factor"] * usual)
+    for spell in episodes(events, count=count, within=SAME_FAULT, through=log.through, quiet=5 * SCAN):
+        yield Finding(
+            kind=KIND,
+            host=log.host,
+            subject=f"shadow@{log.instance}" if log.instance else "shadow",
+            started=spell.started,
+            detected=spell.detected,
+            last_seen=spell.last_seen,
+            ended=spell.ended,
+            severity="warning",
+            confidence="low",
+            summary=f"Shadows reported {plural(spell.events.total(), 'time')} that they {what}.",
+            evidence=lines(log, spell.events, 2),
+            advice=[LOCAL_LOG] if log.daemon == "schedd" else [],
+        )
 
 
 def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victim | None) -> Finding:
@@ -85,7 +126,7 @@ def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victi
         ruled_out["schedd_blocked_on_filesystem"] = "the shadows logged no failure to reach the schedd"
     advice = [f"See where the logs are: `condor_q {quote(user)} -af UserLog Iwd | sort -u`" for user in users[:1]]
     if lock_delays:
-        advice.insert(0, "Shadows also wait for the ShadowLog lock: put LOG and LOCK on a local disk.")
+        advice.insert(0, LOCAL_LOG)
     if schedd_deaf:
         advice.insert(0, "The shadows could not reach the schedd: first check whether it was the one that stalled.")
     severity: Severity = "info" if decisive is None else "critical" if len(group) >= 100 else "warning"
@@ -139,7 +180,8 @@ RULE = Rule(
             meaning="A shadow writes its job's events and output to the owner's directory. When that filesystem "
             "stalls, the shadow stops reporting in; an hour later the schedd kills it and the job starts again.",
             signs="'Child pid ... appears hung' in SchedLog, joined to jobs and owners. Shadows that started together "
-            "die in waves about 20 minutes apart. The live probe sees the blocked call, and the mount, at once.",
+            "die in waves about 20 minutes apart. The live probe sees the blocked call, and the mount, at once. "
+            "Short of a kill: repeated warnings of long waits for the ShadowLog lock or for an event log.",
             look_alikes="The kills count as shadow exceptions. A schedd that was itself stalled, or whose clock "
             "jumped, kills healthy shadows.",
             advice=(
@@ -157,9 +199,9 @@ RULE = Rule(
             ),
         ),
     ),
-    triggers=(CHILD_HUNG, SHADOW_HUNG_REAPED),
-    consults=(SHADOW_STARTED, SHADOW_EXIT, JOB_ENDED, KEEPALIVE_FAILED, LOCK_DELAY),
-    thresholds={"shadows": 3, "factor": 4},
+    triggers=(CHILD_HUNG, SHADOW_HUNG_REAPED, LOCK_DELAY, SLOW_EVENT_LOG),
+    consults=(SHADOW_STARTED, SHADOW_EXIT, JOB_ENDED, KEEPALIVE_FAILED),
+    thresholds={"shadows": 3, "factor": 4, "share_of_starts": 0.002, "complaints": 5},
     lookback=TIMEOUT + SAME_FAULT // 2,
     every=60,
     consequences=(

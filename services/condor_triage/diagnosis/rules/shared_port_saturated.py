@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from condor_triage.diagnosis.addresses import daemon_of
 from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -26,12 +27,13 @@ def find(view: View) -> Iterator[Finding]:
     limits = view.thresholds
     for log in view.logs("shared_port"):
         refusals = log[FORK_LIMIT].between(view.since)
-        for burst in episodes(refusals, count=limits["worker_refusals"], within=300, through=log.through):
+        count = 1 if is_excerpt_of(view, log, refusals) else limits["worker_refusals"]
+        for burst in episodes(refusals, count=count, within=300, through=log.through):
             yield _out_of_workers(log, burst)
         # "Server was busy" is also said of a target that is dead or starting; the errno tells them apart.
         full = log[PORT_TARGET_FAILED[0]].between(view.since).where("errno", QUEUE_FULL.__eq__)
         usual = (log.usual_per_hour(PORT_TARGET_FAILED[0], view.frozen_at(log.host, view.since)) or 0) / 12
-        count = max(limits["connections"], limits["factor"] * usual)
+        count = 3 if is_excerpt_of(view, log, full) else max(limits["connections"], limits["factor"] * usual)
         for burst in episodes(full, count=count, within=300, through=log.through):
             yield _queue_full(view, log, burst)
 
@@ -67,17 +69,19 @@ def _out_of_workers(log: Log, burst: Episode) -> Finding:
 def _queue_full(view: View, log: Log, burst: Episode) -> Finding:
     targets: Counter[str] = Counter()
     for sock, count in burst.events.tally("target").items():
-        targets[daemon_of(sock) or sock] += count
+        name = sock.rpartition("/")[2]  # 8.2 gives the socket's whole path
+        targets[daemon_of(name) or name] += count
     target, peers = worst(targets)[0], burst.events.tally("peer")
     span = duration(max(burst.last_seen - burst.started, 1))
     summary = f"The shared port turned away {plural(burst.events.total(), 'connection')} in {span}"
-    found = _finding(log, burst, f"{summary}: the listen queue of the {target} was full.")
+    whom = target if target.isidentifier() else f"daemon behind socket {target}"
+    found = _finding(log, burst, f"{summary}: the listen queue of the {whom} was full.")
     found.culprits = {
         "daemon": worst(targets),
         "peer": [peer for peer in worst(peers) if peers[peer] >= peers.total() / 10],
     }
     found.facts = {"target": target}
-    found.ruled_out = {"daemon_crash_loop": f"the {target} was listening (errno 11, not 111)"}
+    found.ruled_out = {"daemon_crash_loop": f"the {whom} was listening (errno 11, not 111)"}
     own = view.beside(log, target)
     middle = (burst.started + burst.last_seen) // 2
     if own and own.covers(burst.started, burst.last_seen):

@@ -20,6 +20,7 @@ WINDOWS = {"lookups_in_5_minutes": 300, "lookups_in_40_minutes": 2400}
 ONE_TIMEOUT = 5  # the resolver's
 HICCUP = 20
 HEAVY = 0.05
+TRICKLE = 0.015
 
 SLOW_LOOKUP = Signature(
     "slow_lookup",
@@ -71,6 +72,8 @@ def _slow(host: str, logs: list[Log], episode: Episode) -> Finding | None:
     if not lasting:
         return None
     daemons = sorted(worst(waited), key=lambda subject: subject.partition("@")[0] not in SERVICES)
+    # A busy daemon meets a stranger with a slow reverse zone now and then.
+    trickle = len(names) > names.total() / 2 and max(waited.values()) < (episode.last_seen - started) * TRICKLE
     return Finding(
         kind=KIND,
         host=host,
@@ -79,7 +82,7 @@ def _slow(host: str, logs: list[Log], episode: Episode) -> Finding | None:
         detected=lasting[0],
         last_seen=episode.last_seen,
         ended=episode.ended,
-        severity="warning",
+        severity="info" if trickle else "warning",
         confidence="high",
         summary=f"{plural(names.total(), 'name lookup')} in {duration(episode.last_seen - started)} took up to "
         f"{duration(longest)} each, mostly for {', '.join(worst(names)[:1]) or 'an empty name'}. "

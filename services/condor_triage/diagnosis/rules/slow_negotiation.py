@@ -14,7 +14,9 @@ from condor_triage.diagnosis.signatures.negotiation import (
     ACCOUNTING_BEGUN,
     CYCLE_FINISHED,
     CYCLE_OUT_OF_TIME,
+    CYCLE_STARTED,
     MATCHING_BEGUN,
+    REJECTED,
 )
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.log_batch import LINE
@@ -47,7 +49,11 @@ def find(view: View) -> Iterator[Finding]:
                 return True
             if negotiator.log and negotiator.log[CYCLE_OUT_OF_TIME].count(cycle.start, cycle.end):
                 return usual is None or cycle.seconds >= 1.5 * usual
-            return usual is None and (cycle.seconds >= limits["cold_seconds"] or _mostly_waited(negotiator, cycle))
+            return usual is None and (
+                cycle.seconds >= limits["cold_seconds"]
+                or _mostly_waited(negotiator, cycle)
+                or (cycle.seconds >= limits["harmful_seconds"] and _little_to_do(negotiator, cycle))
+            )
 
         for stretch in stretches(view, negotiator, is_slow):
             # One slow cycle is a hiccup, unless it is very slow.
@@ -69,10 +75,21 @@ def _mostly_waited(negotiator: Negotiator, cycle: Cycle) -> bool:
     return _waited_for(negotiator, cycle.start, cycle.end).total() * waits.PATIENCE >= cycle.seconds / 2
 
 
+def _little_to_do(negotiator: Negotiator, cycle: Cycle) -> bool:
+    """With no past to compare with: a large pool's long cycles serve many submitters, and log many lines a second."""
+    if not (log := negotiator.log):
+        return False
+    submitters = log[REJECTED].between(cycle.start, cycle.end).tally("submitter")
+    few_lines = log[LINE].count(cycle.start, cycle.end) <= 5 * cycle.seconds
+    return few_lines and submitters.total() >= 10 and len(submitters) <= 5
+
+
 def _phases(negotiator: Negotiator, cycle: Cycle) -> dict[str, float]:
     if cycle.logged and (log := negotiator.log):
         accounting = min(log[ACCOUNTING_BEGUN].next_time(cycle.start - 1) or cycle.end, cycle.end)
         matching = min(log[MATCHING_BEGUN].next_time(accounting - 1) or cycle.end, cycle.end)
+        if not log[CYCLE_STARTED].count(cycle.start, cycle.start):  # the log begins amid its requests
+            accounting = matching = cycle.start
         paused = sum(after - before for before, after in log[LINE].between(matching, cycle.end).silences(3))
         # Matching logs each request, so a pause is time spent waiting for the next.
         spent = [accounting - cycle.start, matching - accounting, cycle.end - matching - paused, paused]

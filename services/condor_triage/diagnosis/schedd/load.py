@@ -13,6 +13,7 @@ from condor_triage.diagnosis.timeline.ad_history import AdSample
 ATTRIBUTES = (
     "DaemonCoreDutyCycle",
     "RecentDaemonCoreDutyCycle",
+    "RecentStatsLifetime",
     "MonitorSelfCPUUsage",
     "MonitorSelfTime",
     "DCfsync",

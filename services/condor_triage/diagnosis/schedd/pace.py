@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from condor_triage.diagnosis.signatures.peers import QUERY
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.messages.log_batch import LINE
 
@@ -34,7 +35,7 @@ def pace(log: Log, start: int, end: int) -> Pace | None:
         return None
     times = sorted({*lines.between(first, last).times, last})
     pauses = [(before, after) for before, after in pairwise(times) if after - before >= LONG_PAUSE]
-    if step := _even_step([after - before for before, after in pairwise(times)]):
+    if not _polled(log, first, last) and (step := _even_step([after - before for before, after in pairwise(times)])):
         return Pace("steps", pauses, step)
     quiet = sum(min(after, end) - max(before, start) for before, after in pauses)
     return Pace("silent" if quiet >= (min(end, last) - max(start, first)) / 2 else "busy", pauses)
@@ -61,7 +62,14 @@ def even_run(log: Log, time: int) -> tuple[int, int] | None:
         else:
             runs.append([index, index + FEWEST_STEPS])
     spans = [(times[first], times[last]) for first, last in runs if last - first >= 1.5 * FEWEST_STEPS]
-    return next((span for span in spans if span[0] <= time <= span[1] + LONGEST_STEP), None)
+    return next((span for span in spans if span[0] <= time <= span[1] + LONGEST_STEP and not _polled(log, *span)), None)
+
+
+def _polled(log: Log, start: int, end: int) -> bool:
+    """`watch condor_q` gives an idle schedd's log an even rhythm too, of seconds with nothing but a query."""
+    lines, queries = log[LINE].between(start, end), log[QUERY].between(start, end)
+    only_queries = sum(queries.count(time, time) >= lines.count(time, time) for time in set(queries.times))
+    return only_queries >= 0.7 * len(set(lines.times))
 
 
 def _even_step(gaps: list[int], share: float = 0.7) -> float:

@@ -36,6 +36,7 @@ SLOW_EVENT_LOG = Signature(
 
 AD_INTERVAL = 300
 AD_SLACK = 45
+FARTHEST_ADS = 1800
 SHORTEST_SILENCE = 20
 UNSEEN_ONSET = 60
 """How long before the first witness a stall is taken to have begun, when the log was idle anyway."""
@@ -55,6 +56,8 @@ class Sign:
     decisive: bool = True
     """Enough by itself. Others only add to an episode."""
     ongoing: bool = False
+    saturated: bool = False
+    """The schedd had hardly an idle moment."""
 
 
 def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple[Log, Cycle]]) -> list[Sign]:
@@ -78,7 +81,7 @@ def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple
 
 def _silences(log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
     """An idle schedd is silent too, so a silence counts only if someone waited in vain during it."""
-    gone = log[CLIENT_GONE]
+    gone = max(log[CLIENT_GONE], log[HANDSHAKE_FAILED], key=lambda events: events.count(since, log.through))
     if not waits and not gone.count(since, log.through):
         return
     for begin, end in log.silences(SHORTEST_SILENCE, since):
@@ -144,7 +147,9 @@ def _timed_writes(log: Log, since: int) -> Iterator[Sign]:
         events = log[signature].between(since)
         for row in events.rows():
             seconds = int(row.fields["seconds"])
-            decisive = seconds >= SHORTEST_SILENCE or events.count(row.time - AD_INTERVAL, row.time) >= 4
+            lately = events.between(row.time - AD_INTERVAL, row.time)
+            lost = sum(map(int, lately.column("seconds")))
+            decisive = seconds >= SHORTEST_SILENCE or lately.total() >= 4 or lost >= PATIENCE
             evidence = lines(log, events.between(row.time, row.time))
             yield Sign(source, row.time - seconds, row.time, row.time, evidence, decisive)
 
@@ -213,15 +218,19 @@ def _duty(view: View, schedd: Schedd) -> Iterator[Sign]:
     usual = schedd.ads.usual("RecentDaemonCoreDutyCycle", view.frozen_at(schedd.host, view.since)) or 0
     calm = max(usual, min((value for value in recent if value is not None), default=1))
     for step in steps:
-        before = max(usual, min(step.before.number("RecentDaemonCoreDutyCycle") or 0, 0.5))
+        # The recent average rises with a fault, so it is believed only as far as the lifetime one bears it out.
+        believable = max(0.5, step.before.number("DaemonCoreDutyCycle") or 0)
+        before = max(usual, min(step.before.number("RecentDaemonCoreDutyCycle") or 0, believable))
         extra = step.growth - before * step.seconds
         busy = min(step.growth, step.seconds)
         start = step.after.heard - round(busy + (step.seconds - busy) / 2)
-        if step.rate >= max(0.9, usual + 0.1) or extra >= 1.5 * UNSEEN_ONSET:
+        full = step.rate >= max(0.9, usual + 0.1)
+        # Between ads that are hours apart, a stall cannot be told from a slightly busier day.
+        if full or (extra >= max(1.5 * UNSEEN_ONSET, 0.1 * step.seconds) and step.seconds <= FARTHEST_ADS):
             text = f"the schedd was busy for {busy:.0f} of the {step.seconds} s between two ads"
             evidence = [measurement(schedd.host, step.after.heard, text, step.after.path)]
             evidence += attributes(schedd.ads, step.after, *shown)
-            yield Sign("busy", start, step.after.heard, step.after.heard, evidence, decisive=False)
+            yield Sign("busy", start, step.after.heard, step.after.heard, evidence, decisive=False, saturated=full)
         elif step.rate >= calm + 0.4:
             yield Sign("strained", start, step.after.heard, step.after.heard, [], decisive=False)
 

@@ -12,7 +12,7 @@ from condor_triage.diagnosis.view import View, same_host
 
 @dataclass
 class Schedd:
-    """At least one of `log` and `ads` is known."""
+    """At least one of `log` and `ads` is known, unless only its shadows tell of it."""
 
     host: str
     subject: str

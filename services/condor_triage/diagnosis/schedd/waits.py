@@ -15,7 +15,7 @@ from condor_triage.diagnosis.signatures.negotiation import (
 )
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED, READ_TIMEOUT
 from condor_triage.diagnosis.timeline.log import Log
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE
 
@@ -92,11 +92,17 @@ def waits_for(view: View, schedds: list[Schedd]) -> list[list[Wait]]:
                 if schedd.is_at(address, log.host):
                     waits.append(wait)
     for schedd, waits in zip(schedds, found, strict=True):
-        if schedd.log and (shadows := view.beside(schedd.log, "shadow")):
+        if shadows := shadows_of(view, schedd):
             waits += _shadow_waits(shadows, schedd, view.since)
         waits += _slow_polls(view, schedd)
         waits.sort(key=lambda wait: wait.end)
     return found
+
+
+def shadows_of(view: View, schedd: Schedd) -> Log | None:
+    if schedd.log:
+        return view.beside(schedd.log, "shadow")
+    return next((log for log in view.logs("shadow") if same_host(log.host, schedd.host)), None)
 
 
 def _shadow_waits(log: Log, schedd: Schedd, since: int) -> Iterator[Wait]:

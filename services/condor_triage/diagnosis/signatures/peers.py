@@ -51,6 +51,14 @@ PORT_TARGET_FAILED = (
     ),
 )
 """Errno 11: the target's listen queue is full. 111 or 2: it is not listening."""
+QUERY = Signature(
+    "query_forked",
+    "Number of Active Workers ",
+    "Number of Active Workers 3",
+    r"Number of Active Workers (?P<workers>\d{1,5})",
+    ("schedd",),
+    routine=True,
+)
 FORK_LIMIT = Signature(
     "fork_limit",
     "ForkWork: not forking because reached max workers ",
