@@ -1,6 +1,6 @@
 """A site of 100 pools and 500 shipping hosts on three brokers: failures, a log storm, and a soak.
 
-The full run, about 45 minutes: python -m benchmarks.site --soak 30
+It takes about 6 minutes. The full run, about 45: python -m benchmarks.site --soak 30
 """
 
 import argparse
@@ -170,16 +170,18 @@ class Site:
         used, seconds, pools = self.total() - before, time.monotonic() - started, len(self.traffic.pools)
         cpu, lines = used["process_cpu_seconds_total"], self.traffic.lines - lines
         records = used["observations_total"]
-        rows = [
+        rows: list[Row] = [
             ("load", "", f"{records / seconds:,.0f} records/s for {lines / seconds:,.0f} lines/s", True),
             ("per correlator core", "", f"{records / cpu:,.0f} records/s, {pools * seconds / cpu:,.0f} pools", True),
             ("correlators' memory, all three", "", f"{sum(sizes[-1][:3]):.0f} MiB", True),
         ]
-        third = max(minutes // 3, 1)
-        for service, series in zip(services, zip(*sizes, strict=True), strict=True):
+        # The correlators count as one, since pools may move between them.
+        names = ["correlators", *(service.name for service in self.others)]
+        third, summed = max(minutes // 3, 1), [(sum(each[:3]), *each[3:]) for each in sizes]
+        for name, series in zip(names, zip(*summed, strict=True), strict=True):
             early, late = statistics.median(series[:third]), statistics.median(series[-third:])
             result, flat = f"{early:.0f} to {late:.0f} MiB", late < early * (1 + MAX_GROWTH)
-            rows.append((f"{service.name}, first and last third", f"< +{MAX_GROWTH:.0%}", result, flat))
+            rows.append((f"{name}, first and last third", f"< +{MAX_GROWTH:.0%}", result, flat))
         return rows
 
     def memory_per_pool(self, idle: float) -> list[Row]:

@@ -119,7 +119,7 @@ class Container:
             assert self._box.poll() is None, "it has exited"
             return condition()
 
-        return wait_for(met, what)
+        return wait_for(met, what, every=0.5)
 
     def wait_for_metric(self, text):
         self.wait_until(lambda: text in self._network.get(8619, "/metrics")[1], text)
