@@ -22,7 +22,6 @@ archive = click.option("--archive", metavar="URL", help="A directory or s3://BUC
 pools = click.option("--pool", "pools", metavar="NAME", multiple=True, help="May be repeated. Default: all.")
 since = click.option("--since", metavar="TIME", help=f"Such as {FORMS}.")
 until = click.option("--until", metavar="TIME", help="Likewise. A date means the end of that day.")
-timezone = click.option("--timezone", metavar="ZONE", help="Zone of the times given and shown. Default: local.")
 
 
 def settings_from(config: Path | None, state: Path | None, url: str | None, **flags: object) -> Settings:

@@ -9,19 +9,15 @@ import click
 
 from condor_triage.cli import options
 from condor_triage.config.loading import load_settings
-from condor_triage.diagnosis.catalogue import built_in, catalogue_for
+from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Runbook, Version, parse_version
 from condor_triage.errors import UserError
 from condor_triage.report.text import printable
 
 
-def _complete(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    return [kind for kind in sorted(built_in().runbooks) if kind.startswith(typed)]
-
-
 @click.command()
-@click.argument("kind", required=False, shell_complete=_complete)
+@click.argument("kind", required=False, shell_complete=options.kinds)
 @click.option("--condor-version", metavar="X.Y.Z", help="Show only the advice for this HTCondor release.")
 @options.config
 def command(kind: str | None, condor_version: str | None, config: Path | None) -> None:

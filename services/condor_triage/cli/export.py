@@ -26,10 +26,10 @@ Examples:
 @click.option("-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="A new folder.")
 @options.state
 @archive_options.archive
-@options.pool
+@click.option("--pool", metavar="NAME", help="Needed without an ID, if the archive has several.")
 @archive_options.since
 @archive_options.until
-@archive_options.timezone
+@options.shown_timezone
 @options.config
 def command(
     incident_id: str | None,

@@ -25,10 +25,10 @@ MAX_ENDED = 20
 @click.command()
 @click.argument("incident_id", metavar="[ID]", required=False)
 @options.state
-@options.pool
+@click.option("--pool", metavar="NAME", help="Only in this pool. Default: in all.")
 @click.option("--open", "only_open", is_flag=True, help="Leave out incidents that have ended.")
 @click.option("--all", "everything", is_flag=True, help=f"In text, list more than the last {MAX_ENDED} that ended.")
-@click.option("--timezone", metavar="ZONE", help="Zone in which times are shown. Default: that of the logs.")
+@options.shown_timezone
 @options.text_or_json
 @options.config
 def command(

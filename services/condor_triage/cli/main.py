@@ -4,6 +4,7 @@ import importlib
 import logging
 
 import click
+from click.shell_completion import CompletionItem
 
 from condor_triage.errors import UserError
 
@@ -46,14 +47,23 @@ class BadInput(click.ClickException):
 
 
 class LazyCommands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for group in COMMANDS.values() for name in group]
+    """Its `commands` are only names and summaries, for completion and for hints at a misspelt one."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in self.commands:
             return None
-        command: click.Command = importlib.import_module(f"{__package__}.{cmd_name.replace('-', '_')}").command
+        try:
+            command: click.Command = importlib.import_module(f"{__package__}.{cmd_name.replace('-', '_')}").command
+        except ModuleNotFoundError:
+            if not ctx.resilient_parsing:
+                raise
+            return self.commands[cmd_name]  # the shell is completing, and has no place for an error
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        fitting = [command for name, command in self.commands.items() if name.startswith(incomplete)]
+        names = [CompletionItem(command.name, help=command.help) for command in fitting]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, group in COMMANDS.items():
@@ -70,10 +80,17 @@ class LazyCommands(click.Group):
         except ModuleNotFoundError as error:
             if error.name not in LIVE_PACKAGES:
                 raise
-            raise BadInput(f"this command needs {error.name}: in the checkout, run pip install '.[live]'") from None
+            raise BadInput(
+                f"this command needs the `live` extra ({error.name} is missing). Install condor-triage again with"
+                " [live] after its path, as in: pip install '.[live]'"
+            ) from None
 
 
-@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=LazyCommands,
+    commands=[click.Command(name, help=summary) for group in COMMANDS.values() for name, summary in group.items()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="condor-triage")
 def main() -> None:
     """Says what is wrong with an HTCondor pool, who or what causes it, and how to fix it."""

@@ -10,7 +10,7 @@ from condor_triage.cli import options
 @click.command("receive")
 @options.config
 @options.state
-@options.pool
+@click.option("--pool", metavar="NAME", help="The pool's name.")
 @options.timezone
 @click.option("--listen", metavar="HOST:PORT", help="Where agents connect. Default: 127.0.0.1:24224.")
 def command(

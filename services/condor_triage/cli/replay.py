@@ -49,7 +49,7 @@ Examples:
     help="Backtest: show what would change with this file of settings instead of --config.",
 )
 @click.option("--all", "everything", is_flag=True, help="In text, show every incident in full.")
-@archive_options.timezone
+@options.shown_timezone
 @options.text_or_json
 @options.config
 def command(

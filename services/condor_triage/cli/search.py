@@ -35,7 +35,7 @@ Examples:
 @click.option("-i", "--ignore-case", is_flag=True, help="Compare without case.")
 @click.option("-F", "--fixed", is_flag=True, help="PATTERN is plain text.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after this many lines.")
-@archive_options.timezone
+@options.shown_timezone
 @options.text_or_json
 @options.config
 def command(

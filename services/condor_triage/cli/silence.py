@@ -27,7 +27,7 @@ from condor_triage.report.text import printable
 @click.command("silence")
 @click.option("--pool", metavar="PATTERN", multiple=True, help="Incidents in this pool.")
 @click.option("--host", metavar="PATTERN", multiple=True, help="Incidents on this host.")
-@click.option("--kind", metavar="PATTERN", multiple=True, help="Incidents of this kind.")
+@click.option("--kind", metavar="PATTERN", multiple=True, shell_complete=options.kinds, help="Incidents of this kind.")
 @click.option("--severity", metavar="PATTERN", multiple=True, help="Incidents of this severity.")
 @click.option("--culprit", metavar="PATTERN", multiple=True, help="Incidents that blame this user, path, node or peer.")
 @click.option("--for", "span", metavar="SPAN", help="How long, such as 30m, 2h or 1d.")
