@@ -1,11 +1,12 @@
 """Reads the settings: flags over the environment over the file."""
 
+import difflib
 import logging
 import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def load_settings(path: Path | None = None, flags: Mapping[str, object] | None =
             _put(values, places[variable], text)
             origins[places[variable]] = variable
         elif variable.startswith(PREFIX) and text and variable != f"{PREFIX}CONFIG":
-            log.warning("%s is not a setting; ignored", variable)
+            log.warning("%s is not a setting, and is ignored%s", variable, _hint(variable, places))
     for name, value in (flags or {}).items():
         if value is not None:
             place = tuple(name.split("."))
@@ -103,6 +104,23 @@ def _explain(error: ValidationError, origins: Mapping[Place, str], file: str) ->
     lines = []
     for problem in error.errors():
         place = tuple(str(step + 1 if isinstance(step, int) else step) for step in problem["loc"])
-        cause = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        cause = problem["msg"]
+        if problem["type"] == "extra_forbidden":
+            cause = f"no such setting{_setting_hint(place)}"
         lines.append(f"{origins.get(place[:2], file)}: {'.'.join(place)}: {cause.removeprefix('Value error, ')}")
     return "\n".join(lines)
+
+
+def _setting_hint(place: Place) -> str:
+    """TOML puts a top-level setting that is added at the end of a file into the last table."""
+    known = _variable_places().values()
+    if place[-1:] in known and len(place) > 1:
+        return f"; the top-level `{place[-1]}` goes above the first [table]"
+    beside = [other[-1] for other in known if other[:-1] == place[:-1]] if place[1:] else Settings.model_fields
+    return _hint(place[-1], beside)
+
+
+def _hint(typed: str, names: Iterable[str]) -> str:
+    by_rest = {name.removeprefix(PREFIX): name for name in names}
+    close = difflib.get_close_matches(typed.removeprefix(PREFIX), by_rest, 1, 0.75)
+    return f"; did you mean {by_rest[close[0]]}?" if close else ""
