@@ -4,7 +4,10 @@ from datetime import datetime, timedelta
 import pytest
 from click.testing import CliRunner
 
+from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.cli.main import main
+from condor_triage.messages.control import COVERAGE_PREFIX
+from condor_triage.messages.coverage import Coverage, SourceCoverage
 from condor_triage.notifier import service
 from tests.notifier.incidents import incident, publish
 from tests.support.buses import until
@@ -62,3 +65,13 @@ def test_a_mistake_is_refused(arguments, words, silence):
 
 def test_a_misspelt_kind_is_pointed_out(silence):
     assert "did you mean slow_dns?" in silence("--kind", "slow-dns", "--for", "1h").stderr
+
+
+def test_a_short_host_name_and_an_unknown_pool_are_pointed_out(silence, bus):
+    source = SourceCoverage(name="shipper", host="ap1.example.org", heard=0, interval=10)
+    bus.publish(
+        [Outgoing(Topic.CONTROL, f"{COVERAGE_PREFIX}cms", Coverage(pool="cms", at=0, sources=[source]).encode())]
+    )
+    assert "ap1 does not fit ap1.example.org" in silence("--host", "ap1", "--for", "1h").stderr
+    assert "there are: cms" in silence("--pool", "csm", "--for", "1h").stderr
+    assert "Warning" not in silence("--host", "ap1.*,ep7", "--pool", "CMS", "--for", "1h").stderr

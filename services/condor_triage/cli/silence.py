@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from condor_triage.bus.opening import existing_bus
-from condor_triage.bus.results import current_incidents, own_incidents
+from condor_triage.bus.results import current_coverage, current_incidents, own_incidents
 from condor_triage.bus.silences import add_silence, end_silence, list_silences
 from condor_triage.cli import options
 from condor_triage.cli.terminal import warn
@@ -20,6 +20,7 @@ from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.errors import UserError
 from condor_triage.messages.control import Match, Silence
+from condor_triage.messages.coverage import Coverage
 from condor_triage.notifier.routing import OWN_KINDS
 from condor_triage.report.text import printable
 
@@ -71,6 +72,7 @@ def command(
             click.echo(printable(f"Ended the silence {silence_id}."), err=True)
         if adding:
             _check_kinds(match, settings)
+            _check_places(match, current_coverage(bus))
             times = _period(span, until, start, now, settings.zone())
             silences = [add_silence(bus, match, *times, by=_user(), comment=comment)]
             incidents = [*current_incidents(bus), *own_incidents(bus)]
@@ -115,6 +117,19 @@ def _check_kinds(match: Match, settings: Settings) -> None:
         if not Match.allows([pattern], kinds):
             hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(pattern, kinds, 1))
             warn([f"no known kind fits {pattern}{hint}"])
+
+
+def _check_places(match: Match, watched: list[Coverage]) -> None:
+    """Most execute nodes ship nothing, so an unknown host is suspect only as the short name of a known one."""
+    pools = [coverage.pool for coverage in watched]
+    for pattern in match.pool:
+        if pools and not Match.allows([pattern], pools):
+            warn([f"no watched pool fits {pattern}; there are: {', '.join(pools)}"])
+    hosts = sorted({source.host for coverage in watched for source in coverage.sources})
+    for pattern in match.host:
+        longer = [host for host in hosts if Match.allows([f"{pattern}.*"], [host])]
+        if longer and not Match.allows(match.host, longer):
+            warn([f"{pattern} does not fit {longer[0]}: give the whole name, or '{pattern}.*'"])
 
 
 def _user() -> str:
