@@ -34,7 +34,9 @@ COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @options.logs
 @options.collector
 @options.state
+@options.pool
 @options.timezone
+@options.console_listen
 @click.option("--send-test", is_flag=True, help="Also send a test message to every destination.")
 @options.text_or_json
 @options.config
@@ -42,7 +44,9 @@ def command(
     logs: tuple[str, ...],
     collector: str | None,
     state: Path | None,
+    pool: str | None,
     timezone: str | None,
+    listen: str | None,
     send_test: bool,
     output_format: str,
     config: Path | None,
@@ -51,9 +55,15 @@ def command(
 
     Run it as the user, and with the settings, of the service. Exit status: 0 if nothing failed, else 2.
     """
-    flags = {"shipper.logs": list(logs) or None, "collector.address": collector, "state": state, "timezone": timezone}
-    settings = load_settings(config, flags)
-    found = [Check("settings", "ok", f"read from {config}" if config else "no --config file; defaults apply")]
+    flags = {"shipper.logs": list(logs) or None, "collector.address": collector, "console.listen": listen}
+    settings = load_settings(config, {**flags, "state": state, "pool": pool, "timezone": timezone})
+    found = [
+        Check(
+            "settings",
+            "ok",
+            f"read from {config}" if config else "no --config file; the environment and defaults apply",
+        )
+    ]
     with ThreadPoolExecutor() as threads:
         for checks in threads.map(partial(_run, settings), _parts(send_test).items()):
             found += checks

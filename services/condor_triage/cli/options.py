@@ -46,3 +46,6 @@ logs = click.option(
 collector = click.option(
     "--collector", metavar="HOST[:PORT]", help="The pool's collector. Default: this host's COLLECTOR_HOST."
 )
+console_listen = click.option(
+    "--listen", metavar="HOST:PORT", help="Where the console listens. Default: 127.0.0.1:8618."
+)

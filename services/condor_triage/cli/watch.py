@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 @options.state
 @options.pool
 @options.timezone
-@click.option("--listen", metavar="HOST:PORT", help="Where the console listens. Default: 127.0.0.1:8618.")
+@options.console_listen
 @options.config
 def command(
     logs: tuple[str, ...],
