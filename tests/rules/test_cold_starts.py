@@ -62,3 +62,16 @@ def test_systemd_terminates_a_daemon_along_with_its_master(story):
     story.line(0, "MasterLog", "The SHARED_PORT (pid 3) died due to signal 15 (Terminated)")
     story.line(2, "MasterLog", "All daemons are gone.  Exiting.")
     assert story.incidents() == []
+
+
+def test_a_collector_drops_as_many_short_lived_nodes_at_every_sweep(story):
+    for sweep in range(4):
+        stale = [f'**** Removing stale ad: "< slot1@vm{sweep}-{n}.example.org >"' for n in range(8)]
+        story.line(900 * sweep, "CollectorLog", *stale)
+    assert story.alarms() == []
+
+
+def test_holds_that_pile_up_between_ads_a_day_apart(story):
+    for day in range(2):
+        story.ad(day * 86_400, "Scheduler", TotalHeldJobs=9000 * day, JobsExited=10_000 * day)
+    assert story.incidents() == []

@@ -18,7 +18,7 @@ LOCKED_OUT = (
 )
 RECURRING = [
     ("shared_port_saturated", "SharedPortLog", 2, NO_WORKER),
-    ("shared_port_saturated", "SharedPortLog", 4, QUEUE_FULL),
+    ("shared_port_saturated", "SharedPortLog", 6, QUEUE_FULL),
     ("query_storm", "SchedLog", 6, NO_WORKER),
     ("shadows_hung_on_filesystem", "SchedLog", 2, "ERROR: Child pid 4{n} appears hung! Killing it hard."),
     ("file_descriptors_exhausted", "CollectorLog", 2, "WARNING: file descriptor safety level exceeded:  limit 820"),
@@ -126,3 +126,42 @@ def test_one_dump_with_an_old_negotiator_ad(story, others_heard, expected):
     story.ad(others_heard, "DaemonMaster")
     story.poll(1300)
     assert kinds(story) == expected
+
+
+def test_fires_on_one_denial_for_each_of_many_nodes(story):
+    denied = "PERMISSION DENIED to condor@pool from host 192.0.2.{n} for command 0, access level ADVERTISE_STARTD"
+    story.every(5, 0, 50, "CollectorLog", denied)
+    assert kinds(story) == ["auth_failure_storm"]
+
+
+def test_exceptions_on_the_only_node_in_the_log_may_be_a_black_hole(story):
+    offered = "(5.{n}) (4{n}): Request to run on slot1@ep3.example.org <192.0.2.13:9618> was ACCEPTED"
+    excepted = '(5.{n}) (4{n}): ERROR "Error from slot1@ep3.example.org: No sandbox" at line 5 in file pseudo_ops.cpp'
+    story.every(5, 0, 30, "ShadowLog", offered, excepted)
+    [incident] = story.alarms()
+    assert (incident.alternatives, incident.culprits["node"]) == (["black_hole_node"], ["ep3.example.org"])
+
+
+def test_one_scheduler_ad_at_its_limit(story):
+    story.ad(0, "Scheduler", MaxJobsRunning=10_000, ShadowsRunning=10_000, TotalIdleJobs=40_000)
+    assert [incident.kind for incident in story.incidents()] == ["running_job_limit"]
+
+
+def test_fires_on_the_negotiators_timeouts_without_their_cycles(story):
+    gave_up = "    Failed to send NEGOTIATE command to bob@example.org (<192.0.2.5:9618?sock=2211_ab12_3>)"
+    timeout = "condor_read(): timeout reading 5 bytes from schedd bob@example.org."
+    story.every(80, 0, 400, "NegotiatorLog", timeout, gave_up)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.host, incident.confidence) == ("schedd_blocked_on_filesystem", "192.0.2.5", "low")
+
+
+def test_fires_on_lost_nodes_that_only_an_address_names(story):
+    story.every(1, 0, 12, "ShadowLog", "(5.{n}) (4{n}): Can no longer talk to condor_starter <192.0.2.{n}:9618>")
+    story.every(1, 60, 72, "ShadowLog", "(5.{n}) (4{n}): locateStarter(): Failed to connect to startd <192.0.2.{n}:9>")
+    assert kinds(story) == ["execute_nodes_lost"]
+
+
+def test_fires_on_a_few_seconds_of_nodes_that_cannot_connect_back(story):
+    failure = "CCBClient: received failure message from CCB server cm about slot1@ep{n}: failed to connect"
+    story.every(1, 0, 10, "SchedLog", failure)
+    assert kinds(story) == ["ccb_failures"]

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import compress, count
 
 from condor_triage.diagnosis.evidence import lines, user_name, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
@@ -66,6 +67,8 @@ class AccessPoint:
 
     def bar(self, view: View, *signatures: Signature) -> Bar:
         """The thresholds of a rule that counts these events against job starts."""
+        if any(is_excerpt_of(view, log, log[kind]) for kind in signatures if (log := self.log_of(kind))[kind]):
+            return Bar(view.thresholds["count"] / 2, view.thresholds["hourly_count"])
         usual = self.usual_per_hour(*signatures, before=view.since)
         return Bar.of(view.thresholds, usual, self.starts_per_hour(view.since))
 

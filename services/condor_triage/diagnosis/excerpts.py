@@ -8,6 +8,11 @@ LONGEST = 200
 LINES_PER_EVENT = 10
 
 
+def needed(view: View, log: Log, events: Series, threshold: float) -> float:
+    """How many events it takes: in an excerpt, a part of the site's threshold."""
+    return min(threshold, max(2, threshold // 4)) if is_excerpt_of(view, log, events) else threshold
+
+
 def is_excerpt_of(view: View, log: Log, events: Series) -> bool:
     """A short saved log that is largely about these events. It shows that they recur, but not how often."""
     return not view.timeline.ticking and log.line_count <= min(LONGEST, LINES_PER_EVENT * events.total())

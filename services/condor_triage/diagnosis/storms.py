@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Self
 
 from condor_triage.diagnosis.episodes import Episode, episodes
+from condor_triage.diagnosis.stretches import FARTHEST_ADS
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
@@ -76,7 +77,11 @@ def merged(logs: Iterable[Log], name: str, since: int) -> Series:
 def rises(ads: AdHistory, attribute: str, since: int) -> Series:
     """The increases of a counter, each at the time of the ad that showed it."""
     values = [(sample.heard, value) for sample in ads.between(since) if (value := sample.number(attribute)) is not None]
-    steps = [(time, int(after - before)) for (_, before), (time, after) in pairwise(values) if after > before]
+    steps = [
+        (time, int(after - before))
+        for (earlier, before), (time, after) in pairwise(values)
+        if after > before and time - earlier <= FARTHEST_ADS
+    ]
     return Series([time for time, _ in steps], [step for _, step in steps])
 
 

@@ -8,6 +8,8 @@ from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 
 T = TypeVar("T")
+FARTHEST_ADS = 1800
+"""What changed between two ads that are further apart cannot be dated, nor called sudden."""
 STALE = 1000
 """A reading says nothing after this long: daemons report every 300 s, the collector every 900 s."""
 

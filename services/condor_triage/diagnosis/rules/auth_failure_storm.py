@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from condor_triage.diagnosis import storms
 from condor_triage.diagnosis.blame import caused_by
-from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, user_name, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -87,6 +88,11 @@ def find(view: View) -> Iterator[Finding]:
 
 def _storms(log: Log, name: str, view: View) -> list[Episode]:
     events = log[name].between(view.since)
+    if is_excerpt_of(view, log, events):
+        count = max(view.thresholds["hourly_count"], view.thresholds["count"] / 2)
+        found = list(episodes(events, count=count, within=storms.HOUR, through=log.through))
+        several = len(events.tally("peer")) > view.thresholds["few_peers"]
+        return [storm for storm in found if several or storm.last_seen - storm.started >= LASTING]
     usual = log.usual_per_hour(name, view.since)
     # A large pool always turns away a few of its many peers. Few peers cannot be such a background.
     if len(set(events.column("peer"))) <= view.thresholds["few_peers"] and log.daemon != "shadow":

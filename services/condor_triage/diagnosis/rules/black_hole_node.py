@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from shlex import quote
 from statistics import median_low
 
 from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, cluster_of
@@ -144,7 +145,7 @@ def _finding(group: list[Suspect], points: list[AccessPoint], view: View) -> Fin
         ],
         ruled_out=dict.fromkeys(("hold_storm", "shadow_exception_storm"), f"The jobs are not at fault: {contrast}."),
         facts={"nodes": " ".join(sorted({suspect.node for suspect in group}))},
-        advice=[f"Stop it from taking more jobs: `condor_off -peaceful -startd -name {nodes[0]}`."],
+        advice=[f"Stop it from taking more jobs: `condor_off -peaceful -startd -name {quote(nodes[0])}`."],
     )
 
 

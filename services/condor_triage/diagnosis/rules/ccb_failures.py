@@ -7,6 +7,7 @@ from condor_triage.diagnosis import storms
 from condor_triage.diagnosis.access_points import JOINS, access_points, lost_their_nodes
 from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -94,7 +95,10 @@ def find(view: View) -> Iterator[Finding]:
         usual = sum(log.usual_per_hour(counted, view.since) or 0 for log in logs)
         starts = sum(point.starts_per_hour(view.since) for point in access_points(view))
         bar = storms.Bar.of(view.thresholds, usual, max(starts, len(view.timeline.nodes.present)))
-        for storm in storms.storms(events[counted], bar, max(log.through for log in logs), LASTING):
+        # A broker's restart does not keep nodes from connecting back.
+        picked_out = any(is_excerpt_of(view, log, log[NO_WAY_BACK]) for log in logs)
+        through = max(log.through for log in logs)
+        for storm in storms.storms(events[counted], bar, through, 0 if picked_out else LASTING):
             seen = {name: series.between(storm.started, storm.last_seen) for name, series in events.items()}
             if finding := _from_logs(storm, seen, logs, view):
                 found.append(finding)

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
+from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -59,7 +59,7 @@ def find(view: View) -> Iterator[Finding]:
             if not events:
                 continue
             usual = log.usual_per_hour(signature, view.frozen_at(log.host, events.times[0])) or 0
-            count = 5 if is_excerpt_of(view, log, events) else max(view.thresholds[threshold], usual / 2)
+            count = max(needed(view, log, events, view.thresholds[threshold]), usual / 2)
             for episode in episodes(events, count=count, within=WINDOW, through=log.through):
                 yield _from_log(log, episode, signature is FORK_LIMIT)
     for ads in view.ads("Collector"):

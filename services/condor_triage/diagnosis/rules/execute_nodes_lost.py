@@ -156,6 +156,8 @@ def _unreachable(point: AccessPoint, view: View) -> Iterator[Loss]:
     node_of = {job: node for job, node in zip(failed.column("job"), failed.column("node"), strict=True) if job and node}
     nameless = failed.where("job", lambda job: job not in node_of)  # older addresses have no alias
     node_of |= {job: node for job, node in zip(nameless.column("job"), point.nodes(nameless), strict=True) if node}
+    addresses = zip(failed.column("job"), failed.column("address"), strict=True)
+    node_of = {job: address for job, address in addresses if job and address} | node_of
     for time, job, alias, address in zip(failed.times, *map(failed.column, ("job", "node", "address")), strict=True):
         node = alias or node_of.get(job) or address
         times[node].append(time)
@@ -212,6 +214,8 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
     severity: Severity = "info"
     if sure >= max(least, view.thresholds["share_for_warning"] * size):
         severity = "critical" if size and sure >= max(view.thresholds["share_for_critical"] * size, 3) else "warning"
+    if not size and not any(loss.jobs for loss in losses) and _at_every_sweep(view, len(names)):
+        severity = "info"
     returns = _returns(losses, points, view)
     through = max([view.timeline.nodes.listed_at, *(log.through for log in view.logs("collector", "schedd", "shadow"))])
     ended = returns[len(losses) // 2] if len(returns) > len(losses) // 2 else None
@@ -238,6 +242,17 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
             measurement("", started, f"Lost: {', '.join(names[:40])}"),
         ],
     )
+
+
+def _at_every_sweep(view: View, nodes: int) -> bool:
+    """A pool of unknown size that loses about as many nodes again and again is a large one of short-lived nodes."""
+    sweeps: dict[int, set[str]] = defaultdict(set)
+    for log in view.logs("collector"):
+        stale, sweep = log[STALE_AD], 0
+        for time, node in zip(stale.times, stale.column("node"), strict=True):
+            sweep = time if time - sweep > BURST else sweep
+            sweeps[sweep].add(node)
+    return sum(len(lost) >= nodes / 3 for lost in sweeps.values()) >= 3
 
 
 def _returns(losses: list[Loss], points: list[AccessPoint], view: View) -> list[int]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.blame import caused_by, same_daemon, was_target
 from condor_triage.diagnosis.evidence import lines, plural
-from condor_triage.diagnosis.excerpts import is_excerpt_of
+from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -43,12 +43,12 @@ def _exhausted(view: View, log: Log) -> Iterator[Finding]:
     events.merge(own_failures(log, NO_DESCRIPTOR, view.since))
     events.merge(all_panics)
     subject = log.instance if log.daemon == "failure_note" else log.subject
-    needed = 2 if is_excerpt_of(view, log, events) else int(view.thresholds["failures"])
+    fewest = needed(view, log, events, view.thresholds["failures"])
     for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
         spell, death = deaths.until_back(view, log, spell)
         panics = all_panics.between(spell.started, spell.last_seen)
         running = accumulate(spell.events.counts)
-        enough = [time for time, total in zip(spell.events.times, running, strict=True) if total >= needed]
+        enough = [time for time, total in zip(spell.events.times, running, strict=True) if total >= fewest]
         proofs = [*enough[:1], *panics.times[:1], *([death.time] if death else [])]
         if not proofs and subject == log.subject:
             continue

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
+from condor_triage.diagnosis.excerpts import is_excerpt_of, needed
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook, parse_version
@@ -99,7 +99,7 @@ def _crowded(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
         return
     usual = (log.usual_per_hour(FORK_LIMIT, view.frozen_at(schedd.host, view.since)) or 0) / 12
     excerpt = is_excerpt_of(view, log, refusals)
-    count = 5 if excerpt else max(view.thresholds["refusals"], view.thresholds["factor"] * usual)
+    count = max(needed(view, log, refusals, view.thresholds["refusals"]), view.thresholds["factor"] * usual)
     for burst in episodes(refusals, count=count, within=300, through=log.through):
         start, end, refused = burst.started, burst.last_seen, burst.events.total()
         lasting = len(set(burst.events.times)) >= (3 if excerpt else SHORTEST)

@@ -52,9 +52,10 @@ def find(view: View) -> Iterator[Finding]:
             # Newer schedds trim their requests to the limit, and then log nothing.
             readings = ((sample.heard, _at_limit(sample, view)) for sample in schedd.ads.between(view.since))
             for stretch in stretches(readings, known_through(schedd.log, schedd.ads)):
-                if len(stretch.readings) > 1:
+                lone_dump = len(schedd.ads.samples) == 1 and not view.timeline.ticking
+                if len(stretch.readings) > 1 or lone_dump:
                     finding = _finding(schedd, view, stretch.started, stretch.last_seen, stretch.ended, False)
-                    finding.detected = stretch.readings[1][0]
+                    finding.detected = stretch.readings[:2][-1][0]
                     yield finding
 
 

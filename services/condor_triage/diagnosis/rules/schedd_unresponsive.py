@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from shlex import quote
 
 from condor_triage.diagnosis.evidence import duration
+from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.negotiation import logged_cycles
 from condor_triage.diagnosis.rule import Consequence, Rule
@@ -48,9 +49,9 @@ FIND_THE_MOUNT = (
 
 def find(view: View) -> Iterator[Finding]:
     subjects = schedds(view)
-    for host in sorted({log.host for log in view.logs("shadow")}):
-        if not any(same_host(host, schedd.host) for schedd in subjects):
-            subjects.append(Schedd(host, "schedd", None, None, only_one=True))
+    for other in _known_by_peers(view):
+        if not any(same_host(other.host, schedd.host) for schedd in subjects):
+            subjects.append(other)
     slow_cycles = [
         (log, cycle)
         for log in view.logs("negotiator")
@@ -61,6 +62,18 @@ def find(view: View) -> Iterator[Finding]:
         for episode in _episodes(signs(view, schedd, waited, slow_cycles)):
             if (detected := _sufficed(view, schedd, episode)) is not None:
                 yield _finding(view, schedd, episode, detected)
+
+
+def _known_by_peers(view: View) -> Iterator[Schedd]:
+    """A whole NegotiatorLog always names some schedd that is gone, and shows the harm as slow_negotiation."""
+    for log in view.logs("shadow"):
+        yield Schedd(log.host, "schedd", None, None, only_one=True)
+    for log in view.logs("negotiator"):
+        if not log[CYCLE_FINISHED] and is_excerpt_of(view, log, log.events(*waits.TRIGGERS, start=0)):
+            for address, _ in waits.negotiator_waits(log, view.since, log.through):
+                schedd = Schedd(address.host, "schedd", None, None, only_one=True)
+                schedd.addresses = {address}
+                yield schedd
 
 
 def _episodes(found: list[Sign]) -> list[list[Sign]]:

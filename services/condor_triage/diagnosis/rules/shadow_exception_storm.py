@@ -67,6 +67,10 @@ def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
     owners, reason = point.owners(events), commonest_reason(events)
     one_user = point.is_one_users_trouble(events)
     crippling = count >= max(view.thresholds["count_for_critical"], 0.8 * starts)
+    # With no other node in the log, nothing shows whether the same jobs would run elsewhere.
+    at_work = {node for kind in JOINS for node in point.events(kind, 0).column("node")}
+    only_node = sorted(at_work) if len(at_work) == 1 else []
+    alternatives = ["execute_nodes_lost"] if "no longer talk" in reason else ["black_hole_node"] if only_node else []
     return Finding(
         kind=KIND,
         host=point.host,
@@ -80,9 +84,14 @@ def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
         summary=f"{plural(count, 'shadow')} on {point.host} gave up on their jobs"
         + (f", while {starts:,} started" if starts >= count else "")
         + (f": {reason}" if reason else ". ShadowLog has the reason."),
-        culprits={"daemon": [point.subject("shadow")], "user": worst(owners), "node": point.nodes_to_blame(events)},
+        culprits={
+            "daemon": [point.subject("shadow")],
+            "user": worst(owners),
+            "node": only_node or point.nodes_to_blame(events),
+        },
         evidence=point.lines((*SIGNS, outcomes.STARTER_VANISHED, EXITS), storm.started, storm.last_seen),
         ruled_out={HUNG: "The schedd did not kill these shadows as hung."} if point.schedd.first else {},
+        alternatives=alternatives,
         facts={"reason": reason},
     )
 

@@ -7,7 +7,7 @@ from shlex import quote
 from condor_triage.diagnosis import hung_shadows
 from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
+from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hung_shadows import JOB_ENDED, SCAN, SHADOW_EXIT, TIMEOUT, Victim
 from condor_triage.diagnosis.rule import Consequence, Rule
@@ -51,12 +51,11 @@ def find(view: View) -> Iterator[Finding]:
             usual = log.usual_per_hour(SHADOW_HUNG_REAPED, view.frozen_at(log.host, group[0].killed)) or 0
             starts = log[SHADOW_STARTED].count(group[0].killed - TIMEOUT, group[0].killed)
             by_size = min(view.thresholds["share_of_starts"] * starts, ALWAYS_ENOUGH)
-            needed = int(max(view.thresholds["shadows"], view.thresholds["factor"] * usual, by_size))
-            if is_excerpt_of(view, log, log[CHILD_HUNG]):
-                needed = min(needed, 2)
+            fewest = needed(view, log, log[CHILD_HUNG], view.thresholds["shadows"])
+            count = int(max(fewest, view.thresholds["factor"] * usual, by_size))
             crowded = (
                 last
-                for first, last in zip(group, group[needed - 1 :], strict=False)
+                for first, last in zip(group, group[count - 1 :], strict=False)
                 if last.killed - first.killed <= TIMEOUT
             )
             yield _finding(log, shadows, group, next(crowded, None))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from condor_triage.diagnosis.addresses import daemon_of
 from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
+from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -27,13 +27,13 @@ def find(view: View) -> Iterator[Finding]:
     limits = view.thresholds
     for log in view.logs("shared_port"):
         refusals = log[FORK_LIMIT].between(view.since)
-        count = 1 if is_excerpt_of(view, log, refusals) else limits["worker_refusals"]
+        count = needed(view, log, refusals, limits["worker_refusals"])
         for burst in episodes(refusals, count=count, within=300, through=log.through):
             yield _out_of_workers(log, burst)
         # "Server was busy" is also said of a target that is dead or starting; the errno tells them apart.
         full = log[PORT_TARGET_FAILED[0]].between(view.since).where("errno", QUEUE_FULL.__eq__)
         usual = (log.usual_per_hour(PORT_TARGET_FAILED[0], view.frozen_at(log.host, view.since)) or 0) / 12
-        count = 3 if is_excerpt_of(view, log, full) else max(limits["connections"], limits["factor"] * usual)
+        count = max(needed(view, log, full, limits["connections"]), limits["factor"] * usual)
         for burst in episodes(full, count=count, within=300, through=log.through):
             yield _queue_full(view, log, burst)
 

@@ -12,6 +12,7 @@ from condor_triage.diagnosis.schedd.subjects import Schedd
 from condor_triage.diagnosis.schedd.waits import PATIENCE, Delay, Wait, negotiator_delays
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
+from condor_triage.diagnosis.stretches import FARTHEST_ADS
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
@@ -36,7 +37,6 @@ SLOW_EVENT_LOG = Signature(
 
 AD_INTERVAL = 300
 AD_SLACK = 45
-FARTHEST_ADS = 1800
 SHORTEST_SILENCE = 20
 UNSEEN_ONSET = 60
 """How long before the first witness a stall is taken to have begun, when the log was idle anyway."""
