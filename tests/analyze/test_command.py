@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -34,6 +35,18 @@ def test_text_says_what_where_when_and_points_at_real_lines(run, faulty):
 def test_fail_on(run, faulty, tmp_path):
     assert run(faulty, *UTC, "--fail-on", "warning").exit_code == 1
     assert run(write(tmp_path / "SchedLog", line(0, "x")), "--fail-on", "info").exit_code == 0
+
+
+def test_since_and_until_narrow_the_report_and_the_exit_status(run, faulty):
+    whole = json.loads(run(faulty, *UTC, "--format", "json").stdout)
+    began = whole["incidents"][0]["started_at"]
+    assert json.loads(run(faulty, *UTC, "--format", "json", "--since", began).stdout) == whole
+    earlier = (datetime.fromisoformat(began) - timedelta(seconds=1)).isoformat()
+    before = run(faulty, *UTC, "--until", earlier, "--fail-on", "info")
+    assert (before.exit_code, before.stderr) == (0, "Leaving out 1 incident of other times.\n")
+    assert "no all-clear" not in before.stdout
+    assert "no all-clear" in run(faulty, *UTC, "--since", "2099-01-01").stdout
+    assert "is not a time" in run(faulty, "--since", "last night").stderr
 
 
 def test_standard_input(run, faulty):
