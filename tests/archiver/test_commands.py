@@ -11,7 +11,9 @@ from click.testing import CliRunner
 from condor_triage.analyze.run import analyze
 from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
+from condor_triage.messages.incident import Evidence
 from tests.archiver import rig
+from tests.notifier.incidents import incident
 from tests.support import recordings
 
 CLAIM = "<192.0.2.1:9618>#1700000000#12#[Encryption=YES;]0123456789abcdef"
@@ -115,3 +117,21 @@ def test_export_overwrites_nothing_and_names_what_is_missing(story, archive, tmp
     assert "no incident 'beef'" in refusal("beef")
     assert "--since" in refusal()
     assert "no log text and no ads" in refusal("--since", "2026-04-01")
+
+
+def test_a_backtest_of_a_new_signature_reads_the_text_again(story, archive, tmp_path):
+    story.every(10, 0, 100, "SchedLog", "the scratch pool is melting")
+    rig.triage("load", story.write(), "--archive", archive)
+    (tmp_path / "new.toml").write_text('[rules.signatures.melting]\nmatch = "pool is melting"')
+    result = rig.replayed("--archive", archive, "--compare", tmp_path / "new.toml")
+    assert [item["kind"] for item in result["appeared"]] == ["melting"]
+
+
+def test_export_says_when_the_folder_may_not_show_the_incident(story, archive, tmp_path, monkeypatch):
+    story.every(10, 0, 100, "SchedLog", "all is well")
+    rig.triage("load", story.write(), "--archive", archive, "--pool", "physics")
+    measured = incident(evidence=[Evidence(type="measurement", time="2026-03-02T09:00:00Z", text="It waits.")])
+    for name, held, warned in ("probed", measured, True), ("logged", incident(), False):
+        monkeypatch.setattr("condor_triage.cli.export.find_incident", lambda *_, held=held: held)
+        done = rig.triage("export", "1", "--archive", archive, "--since", "2026-03-01", "-o", tmp_path / name)
+        assert ("`analyze` will not find it" in done.stderr) == warned

@@ -46,8 +46,14 @@ def command(
     settings = archive_options.settings_from(config, state, archive, timezone=timezone)
     source = open_for_reading(settings)
     pools, span = source.chosen_pools([pool] if pool else []), archive_options.span_of(since, until, settings.zone())
+    warnings = []
     if incident_id:
         incident = find_incident(source, pools, incident_id)
+        if all(item.type == "measurement" for item in incident.evidence):
+            warnings.append(
+                "this incident quotes no log line and no ad. If it rests on the host probe or on direct polls, which"
+                " are not exported, `analyze` will not find it; `replay` will"
+            )
         pools, usual = [folder_name(incident.pool)], window_of(incident)
         span = Span(span.since if since else usual.since, span.until if until else usual.until)
     elif not since:
@@ -55,7 +61,7 @@ def command(
     elif len(pools) > 1:
         raise UserError(f"give --pool: the archive has {', '.join(pools)}")
     exported = export(source, pools[0], span, output)
-    warnings = archive_options.damage_in(source)
+    warnings += archive_options.damage_in(source)
     if not (exported.lines or exported.polls):
         warn(warnings)
         raise UserError("the archive holds no log text and no ads for that time")

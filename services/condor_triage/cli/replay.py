@@ -72,6 +72,8 @@ def command(
     other = load_settings(other_config) if other_config else None
     for each in filter(None, (settings, other)):
         check_thresholds(each.rules)
+    if other and _sought(other) != _sought(settings):
+        reparse = True  # the archived events cannot hold what nobody was looking for
     zone, source = settings.zone(), open_for_reading(settings)
     run = partial(_replay, source, source.chosen_pools(pools), archive_options.span_of(since, until, zone), reparse)
     result: Analysis | Backtest
@@ -83,6 +85,12 @@ def command(
         lines = _findings(result, zone, everything)
     click.echo(result.model_dump_json(indent=2, ensure_ascii=True) if output_format == "json" else "\n".join(lines))
     warn(result.warnings)
+
+
+def _sought(settings: Settings) -> set[str]:
+    """What the site's rules look for in the logs."""
+    rules = settings.rules.signatures
+    return {repr((name, rule.match, rule.daemons, rule.pools)) for name, rule in rules.items()}
 
 
 def _replay(
