@@ -149,7 +149,9 @@ class _PartReader:
         if before is None or (since := before.file.last) is None or batch.log.daemon == "starter":
             return
         # At a rotation, one file ends and the next begins within the same second.
-        if batch.first - since >= (ROTATION_TAKES if before.continues or self._part.follows_rotation else UNRELATED_AFTER):
+        if batch.first - since >= (
+            ROTATION_TAKES if before.continues or self._part.follows_rotation else UNRELATED_AFTER
+        ):
             yield Gap(
                 pool=batch.pool,
                 source=batch.source,
