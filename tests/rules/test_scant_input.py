@@ -165,3 +165,9 @@ def test_fires_on_a_few_seconds_of_nodes_that_cannot_connect_back(story):
     failure = "CCBClient: received failure message from CCB server cm about slot1@ep{n}: failed to connect"
     story.every(1, 0, 10, "SchedLog", failure)
     assert kinds(story) == ["ccb_failures"]
+
+
+def test_near_miss_a_long_cycle_that_stood_still_between_quick_requests(story):
+    story.line(0, "NegotiatorLog", STARTED, *[REJECTED] * 300)
+    story.line(70, "NegotiatorLog", *[REJECTED] * 300, FINISHED)
+    assert "poor_autoclustering" not in kinds(story)

@@ -14,6 +14,7 @@ from condor_triage.diagnosis.signatures.negotiation import LONE_REQUEST, REJECTE
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
+from condor_triage.messages.log_batch import LINE
 
 KIND = "poor_autoclustering"
 ATTRIBUTES_CHANGED = Signature(
@@ -48,6 +49,8 @@ def _one_by_one(view: View, negotiator: Negotiator, cycle: Cycle, cold: bool) ->
         requests = max(rejected.total(), lone)
         if requests < fewest or (0 < lone < 0.7 * requests) or requests < cycle.seconds:
             return False
+        if rejected and log[LINE].between(rejected.times[0], rejected.times[-1]).silences(cycle.seconds // 2 + 1):
+            return False  # it stood still amid the requests, which is waiting and not matching
         # A large pool always has thousands of small autoclusters, but they are many people's.
         return not cold or (lone or requests) >= 0.9 * requests <= 1.5 * max(
             rejected.tally("submitter").values() or [0]
