@@ -4,7 +4,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_triage.diagnosis.episodes import episodes
+from condor_triage.diagnosis.spans.episodes import episodes
 from condor_triage.diagnosis.timeline.series import Series
 
 ROWS = st.lists(st.tuples(st.integers(0, 2000), st.integers(1, 5), st.sampled_from("abc")), max_size=40)

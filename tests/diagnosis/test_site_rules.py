@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from condor_triage.cli.main import main
-from condor_triage.diagnosis.site_expressions import parse
-from condor_triage.diagnosis.site_patterns import signature_for
+from condor_triage.diagnosis.site.expressions import parse
+from condor_triage.diagnosis.site.patterns import signature_for
 from tests.support.jobs import Jobs
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "site-rules.md").read_text()

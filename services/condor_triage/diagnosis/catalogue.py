@@ -11,7 +11,7 @@ from condor_triage.diagnosis import rules as rules_package
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
-from condor_triage.diagnosis.site_rules import site_rules
+from condor_triage.diagnosis.site.rules import site_rules
 from condor_triage.errors import UserError
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.rule_settings import RuleSettings

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.blame import caused_by
-from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, user_name, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.blame import caused_by
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.wordings import alike
+from condor_triage.diagnosis.spans import storms
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View

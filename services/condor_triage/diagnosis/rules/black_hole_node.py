@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from shlex import quote
 from statistics import median_low
 
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, cluster_of
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.job_runs import ENDINGS, Run, Work
+from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, cluster_of
+from condor_triage.diagnosis.joins.job_runs import ENDINGS, Run, Work
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
-from condor_triage.diagnosis.storms import HOUR, Bar, storms
+from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
 

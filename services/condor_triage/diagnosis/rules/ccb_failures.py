@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import JOINS, access_points, lost_their_nodes
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.access_points import JOINS, access_points, lost_their_nodes
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.wordings import alike
+from condor_triage.diagnosis.spans import storms
+from condor_triage.diagnosis.spans.episodes import Episode
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series

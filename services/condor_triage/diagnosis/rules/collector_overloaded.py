@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 
-from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, worst
-from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.excerpts import needed
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View

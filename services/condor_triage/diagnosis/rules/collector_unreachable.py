@@ -5,18 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
-from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED
 from condor_triage.diagnosis.signatures.peers import PORT_TARGET_FAILED, READ_TIMEOUT
-from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PollHistory
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series

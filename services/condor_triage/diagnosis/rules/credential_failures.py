@@ -4,13 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason, hits_same_user
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.access_points import (
+    JOINS,
+    AccessPoint,
+    access_points,
+    commonest_reason,
+    hits_same_user,
+)
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.spans import storms
+from condor_triage.diagnosis.spans.episodes import Episode
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View

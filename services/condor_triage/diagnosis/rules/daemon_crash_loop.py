@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by, was_target
 from condor_triage.diagnosis.evidence import attributes, duration, plural, worst
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.blame import caused_by, was_target
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.spells import spells
+from condor_triage.diagnosis.spans.spells import spells
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.incident import Severity

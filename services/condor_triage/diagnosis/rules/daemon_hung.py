@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by, same_path
-from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.blame import caused_by, same_path
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG, LONG_LIVED, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import REAPED
-from condor_triage.diagnosis.spells import read_through, spells
-from condor_triage.diagnosis.storms import merged
+from condor_triage.diagnosis.spans.episodes import episodes
+from condor_triage.diagnosis.spans.spells import read_through, spells
+from condor_triage.diagnosis.spans.storms import merged
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from posixpath import dirname
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import harmful, on_its_node, same_daemon
-from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.blame import harmful, on_its_node, same_daemon
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
@@ -22,7 +21,8 @@ from condor_triage.diagnosis.signatures.resources import (
     OVER_QUOTA,
     own_failures,
 )
-from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import MAX_LINES, Series
 from condor_triage.diagnosis.view import View, same_host

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, lost_their_nodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, lost_their_nodes
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.outcomes import NODE_OF_SLOT
 from condor_triage.diagnosis.signatures.wordings import alike
-from condor_triage.diagnosis.storms import BURST, HOUR
+from condor_triage.diagnosis.spans.storms import BURST, HOUR
 from condor_triage.diagnosis.timeline.pool import NODE_LEFT
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by, same_daemon, was_target
 from condor_triage.diagnosis.evidence import lines, plural
-from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.blame import caused_by, same_daemon, was_target
+from condor_triage.diagnosis.joins.excerpts import needed
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
 from condor_triage.diagnosis.signatures.resources import DESCRIPTORS_LOW, NO_DESCRIPTOR, own_failures
-from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature

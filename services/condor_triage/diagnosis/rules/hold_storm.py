@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import (
+from condor_triage.diagnosis.evidence import attributes, plural, user_name, worst
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.access_points import (
     JOINS,
     AccessPoint,
     access_points,
@@ -13,12 +14,11 @@ from condor_triage.diagnosis.access_points import (
     hits_same_user,
     once_per_job,
 )
-from condor_triage.diagnosis.episodes import Episode
-from condor_triage.diagnosis.evidence import attributes, plural, user_name, worst
-from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
+from condor_triage.diagnosis.spans import storms
+from condor_triage.diagnosis.spans.episodes import Episode
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import harmful
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import lines
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.blame import harmful
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
-from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature

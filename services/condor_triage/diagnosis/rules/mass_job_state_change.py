@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
-from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import attributes, lines, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
-from condor_triage.diagnosis.stretches import FARTHEST_ADS
+from condor_triage.diagnosis.spans.episodes import episodes
+from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
-from condor_triage.diagnosis import deaths
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.pauses import JUMP, host_paused, like_daylight_saving
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.pauses import JUMP, host_paused, like_daylight_saving
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from condor_triage.diagnosis import deaths
-from condor_triage.diagnosis.blame import caused_by, harmful
 from condor_triage.diagnosis.evidence import attributes, lines, plural
-from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins.blame import caused_by, harmful
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.resources import NO_MEMORY, own_failures
-from condor_triage.diagnosis.spells import read_through, spells
+from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View, same_host

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from shlex import quote
 
-from condor_triage.diagnosis import negotiation
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.negotiation import PREFIX, Cycle, Negotiator, Stretch, negotiators, stretches
+from condor_triage.diagnosis.joins import negotiation
+from condor_triage.diagnosis.joins.negotiation import PREFIX, Cycle, Negotiator, Stretch, negotiators, stretches
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import LONE_REQUEST, REJECTED

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from condor_triage.diagnosis.evidence import measurement
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.probe_runs import LOOKBACK, Run, Sighting, runs, subject_of
 from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, Run, Sighting, runs, subject_of
 from condor_triage.diagnosis.timeline.pool import PROBE
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.probe import FullDisk, Load, ProbeSample

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from posixpath import dirname
 
-from condor_triage.diagnosis.blame import same_path
 from condor_triage.diagnosis.evidence import duration, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.probe_runs import LOOKBACK, Run, Sighting, load_of, runs, subject_of
+from condor_triage.diagnosis.joins.blame import same_path
 from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, Run, Sighting, load_of, runs, subject_of
 from condor_triage.diagnosis.timeline.pool import PROBE
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Evidence, Severity

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of, needed
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of, needed
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook, parse_version
 from condor_triage.diagnosis.schedd import load
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.signatures.daemons import VERSION
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, QUERY
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View

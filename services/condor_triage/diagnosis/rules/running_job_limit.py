@@ -7,8 +7,8 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, Runbook
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
-from condor_triage.diagnosis.spells import spells
-from condor_triage.diagnosis.stretches import known_through, stretches
+from condor_triage.diagnosis.spans.spells import spells
+from condor_triage.diagnosis.spans.stretches import known_through, stretches
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature

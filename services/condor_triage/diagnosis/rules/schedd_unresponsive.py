@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from shlex import quote
 
 from condor_triage.diagnosis.evidence import duration
-from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.negotiation import logged_cycles
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
+from condor_triage.diagnosis.joins.negotiation import logged_cycles
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.schedd import load, waits
 from condor_triage.diagnosis.schedd.runbooks import RUNBOOKS

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import storms
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, access_points, commonest_reason, once_per_job
-from condor_triage.diagnosis.blame import on_its_node
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import attributes, plural, worst
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.access_points import (
+    JOINS,
+    AccessPoint,
+    access_points,
+    commonest_reason,
+    once_per_job,
+)
+from condor_triage.diagnosis.joins.blame import on_its_node
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED
+from condor_triage.diagnosis.spans import storms
+from condor_triage.diagnosis.spans.episodes import Episode
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from shlex import quote
 
-from condor_triage.diagnosis import hung_shadows
-from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
-from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.hung_shadows import JOB_ENDED, SCAN, SHADOW_EXIT, TIMEOUT, Victim
+from condor_triage.diagnosis.joins import hung_shadows
+from condor_triage.diagnosis.joins.excerpts import needed
+from condor_triage.diagnosis.joins.hung_shadows import JOB_ENDED, SCAN, SHADOW_EXIT, TIMEOUT, Victim
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd.signs import SLOW_EVENT_LOG
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED
+from condor_triage.diagnosis.spans.episodes import episodes
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View

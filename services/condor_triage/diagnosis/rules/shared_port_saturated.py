@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from condor_triage.diagnosis.addresses import daemon_of
-from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
-from condor_triage.diagnosis.excerpts import needed
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.addresses import daemon_of
+from condor_triage.diagnosis.joins.excerpts import needed
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, PORT_TARGET_FAILED
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.log_batch import LINE

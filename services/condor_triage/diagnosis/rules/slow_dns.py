@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from condor_triage.diagnosis.episodes import Episode, episodes
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
-from condor_triage.diagnosis.spells import read_through
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.spells import read_through
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View

@@ -9,7 +9,7 @@ from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, Runbook
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
-from condor_triage.diagnosis.stretches import Stretch, known_through, stretches
+from condor_triage.diagnosis.spans.stretches import Stretch, known_through, stretches
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 

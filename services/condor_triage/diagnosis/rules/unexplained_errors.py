@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import duration, lines, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.known_noise import is_news
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
 from condor_triage.diagnosis.signatures.daemons import LONG_LIVED, STARTING_UP, VERSION
+from condor_triage.diagnosis.signatures.known_noise import is_news
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import HORIZON
 from condor_triage.diagnosis.timeline.series import MAX_ROWS, Series

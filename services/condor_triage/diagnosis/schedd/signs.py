@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
-from condor_triage.diagnosis.negotiation import Cycle
+from condor_triage.diagnosis.joins.negotiation import Cycle
 from condor_triage.diagnosis.schedd import load
 from condor_triage.diagnosis.schedd.pace import even_run
 from condor_triage.diagnosis.schedd.subjects import Schedd
 from condor_triage.diagnosis.schedd.waits import PATIENCE, Delay, Wait, negotiator_delays
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
-from condor_triage.diagnosis.stretches import FARTHEST_ADS
+from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View

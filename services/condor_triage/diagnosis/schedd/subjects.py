@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from condor_triage.diagnosis.addresses import Address, address_in
+from condor_triage.diagnosis.joins.addresses import Address, address_in
 from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log

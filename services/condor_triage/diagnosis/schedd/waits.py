@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from condor_triage.diagnosis.addresses import Address, address_in
 from condor_triage.diagnosis.evidence import lines, measurement
-from condor_triage.diagnosis.negotiation import Cycle
+from condor_triage.diagnosis.joins.addresses import Address, address_in
+from condor_triage.diagnosis.joins.negotiation import Cycle
 from condor_triage.diagnosis.schedd.subjects import Schedd
 from condor_triage.diagnosis.signatures.negotiation import (
     MATCHING_BEGUN,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
-from condor_triage.diagnosis.episodes import Episode, episodes
-from condor_triage.diagnosis.stretches import FARTHEST_ADS
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series

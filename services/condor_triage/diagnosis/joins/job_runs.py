@@ -8,9 +8,9 @@ from itertools import compress, count
 from operator import attrgetter
 from typing import NamedTuple
 
-from condor_triage.diagnosis.access_points import JOINS, AccessPoint, cluster_of
-from condor_triage.diagnosis.episodes import Episode
+from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, cluster_of
 from condor_triage.diagnosis.signatures import outcomes
+from condor_triage.diagnosis.spans.episodes import Episode
 from condor_triage.diagnosis.view import View
 
 DAY = 86400

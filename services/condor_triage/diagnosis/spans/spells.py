@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from condor_triage.diagnosis.episodes import QUIET_GAPS, Episode
+from condor_triage.diagnosis.spans.episodes import QUIET_GAPS, Episode
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
 

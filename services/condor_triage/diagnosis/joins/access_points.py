@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import compress, count
 
 from condor_triage.diagnosis.evidence import lines, user_name, worst
-from condor_triage.diagnosis.excerpts import is_excerpt_of
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
-from condor_triage.diagnosis.storms import HOUR, Bar
+from condor_triage.diagnosis.spans.storms import HOUR, Bar
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from condor_triage.diagnosis.episodes import Episode
 from condor_triage.diagnosis.evidence import lines
 from condor_triage.diagnosis.signatures import exits
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
-from condor_triage.diagnosis.spells import patience, read_through
+from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.spells import patience, read_through
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Line, Series
 from condor_triage.diagnosis.view import View

@@ -6,14 +6,14 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from condor_triage.diagnosis.episodes import episodes
 from condor_triage.diagnosis.evidence import attributes, duration, lines, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
-from condor_triage.diagnosis.site_expressions import Expression, parse
-from condor_triage.diagnosis.site_patterns import ROLES, signature_for
-from condor_triage.diagnosis.stretches import stretches
+from condor_triage.diagnosis.site.expressions import Expression, parse
+from condor_triage.diagnosis.site.patterns import ROLES, signature_for
+from condor_triage.diagnosis.spans.episodes import episodes
+from condor_triage.diagnosis.spans.stretches import stretches
 from condor_triage.diagnosis.timeline.pool import POLL
 from condor_triage.diagnosis.view import View
 from condor_triage.errors import UserError

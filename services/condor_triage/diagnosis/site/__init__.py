@@ -1,0 +1,1 @@
+"""Rules that a site writes in its settings."""

@@ -1,0 +1,1 @@
+"""Ways to find the stretches of time in which something was wrong."""
