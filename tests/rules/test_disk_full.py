@@ -89,3 +89,13 @@ def test_fires_from_the_shadows_alone_for_the_node_that_ran_the_jobs(story):
     story.every(20, 0, 200, "ShadowLog", accepted, failed)
     [incident] = story.alarms()
     assert (incident.kind, incident.culprits) == ("disk_full", {"path": ["/scratch"], "node": ["ep3.example.org"]})
+
+
+def test_a_full_spool_does_not_swallow_the_death_of_the_collector(story):
+    story.line(100, "SchedLog", fatal(28))
+    die(story, 100, "schedd", "exited with status 4", down=300)
+    die(story, 120, "collector", "died due to signal 9 (Killed)", down=200)
+    story.poll(*range(130, 320, 20), error="Error: communication error")
+    story.every(30, 130, 320, "StartLog", "Failed to start non-blocking update to <192.0.2.1:9618>.")
+    time_passes(story, 600)
+    assert sorted(incident.kind for incident in story.alarms()) == ["collector_unreachable", "disk_full"]

@@ -72,3 +72,9 @@ def test_near_miss_the_negotiator_waits_for_another_schedd(story):
         timed_out_cycle(story, start, "ap2.example.org")
     [incident] = story.alarms()
     assert (incident.kind, incident.host, incident.culprits["peer"]) == ("slow_negotiation", HOST, ["ap2.example.org"])
+
+
+def test_near_miss_an_interrupted_script_on_an_idle_schedd(story):
+    story.every(400, 0, 1300, "SchedLog", "Number of Active Workers 0")
+    story.line(1500, "SchedLog", *[GONE] * 4)
+    assert story.alarms() == []

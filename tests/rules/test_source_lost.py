@@ -38,6 +38,13 @@ def test_fires_for_a_silent_ad_collector_until_any_other_takes_over():
     assert found(ticks(0, 900), polls(0, 101), polls(500, 900, "pod-2")) == [("ad collector", "warning", 100, 500)]
 
 
+def test_sources_lost_together_are_one_incident_until_one_stays_away():
+    lost = [ticks(0, 900), beats(0, 101), beats(0, 111, "ap2"), polls(0, 121)]
+    assert found(*lost) == [("shipper", "warning", 100, None)]
+    back = [beats(500, 900), polls(500, 900)]
+    assert found(*lost, *back) == [("shipper", "warning", 100, 500), ("shipper", "warning", 110, None)]
+
+
 def test_a_clean_stop_and_an_execute_node_that_leaves_are_info():
     assert found(ticks(0, 400), beats(0, 100), beats(100, 101, stopping=True)) == [("shipper", "info", 100, None)]
     assert found(ticks(0, 300), ticks(600, 3000), beats(0, 101, daemon="startd")) == [("shipper", "info", 100, 190)]

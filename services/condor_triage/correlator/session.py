@@ -45,7 +45,11 @@ class Session:
         delivery = self._consumer.poll(timeout)
         self._rebalance(delivery)
         committed = time.monotonic()
+        # Quiet pools go first, so that one pool's storm holds up no other.
+        sizes: Counter[Partition] = Counter()
         for record in delivery.records:
+            sizes[record.partition] += len(record.value or b"")
+        for record in sorted(delivery.records, key=lambda record: sizes[record.partition]):
             self._shards[record.partition].take(record)
             if time.monotonic() - committed > COMMIT_WITHIN:
                 self._commit()

@@ -364,7 +364,8 @@ def _denied_by_it(storm: Finding, outage: Finding) -> bool:
 
 
 def _one_crash_of_it(outage: Finding, crash: Finding) -> bool:
-    return crash.facts.get("crashes") == "1" and same_host(outage.host, crash.host)
+    its_host = not outage.host or same_host(outage.host, crash.host)
+    return crash.facts.get("crashes") == "1" and crash.subject == outage.subject and its_host
 
 
 RUNBOOK = Runbook(
@@ -398,7 +399,7 @@ RULE = Rule(
     thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
     lookback=1200,
     consequences=(
-        Consequence(KIND, "daemon_crash_loop", lead=deaths.SAME_DEATH, when=_one_crash_of_it),
+        Consequence(KIND, "daemon_crash_loop", "pool", lead=deaths.SAME_DEATH, when=_one_crash_of_it),
         Consequence(KIND, "negotiator_stalled", "pool", lead=UPDATE_GAP, lag=UPDATE_GAP, when=_pool_wide),
         Consequence(KIND, "slow_negotiation", "pool", lag=UPDATE_GAP, when=_pool_wide),
         Consequence(KIND, "execute_nodes_lost", "pool", lag=900, when=_pool_wide),

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from posixpath import dirname
 
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths
-from condor_triage.diagnosis.joins.blame import harmful, on_its_node, same_daemon
+from condor_triage.diagnosis.joins.blame import caused_by, harmful, on_its_node, same_daemon
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
@@ -202,6 +202,12 @@ def _fatal(disk: Finding, _effect: Finding) -> bool:
     return disk.severity == "critical"
 
 
+def _stopped(*daemons: str) -> Callable[[Finding, Finding], bool]:
+    """A full LOG, whose path nothing can log, may take any daemon. Another disk takes only those that it names."""
+    named = caused_by(*daemons, "master", "shared_port")
+    return lambda disk, effect: _fatal(disk, effect) and (not disk.culprits.get("path") or named(disk, effect))
+
+
 RUNBOOK = Runbook(
     kind=KIND,
     title="A disk is full",
@@ -239,9 +245,9 @@ RULE = Rule(
     consequences=(
         Consequence(KIND, "daemon_crash_loop", "host", lead=120, when=_killed_by_it),
         Consequence(KIND, "job_queue_corrupt", "host", lag=600, when=harmful),
-        Consequence(KIND, "collector_unreachable", "host", lead=120, when=_fatal),
-        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=_fatal),
-        Consequence(KIND, "schedd_blocked_on_filesystem", "host", lead=330, when=_fatal),
+        Consequence(KIND, "collector_unreachable", "host", lead=120, when=_stopped("collector")),
+        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=_stopped("negotiator", "collector")),
+        Consequence(KIND, "schedd_blocked_on_filesystem", "host", lead=330, when=_stopped("schedd")),
         Consequence(KIND, "shared_port_saturated", "host", when=_fatal),
         Consequence(KIND, "shadow_exception_storm", "host", when=_fatal),
         Consequence(KIND, "execute_nodes_lost", "pool", when=on_its_node),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from condor_triage.diagnosis.evidence import duration, measurement
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
 from condor_triage.diagnosis.timeline.pool import Source
 from condor_triage.diagnosis.view import View
@@ -13,6 +13,7 @@ from condor_triage.diagnosis.view import View
 KIND = "source_lost"
 AD_COLLECTOR = "ad collector"
 MISSED_INTERVALS = 3
+TOGETHER = 30
 SERVERS = frozenset({"schedd", "collector", "negotiator"})
 
 
@@ -86,6 +87,12 @@ def _lost(view: View, source: Source, subject: str, patience: int, due: int) -> 
     )
 
 
+def _lost_together(first: Finding, other: Finding) -> bool:
+    """Sources that fall silent at once have lost their way to the bus. One that stays away is a fault of its own."""
+    alike = first.severity == other.severity == "warning"
+    return alike and other.started - first.started <= TOGETHER and (first.ended is None or other.ended is not None)
+
+
 RUNBOOK = Runbook(
     kind=KIND,
     title="A source of the monitor is lost",
@@ -105,4 +112,11 @@ RUNBOOK = Runbook(
     checked="the monitor's own services; it does not depend on HTCondor's version",
 )
 
-RULE = Rule(name=KIND, find=find, runbooks=(RUNBOOK,), thresholds={"seconds": 90}, every=10)
+RULE = Rule(
+    name=KIND,
+    find=find,
+    runbooks=(RUNBOOK,),
+    thresholds={"seconds": 90},
+    every=10,
+    consequences=(Consequence(KIND, KIND, "pool", lead=0, lag=86400, when=_lost_together),),
+)

@@ -89,7 +89,9 @@ def _silences(log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
         # A wait that outlasts the silence by more than rounding was for something else.
         witnesses = [wait for wait in waits if begin + SHORTEST_SILENCE // 2 <= wait.end <= until + 1]
         queued = gone.count(end, end + 1) if end else 0
-        crowd = queued >= max(3, 2 * gone.count(begin - AD_INTERVAL, begin) / 10)
+        # One interrupted script can leave a few behind, and on an idle schedd those are the first lines in a while.
+        fewest = 3 if queued >= 3 and _was_talkative(log, begin) else 6
+        crowd = queued >= max(fewest, gone.count(begin - AD_INTERVAL, begin) / 5)
         if not (witnesses or crowd) or log[EXITING].count(begin - 1, begin + 1):
             continue
         if end and log[STARTING_UP].count(end, end + 1) and not any(wait.evidence for wait in witnesses):
