@@ -99,11 +99,10 @@ def analyze(path: Path, lines: int | None = None) -> Run:
     return run
 
 
-def lognormalizer(folder: Path, scratch: Path) -> Run:
-    """It prints only the lines that it cannot parse, so it pays for next to no output."""
+def lognormalizer(folder: Path, scratch: Path, *options: str) -> Run:
     rulebase = scratch / "condor.rulebase"
     rulebase.write_text(RULEBASE)
-    runs = [measure(["lognormalizer", "-r", str(rulebase), "-P"], folder / name) for name in workload.LOGS]
+    runs = [measure(["lognormalizer", "-r", str(rulebase), *options], folder / name) for name in workload.LOGS]
     return Run(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs), runs[0].megabytes)
 
 
@@ -208,9 +207,13 @@ def speed(size: int, scratch: Path) -> Iterator[Row]:
     lines = healthy(scratch / "healthy", size)
     ours = min((analyze(scratch / "healthy", lines) for _ in range(2)), key=lambda run: run.seconds)
     yield f"analyze, {size // MB:,} MB", "", _described(ours, lines)
-    peer = min((lognormalizer(scratch / "healthy", scratch) for _ in range(2)), key=lambda run: run.seconds)
-    yield "lognormalizer, the same", "", _described(peer, lines)
-    yield "times its rate, by wall time", "2", f"{peer.seconds / ours.seconds:.2f}"
+    # With -P it prints only the lines that it cannot parse, which is none.
+    for title, options in (("JSON to /dev/null", ("-e", "json")), ("results discarded", ("-P",))):
+        peer = min(
+            (lognormalizer(scratch / "healthy", scratch, *options) for _ in range(2)), key=lambda run: run.seconds
+        )
+        yield f"lognormalizer, {title}", "", _described(peer, lines)
+        yield "times its rate, by wall time", "2", f"{peer.seconds / ours.seconds:.2f}"
     shutil.rmtree(scratch / "healthy")
 
 

@@ -73,12 +73,7 @@ class Container:
         self._network, self.log = network, network.folder / f"{arguments[0]}-{time.monotonic_ns()}.log"
         user = dockerfile("USER")[0].partition(":")[0] if user is None else str(user)
         box = [program("bwrap", "bubblewrap=0.11.1"), "--die-with-parent", "--clearenv", "--chdir", "/"]
-        system = ["/usr", "/bin", "/lib", "/lib64", "/etc/passwd", "/etc/ssl", "/etc/ld.so.cache", "/etc/hosts"]
-        for path in map(Path, [*system, sys.base_prefix, sys.prefix, ROOT / "services"]):
-            for parent in reversed(path.parents):
-                box += ["--dir", parent]
-            box += ["--ro-bind-try", path, path]
-        for path in ("/opt", "/run", "/var/log", "/var/lib/condor-triage"):
+        for path in ("/etc", "/opt", "/run", "/var/log", "/var/lib/condor-triage"):
             box += ["--dir", path]
         box += ["--symlink", sys.prefix, "/opt/condor-triage", "--bind", "/proc", "/proc", "--dev", "/dev"]
         box += ["--symlink", "/usr/share/zoneinfo/Etc/UTC", "/etc/localtime"]
@@ -86,6 +81,12 @@ class Container:
             if writable:
                 os.chown(outside, int(user), int(user))
             box += ["--bind" if writable else "--ro-bind", outside, inside]
+        # After the volumes, one of which is /tmp, where the checkout may be.
+        system = ["/usr", "/bin", "/lib", "/lib64", "/etc/passwd", "/etc/ssl", "/etc/ld.so.cache", "/etc/hosts"]
+        for path in map(Path, [*system, sys.base_prefix, sys.prefix, ROOT / "services"]):
+            for parent in reversed(path.parents):
+                box += ["--dir", parent]
+            box += ["--ro-bind-try", path, path]
         for name, value in (image_environment() | environment).items():
             box += ["--setenv", name, value]
         kept = ",".join(["-all", *(f"+{name.lower()}" for name in capabilities)])

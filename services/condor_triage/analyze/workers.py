@@ -18,7 +18,8 @@ from condor_triage.runtime.worker import become_worker
 
 WORTH_A_PROCESS = 24 << 20
 """Bytes of log."""
-MAX_WORKERS = 3
+MAX_WORKERS = 4
+"""Even on two cores: logs cost unequal time per byte, and the kernel shares the cores out better than sizes can."""
 BUNDLES_AHEAD = 6
 CHUNK = BLOCK_BYTES - MAX_LINE  # with the unfinished line before it, still one block
 LARGE_LOGS = 8
@@ -30,7 +31,7 @@ def read_in_parallel(logs: list[list[Part]], job: Job) -> Generator[Ranked, None
     sizes = [sum(part.file.expected_size for part in parts) for parts in logs]
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     in_parallel = cores > 1 and sum(sizes) > WORTH_A_PROCESS
-    shares: list[list[Log]] = [[] for _ in range(min(cores, MAX_WORKERS, len(logs)) if in_parallel else 1)]
+    shares: list[list[Log]] = [[] for _ in range(min(MAX_WORKERS, len(logs)) if in_parallel else 1)]
     loads = [0] * len(shares)
     for place, number in enumerate(sorted(range(len(logs)), key=sizes.__getitem__, reverse=True)):
         lightest = loads.index(min(loads))

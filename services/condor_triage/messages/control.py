@@ -31,7 +31,7 @@ class Match(Model):
     culprit: Patterns = Field(default_factory=list)
 
     def fits(self, incident: Incident) -> bool:
-        tests = (
+        tests: tuple[tuple[list[str], list[str]], ...] = (
             (self.pool, [incident.pool]),
             (self.host, [incident.host]),
             (self.kind, [incident.kind]),

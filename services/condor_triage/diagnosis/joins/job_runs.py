@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, repeat
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -123,13 +123,12 @@ class Work:
     def _runs(self, wanted: set[str] | None, since: int) -> list[Run]:
         starts: dict[tuple[str, str], tuple[int, str]] = {}
         for signature in JOINS:
-            series = self.point.events(signature, since)
-            rows = zip(
-                zip(series.column("job"), series.column("pid"), strict=True),
-                zip(series.times, series.column("node"), strict=True),
-                strict=True,
-            )
-            starts.update(rows if wanted is None else compress(rows, map(wanted.__contains__, series.column("node"))))
+            series = self.point.log_of(signature)[signature]
+            times, jobs, pids, nodes = series.times, *map(series.column, ("job", "pid", "node"))
+            first = bisect_left(times, since)
+            chosen = repeat(True) if wanted is None else map(wanted.__contains__, nodes[first:])
+            for row in compress(range(first, len(times)), chosen):
+                starts[jobs[row], pids[row]] = (times[row], nodes[row])
         failures, runs = self._failures({job for job, _ in starts}, since), []
         for (job, pid), (started, node) in starts.items():
             # Under syslog a shadow's lines have no prefix, and so no pid.

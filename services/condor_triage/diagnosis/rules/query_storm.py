@@ -222,7 +222,7 @@ RULE = Rule(
     attributes={"Scheduler": (*COUNTERS, "DaemonCoreDutyCycle")},
     thresholds={"per_minute": 120, "factor": 4, "refusals": 20},
     lookback=300,
-    every=15,
+    every=30,
     consequences=(
         Consequence(KIND, "schedd_overloaded", lead=330, lag=330),
         Consequence("mass_job_state_change", KIND, lag=330, when=lambda _, storm: "rate" in storm.facts),
