@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks import workload
-from benchmarks.shipper import Row, cpu_seconds, peak_megabytes
+from benchmarks.shipper import Row, cpu_seconds, megabytes
 from condor_triage.bus import checkpoints
 from condor_triage.bus.interface import Bus, Outgoing, Topic
 from condor_triage.bus.kafka import KafkaBus
@@ -77,7 +77,7 @@ def idle(what: str, goal: str, service: Service) -> Row:
     before = cpu_seconds(service.process.pid)
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(service.process.pid) - before) / IDLE_SECONDS
-    return what, goal, f"{share:.1%} of a core, {peak_megabytes(service.process.pid):.0f} MB"
+    return what, goal, f"{share:.1%} of a core, {megabytes(service.process.pid, 'VmHWM'):.0f} MB"
 
 
 def watch(folder: Path) -> Iterator[Row]:

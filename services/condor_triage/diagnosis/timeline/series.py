@@ -121,7 +121,8 @@ class Series:
         old_rows = len(self.times)
         disorder = bisect_right(self.times, min(other.times))
         for name in other.fields:
-            self.fields.setdefault(name, [""] * old_rows)
+            if name not in self.fields:
+                self.fields[name] = [""] * old_rows
         for name, column in self.fields.items():
             column += other.column(name)
         self.times += other.times
