@@ -58,7 +58,7 @@ class AccessPoint:
 
     def starts(self, start: int, end: int = END_OF_TIME) -> int:
         """A reused shadow starts jobs that only ShadowLog shows."""
-        return max(self.schedd[SHADOW_STARTED].count(start, end), self.shadow[JOB_OFFERED].count(start, end))
+        return max(self.log_of(signature)[signature].count_rows(start, end) for signature in JOINS)
 
     def starts_per_hour(self, since: int) -> float:
         series = max(self.schedd[SHADOW_STARTED], self.shadow[JOB_OFFERED], key=lambda item: len(item.times))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress, count, repeat
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, cluster_of
@@ -48,17 +48,29 @@ class Work:
         """Nodes that lately lost a job, and most of those before it. This runs all day, so it is cheap."""
         if not (news := self._ended_jobs(since)):
             return set()
-        found, jobs = set(), self._ended_jobs(since - self._short)
+        found, ended = set(), self._ended_jobs(since - self._short)
         for starts in (self.point.events(signature, since - self._short) for signature in JOINS):
-            nodes, started = starts.column("node"), starts.column("job")
-            fates: dict[str, list[bool]] = {node: [] for node in compress(nodes, map(news.__contains__, started))}
-            for node, job in compress(zip(nodes, started, strict=True), map(fates.__contains__, nodes)):
-                fates[node].append(job in jobs)
-            found |= {node for node, row in fates.items() if _on_a_losing_streak(row, round(least))}
+            nodes, jobs = starts.column("node"), starts.column("job")
+            rows: dict[str, list[int]] = {node: [] for node in compress(nodes, map(news.__contains__, jobs))}
+            for row in compress(count(), map(rows.__contains__, nodes)):
+                rows[nodes[row]].append(row)
+            for node, own in rows.items():
+                ends = list(map(ended.get, map(jobs.__getitem__, own)))
+                if _on_a_losing_streak(ends, round(least)) and not _is_one_wave(
+                    ends, [starts.times[row] for row in own]
+                ):
+                    found.add(node)
         return found
 
-    def _ended_jobs(self, since: int) -> set[str]:
-        return set().union(*(self.point.events(signature, since).column("job") for signature in ENDINGS))
+    def _ended_jobs(self, since: int) -> dict[str, int]:
+        """When each first did."""
+        ended: dict[str, int] = {}
+        for signature in ENDINGS:
+            if series := self.point.log_of(signature)[signature]:
+                first = bisect_left(series.times, since)
+                for job, time in zip(series.column("job")[first:], series.times[first:], strict=True):
+                    ended[job] = min(time, ended.get(job, time))
+        return ended
 
     def runs_on(self, nodes: set[str]) -> list[Run]:
         return self._runs(nodes, self._since - self._short)
@@ -135,7 +147,7 @@ class Work:
             failed, how = failures.get((job, pid)) or failures.get((job, "")) or (0, "")
             if job:
                 runs.append(Run(started, node, job, failed if 0 <= failed - started + 2 <= self._short else None, how))
-        return sorted(runs, key=lambda run: run[:3])
+        return sorted(runs, key=itemgetter(0, 1, 2))
 
     def _failures(self, jobs: set[str], since: int) -> dict[tuple[str, str], tuple[int, str]]:
         """When and how, by job and shadow."""
@@ -150,8 +162,14 @@ class Work:
         return failures
 
 
-def _on_a_losing_streak(lost: list[bool], length: int) -> bool:
+def _is_one_wave(ends: list[int | None], starts: list[int]) -> bool:
+    """A node that worked lost its jobs together, and none that it took afterwards."""
+    return not ends[0] and max(compress(starts, ends)) < min(filter(None, ends))
+
+
+def _on_a_losing_streak(ends: list[int | None], length: int) -> bool:
     """Three quarters of some `length` runs in a row were lost, or of the first few: it may have begun earlier."""
+    lost = list(map(bool, ends))
     return any(
         sum(last := lost[max(end - length + 1, 0) : end + 1]) >= 0.75 * len(last) for end in compress(count(), lost)
     )

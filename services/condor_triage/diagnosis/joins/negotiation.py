@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED, REJECTED
@@ -15,7 +16,8 @@ from condor_triage.messages.log_batch import LINE
 
 PREFIX = "LastNegotiationCycle"
 DURATION = f"{PREFIX}Duration0"
-ATTRIBUTES = tuple(f"{PREFIX}{name}{age}" for name in ("Time", "Duration") for age in range(3))
+_TIME_AND_DURATION = tuple((f"{PREFIX}Time{age}", f"{PREFIX}Duration{age}") for age in range(3))
+ATTRIBUTES = tuple(name for pair in _TIME_AND_DURATION for name in pair)
 SIGNATURES = (CYCLE_STARTED, CYCLE_FINISHED, REJECTED)
 PAST = 7200
 FEWEST_PAST_CYCLES = 3
@@ -25,8 +27,7 @@ NEGLIGIBLE = 5
 STALE_BASELINE = 1800
 
 
-@dataclass(frozen=True)
-class Cycle:
+class Cycle(NamedTuple):
     start: int
     end: int
     finished: bool = True
@@ -57,15 +58,13 @@ class Negotiator:
         cycles = {cycle.start: cycle for cycle in logged_cycles(self.log, since)} if self.log else {}
         described: dict[int, Cycle] = {}
         for sample in self.ads.between(since) if self.ads else ():
-            for age in range(3):
-                start, seconds = sample.number(f"{PREFIX}Time{age}"), sample.number(f"{PREFIX}Duration{age}")
-                if start and seconds is not None and start + seconds >= since and (age == 0 or start not in described):
-                    described[int(start)] = Cycle(
-                        int(start), int(start + seconds), True, None if age else sample, False
-                    )
+            for age, (time, length) in enumerate(_TIME_AND_DURATION):
+                if not (start := sample.number(time)) or (age and start in described):
+                    continue
+                if (seconds := sample.number(length)) is not None and (end := int(start + seconds)) >= since:
+                    described[int(start)] = Cycle(int(start), end, True, None if age else sample, False)
         for start, cycle in described.items():
-            twin = next((cycles[near] for near in (start, start - 1, start + 1) if near in cycles), None)
-            if twin is not None:
+            if twin := cycles.get(start) or cycles.get(start - 1) or cycles.get(start + 1):
                 cycles[twin.start] = Cycle(twin.start, twin.end, twin.finished, cycle.sample)
             elif not (self.log and self.log.covers(start, cycle.end)):
                 cycles[start] = cycle

@@ -7,6 +7,7 @@ times the uptime is the total of busy seconds, and its growth between two ads is
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 
@@ -24,8 +25,7 @@ CPU_WINDOW = 240
 SHORTEST_STEP = 10
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """The growth of a running total between two ads of one process."""
 
     before: AdSample

@@ -33,7 +33,8 @@ def episodes(series: Series, *, count: float, within: int, through: int, quiet: 
     while index < len(times):
         first = max(bisect_left(times, times[index] - within, 0, index), floor)
         if totals[index + 1] - totals[first] < count:
-            index += 1
+            # Later windows begin no earlier, so none can be full before this one would be.
+            index = bisect_left(totals, totals[first] + count, index + 1) - 1
             continue
         first = _onset(times, first, index, quiet)
         last, patience = _extent(times, totals, first, index, count, within, quiet)

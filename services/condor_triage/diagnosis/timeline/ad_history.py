@@ -30,7 +30,7 @@ class AdSample:
 
     def number(self, name: str) -> float | None:
         value = self.attributes.get(name)
-        return None if value is None or isinstance(value, str) else value
+        return None if isinstance(value, str) else value
 
     def text(self, name: str) -> str:
         return str(self.attributes.get(name, ""))

@@ -1,5 +1,7 @@
 """What is usual for a quantity, from one figure per hour over the last week."""
 
+from collections.abc import Iterable
+
 HOUR = 3600
 HOURS_KEPT = 7 * 24
 HOURS_NEEDED = 3
@@ -8,8 +10,13 @@ Hourly = dict[int, float]
 
 
 def usual(hourly: Hourly, before: int) -> float | None:
-    """The 90th percentile of the whole hours before a time, so that daily peaks count as usual. None at first."""
-    values = sorted(value for hour, value in hourly.items() if hour < before // HOUR)
+    """From the whole hours before a time."""
+    return of_busy_hour(value for hour, value in hourly.items() if hour < before // HOUR)
+
+
+def of_busy_hour(figures: Iterable[float]) -> float | None:
+    """The 90th percentile, so that daily peaks count as usual. None at first."""
+    values = sorted(figures)
     return values[(len(values) - 1) * 9 // 10] if len(values) >= HOURS_NEEDED else None
 
 

@@ -1,6 +1,7 @@
 """What is known of one daemon's log."""
 
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from condor_triage.diagnosis.timeline import baseline
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
@@ -11,6 +12,7 @@ MAX_FILES = 600
 MAX_STARTER_FILES = 20_000
 MAX_LOSSES = 100
 MAX_PIECES = 100
+_NO_EVENTS = Series()
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Log:
 
     def __getitem__(self, signature: Signature | str) -> Series:
         """The whole series, empty if there is none. It is the timeline's own: do not change it."""
-        return self.series.get(signature if isinstance(signature, str) else signature.name) or Series()
+        return self.series.get(signature if isinstance(signature, str) else signature.name, _NO_EVENTS)
 
     def events(self, *signatures: Signature | str, start: int, end: int = END_OF_TIME) -> Series:
         """The events of several signatures as one series."""
@@ -54,13 +56,11 @@ class Log:
 
     def usual_per_hour(self, signature: Signature | str, before: int) -> float | None:
         """How many such events a busy hour normally has; None until the log has some hours of past."""
-        series = self.series.get(signature if isinstance(signature, str) else signature.name)
         if self.first is None:
             return None
-        hourly = series.hourly if series is not None else {}
         last = before // baseline.HOUR
         hours = range(max(self.first // baseline.HOUR + 1, last - baseline.HOURS_KEPT), last)
-        return baseline.usual({hour: hourly.get(hour, 0) for hour in hours}, before)
+        return baseline.of_busy_hour(map(self[signature].hourly.get, hours, repeat(0)))
 
     def covers(self, start: int, end: int) -> bool:
         """Whether all that was logged in this time has been read, so that absence counts."""
@@ -95,7 +95,9 @@ class Log:
         self.pieces = _joined(self.pieces, batch) if batch.unordered else []
         self.line_count += batch.lines
         for name, events in batch.events.items():
-            self.series.setdefault(name, Series()).add(events, batch.path)
+            if name not in self.series:
+                self.series[name] = Series()
+            self.series[name].add(events, batch.path)
         return True
 
     def lose(self, since: int, until: int) -> None:

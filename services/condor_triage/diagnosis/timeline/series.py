@@ -30,7 +30,7 @@ class Line(NamedTuple):
 _time_of: Callable[[Line], int] = attrgetter("sample.time")
 
 
-@dataclass
+@dataclass(slots=True)
 class Series:
     """Columns sorted by time. Row i happened `counts[i]` times."""
 
@@ -51,8 +51,14 @@ class Series:
         """Events from `start` to `end`, both included."""
         return sum(self.counts[bisect_left(self.times, start) : bisect_right(self.times, end)])
 
+    def count_rows(self, start: int, end: int) -> int:
+        """Quicker than `count`, and the same for a routine signature with fields, whose rows are never merged."""
+        return max(bisect_right(self.times, end) - bisect_left(self.times, start), 0)
+
     def between(self, start: int, end: int = END_OF_TIME) -> "Series":
         """Both ends included."""
+        if not self.times:
+            return Series([], [], {}, [], {})
         rows = slice(bisect_left(self.times, start), bisect_right(self.times, end))
         lines = self.lines[bisect_left(self.lines, start, key=_time_of) : bisect_right(self.lines, end, key=_time_of)]
         fields = {name: column[rows] for name, column in self.fields.items()}
@@ -110,21 +116,24 @@ class Series:
         return self.times[start] if start < len(self.times) else None
 
     def add(self, events: Events, path: str) -> None:
-        self.merge(Series(events.times, events.counts, events.fields, [Line(path, item) for item in events.samples]))
-        for hour, count in _by_hour(events):
-            self.hourly[hour] = self.hourly.get(hour, 0) + count
-        baseline.forget_old_hours(self.hourly)
+        if events.times:
+            self._insert(events, [Line(path, item) for item in events.samples])
+            for hour, count in _by_hour(events):
+                self.hourly[hour] = self.hourly.get(hour, 0) + count
+            baseline.forget_old_hours(self.hourly)
 
     def merge(self, other: "Series") -> None:
-        if not other:
-            return
-        old_rows = len(self.times)
-        disorder = bisect_right(self.times, min(other.times))
+        if other:
+            self._insert(other, other.lines)
+
+    def _insert(self, other: "Series | Events", lines: list[Line]) -> None:
+        old_rows, earliest = len(self.times), min(other.times)
+        disorder = bisect_right(self.times, earliest) if old_rows and self.times[-1] > earliest else old_rows
         for name in other.fields:
             if name not in self.fields:
                 self.fields[name] = [""] * old_rows
         for name, column in self.fields.items():
-            column += other.column(name)
+            column += other.fields.get(name) or [""] * len(other.times)
         self.times += other.times
         self.counts += other.counts
         tail = self.times[disorder:]
@@ -134,9 +143,11 @@ class Series:
             self.counts[disorder:] = [self.counts[index] for index in order]
             for column in self.fields.values():
                 column[disorder:] = [column[index] for index in order]
-        if other.lines:
-            disorder = bisect_right(self.lines, min(map(_time_of, other.lines)), key=_time_of)
-            self.lines[disorder:] = sorted(self.lines[disorder:] + other.lines, key=_time_of)
+        if len(lines) == 1 and self.lines and self.lines[-1].sample.time <= lines[0].sample.time:
+            self.lines += lines
+        elif lines:
+            disorder = bisect_right(self.lines, min(map(_time_of, lines)), key=_time_of)
+            self.lines[disorder:] = sorted(self.lines[disorder:] + lines, key=_time_of)
 
     def trim(self, before: int, keep_last_words: bool = False) -> int | None:
         """Drops old rows and those over the cap. Returns the time of the newest one dropped.
@@ -161,9 +172,9 @@ class Series:
 
 
 def _by_hour(events: Events) -> list[tuple[int, int]]:
-    if not events.times:
-        return []
     first, last = events.times[0] // baseline.HOUR, events.times[-1] // baseline.HOUR
+    if first == last:
+        return [(first, sum(events.counts))]
     split = bisect_left(events.times, last * baseline.HOUR)
     return [(first, sum(events.counts[:split])), (last, sum(events.counts[split:]))]
 
