@@ -118,9 +118,11 @@ def test_a_reader_catches_up_and_then_follows(connect):
     assert read_all(bus, Topic.INCIDENTS) == []
     bus.publish(numbered("x", range(1200), Topic.INCIDENTS))
     with closing(bus.reader([Topic.INCIDENTS, Topic.CONTROL])) as reader:
-        records = []
+        records = until(lambda: reader.poll(0.1))
+        assert reader.lag() == 1200 - len(records) > 0
         until(lambda: records.extend(reader.poll(0.1)) or reader.caught_up())
         assert [int(record.value) for record in records] == list(range(1200))
+        assert reader.lag() == 0
         connect().publish([Outgoing(Topic.CONTROL, "gone", None)])
         assert [(record.key, record.value) for record in until(lambda: reader.poll(0.1))] == [("gone", None)]
 

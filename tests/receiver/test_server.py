@@ -1,24 +1,29 @@
+import contextlib
 import os
 import ssl
+import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 import trustme
 from click.testing import CliRunner
 from fluent.sender import FluentSender
 
-from condor_triage.bus.interface import Outgoing, Topic
+from condor_triage.bus.interface import BusError, Outgoing, Topic
+from condor_triage.bus.opening import open_bus
 from condor_triage.cli.main import main
+from condor_triage.config.settings import Settings
 from condor_triage.messages.control import RULE_SETTINGS_KEY
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.raw import RawLines
 from condor_triage.messages.rule_settings import RuleSettings
-from condor_triage.receiver import connection
+from condor_triage.receiver import connection, server, service
 from tests.support.buses import read_all, until
 from tests.support.forward import KEY, MODES, Agent, encode, event_time
 from tests.support.kafka import free_ports
 from tests.support.processes import DECISIVE_LINES, Service, listed_incidents
-from tests.support.stages import Unwritable, counted
+from tests.support.stages import Unwritable, counted, gauged
 
 HUNG = "01/02/27 06:16:55 ERROR: Child pid 7 appears hung! Killing it hard."
 ACK = {b"ack": b"c1"}
@@ -58,15 +63,45 @@ def test_fluent_loggers_own_client_feeds_the_command_to_an_incident(tmp_path):
     assert (found.kind, found.pool, found.host) == ("job_queue_corrupt", "campus", "ap1.example.org")
 
 
-def test_while_the_bus_fails_nothing_is_acknowledged_and_nothing_unacknowledged_is_lost(receiver, bus):
+def test_while_the_bus_fails_nothing_is_acknowledged_and_nothing_unacknowledged_is_lost(receiver, bus, monkeypatch):
+    monkeypatch.setattr(server, "UNREADY_FOR", 2)
     failing = Unwritable(bus, broken=True)
     port, stage = receiver(failing)
     with Agent(port) as waits, Agent(port) as does_not_wait:
         assert waits.send(chunk()) is None
         does_not_wait.socket.sendall(chunk(mode="message", id=None) * 50)
-    until(lambda: counted(stage, "bus_errors") >= 2)
+    until(lambda: counted(stage, "bus_errors") >= 2 and gauged(stage, "lag") and not stage.ready)
     failing.broken = False
     until(lambda: sum(batch.lines for batch in batches(bus)) == 50)
+    until(lambda: stage.ready and gauged(stage, "lag") == 0)
+
+
+def test_an_idle_receiver_is_not_ready_while_the_bus_is_away(receiver, bus, monkeypatch):
+    monkeypatch.setattr(service, "RULES_EVERY", 0.1)
+    _, stage = receiver()
+    with monkeypatch.context() as patch:
+        patch.setattr(bus, "latest", Mock(side_effect=BusError("no broker answers")))
+        until(lambda: not stage.ready)
+    until(lambda: stage.ready)
+
+
+def test_every_acknowledged_line_outlives_a_kill(tmp_path):
+    (port,), state = free_ports(1), tmp_path / "state"
+    arguments = ["receive", "--listen", f"127.0.0.1:{port}", "--state", state]
+    lines, acknowledged = [f"01/02/27 06:16:55 line {number}" for number in range(10**4)], 0
+    with Service(tmp_path / "receive.log", *arguments, env={"CONDOR_TRIAGE_RECEIVER_SHARED_KEY": KEY}) as receive:
+        for life in range(1, 4):
+            until(lambda life=life: receive.said("listening") == life)
+            with Agent(port) as agent, contextlib.suppress(ConnectionError):
+                threading.Timer(0.1 * life, receive.kill).start()
+                while agent.send(chunk(lines[acknowledged])) == ACK:
+                    acknowledged += 1
+            receive.kill()
+            receive.start()
+    with contextlib.closing(open_bus(Settings(state=state, min_free=0))) as bus:
+        stored = {RawLines.model_validate_json(record.value).text.strip() for record in read_all(bus, Topic.RAW)}
+    assert acknowledged
+    assert stored >= set(lines[:acknowledged])
 
 
 def test_without_the_key_nothing_is_taken(receiver, bus, caplog, monkeypatch):

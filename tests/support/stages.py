@@ -25,6 +25,10 @@ def counted(stage, metric):
     return sum(value for (name, _), value in list(stage.counters.items()) if name == metric)
 
 
+def gauged(stage, metric):
+    return stage.gauges.get((metric, ()))
+
+
 class Unwritable:
     """A bus whose writes fail while it is `broken`."""
 

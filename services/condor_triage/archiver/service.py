@@ -16,6 +16,7 @@ from condor_triage.bus.interface import Bus, BusError, Consumer, Delivery, Parti
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.errors import UserError
+from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class Archiver:
             if time.monotonic() >= self._flush_due:
                 self._flush_all(consumer)
                 self._stage.gauge("lag", consumer.lag())
+                give_back_memory()  # a backlog, a compaction or a checkpoint needs far more than a usual flush
             self._stage.beat()
         end = time.monotonic() + DRAIN_FOR
         while time.monotonic() < end and self._take(consumer, consumer.poll(0.2)):

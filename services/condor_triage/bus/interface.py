@@ -76,6 +76,9 @@ class Reader(Protocol):
     def caught_up(self) -> bool:
         """Whether it has returned all that the topics held when it was made."""
 
+    def lag(self) -> int:
+        """About how many records it has yet to return."""
+
     def close(self) -> None: ...
 
 

@@ -12,6 +12,12 @@ POLL_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
 
+def published_rules(bus: Bus) -> RuleSettings | None:
+    """Asks the bus anew, so it raises BusError if that is away. Raises ValidationError for unreadable ones."""
+    stored = bus.latest(Topic.CONTROL, RULE_SETTINGS_KEY).get(RULE_SETTINGS_KEY)
+    return RuleSettings.model_validate_json(stored) if stored else None
+
+
 class RuleFeed:
     """For one thread. A call can take as long as a failing bus does."""
 

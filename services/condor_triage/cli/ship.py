@@ -7,7 +7,7 @@ import click
 from condor_triage.cli import options
 from condor_triage.cli.running import run_stages
 from condor_triage.config.loading import load_settings
-from condor_triage.shipper.memory import share_one_heap
+from condor_triage.runtime.memory import share_one_heap
 from condor_triage.shipper.service import run
 
 

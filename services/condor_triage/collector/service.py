@@ -12,12 +12,12 @@ from condor_triage.ads.attributes import Projection
 from condor_triage.ads.summary import split
 from condor_triage.bus.dead_letters import within_limit
 from condor_triage.bus.interface import Bus, BusError, Outgoing, Topic
+from condor_triage.bus.rule_feed import published_rules
 from condor_triage.collector.poller import Poller
 from condor_triage.collector.pools import NO_BINDINGS, NO_POOL, configured_pools, has_bindings
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
-from condor_triage.messages.control import RULE_SETTINGS_KEY
 from condor_triage.messages.observations import Heartbeat
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.messages.snapshot import Snapshot
@@ -85,10 +85,9 @@ class Outbox:
     def publish(self) -> bool:
         """Waits a moment for news. Returns whether the bus has taken everything."""
         self._gather()
-        if not self._waiting:
-            return True
         try:
-            self._bus.publish(self._waiting)
+            if self._waiting:
+                self._bus.publish(self._waiting)
         except BusError as error:
             if not self._failing:
                 log.warning("cannot publish; keeping the polls in memory: %s", error)
@@ -97,6 +96,7 @@ class Outbox:
             self._stage.stopping.wait(1)
         else:
             self._waiting, self._failing = [], False
+        self._stage.gauge("lag", len(self._waiting))
         return not self._failing
 
     def _gather(self) -> None:
@@ -118,8 +118,8 @@ class Outbox:
 def _follow_rule_settings(pollers: Sequence[Poller], bus: Bus, stage: Stage) -> None:
     """A site's own rules may read further attributes."""
     try:
-        if stored := bus.latest(Topic.CONTROL, RULE_SETTINGS_KEY).get(RULE_SETTINGS_KEY):
-            _project(pollers, RuleSettings.model_validate_json(stored))
+        if rules := published_rules(bus):
+            _project(pollers, rules)
     except BusError:
         stage.count("bus_errors")
     except (ValidationError, UserError) as error:

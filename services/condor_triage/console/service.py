@@ -83,8 +83,10 @@ def _follow(settings: Settings, bus: Bus, stage: Stage, view: View, web: threadi
         while not stage.stopping.is_set():
             if not web.is_alive():
                 raise RuntimeError("the web server stopped")
-            if unreadable := view.apply(reader.poll(POLL_SECONDS)):
+            records = reader.poll(POLL_SECONDS)
+            if unreadable := view.apply(records):
                 stage.count("unreadable_records", unreadable)
+            stage.gauge("lag", reader.lag() if records else 0)
             if left_out := view.incidents.trim(settings.console.max_incidents):
                 stage.count("incidents_left_out", left_out)
             view.caught_up, view.bus_failing = reader.caught_up(), False

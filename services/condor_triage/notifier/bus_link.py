@@ -56,6 +56,7 @@ class BusLink:
         with contextlib.closing(self._bus.reader([Topic.INCIDENTS, Topic.CONTROL])) as reader:
             while self._running():
                 records = reader.poll(POLL if live else 0.02)
+                self._stage.gauge("lag", reader.lag() if records else 0)
                 with board.changed:
                     news = [self._take(record, live) for record in records]
                 if records and not live and not board.bus_error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import socket
 import threading
 import time
@@ -13,7 +14,7 @@ from condor_triage.config.receiver import ReceiverSettings
 from condor_triage.receiver.access import Access
 from condor_triage.receiver.connection import Closed, Connection
 from condor_triage.receiver.forward import Message, ProtocolError
-from condor_triage.receiver.intake import Intake
+from condor_triage.receiver.intake import Intake, Parsed
 from condor_triage.runtime.stage import Stage
 
 MAX_STRANGERS_PER_ADDRESS = 32
@@ -22,6 +23,8 @@ MAX_PUBLISHING = 8
 COMPLAIN_EVERY = 60
 MAX_COMPLAINTS = 100
 RETRY_AFTER = 1
+UNREADY_FOR = 10
+"""Seconds after a failed write. It must end by itself, since a load balancer sends nothing meanwhile."""
 log = logging.getLogger(__name__)
 
 
@@ -36,6 +39,12 @@ class Server:
         self._strangers: Counter[str] = Counter()
         self._publishing = threading.Semaphore(MAX_PUBLISHING)
         self._complaints: dict[str, float] = {}
+        self._failed_at = -math.inf
+        self.unpublished = 0
+        """Records that wait for the bus."""
+
+    def lately_failed(self) -> bool:
+        return time.monotonic() - self._failed_at < UNREADY_FOR
 
     def admit(self, link: socket.socket, address: str) -> None:
         with self._lock:
@@ -85,26 +94,34 @@ class Server:
     def _store(self, messages: Sequence[Message], agent: str) -> None:
         with self._publishing:
             parsed = self._intake.parse(messages, agent, int(time.time()))
-            while parsed.records:
-                try:
-                    self._bus.publish(parsed.records)
-                    break
-                except BusError as error:
-                    # An agent that waits for an acknowledgement will send again. Any other has only this copy.
-                    if messages[0].chunk is not None:
-                        raise
-                    self._complain("bus_errors", f"the bus is failing, so agents have to wait: {error}")
-                    if self._stage.stopping.wait(RETRY_AFTER):
-                        self._complain(
-                            "lines_lost", f"stopped with {parsed.lines} lines of {agent} unsent", parsed.lines
-                        )
-                        raise
+            with self._lock:
+                self.unpublished += len(parsed.records)
+            try:
+                self._publish(parsed, agent, comes_again=messages[0].chunk is not None)
+            finally:
+                with self._lock:
+                    self.unpublished -= len(parsed.records)
         with self._lock:
             self._stage.count("lines", parsed.lines)
             self._stage.count("lines_ignored", parsed.ignored)
             self._stage.count("events_over_cap", parsed.overflow)
         if parsed.skipped:
             self._complain("records_skipped", f"{agent} sent records without a `log` or `message` text", parsed.skipped)
+
+    def _publish(self, parsed: Parsed, agent: str, comes_again: bool) -> None:
+        """An agent that waits for an acknowledgement will send again. Any other has only this copy."""
+        while parsed.records:
+            try:
+                self._bus.publish(parsed.records)
+                return
+            except BusError as error:
+                self._failed_at = time.monotonic()
+                if comes_again:
+                    raise
+                self._complain("bus_errors", f"the bus is failing, so agents have to wait: {error}")
+                if self._stage.stopping.wait(RETRY_AFTER):
+                    self._complain("lines_lost", f"stopped with {parsed.lines} lines of {agent} unsent", parsed.lines)
+                    raise
 
     def _complain(self, metric: str, words: str, amount: int = 1) -> None:
         """Always counted, but logged only now and then, so that a stranger cannot fill the disk."""

@@ -6,8 +6,10 @@ import logging
 import threading
 from functools import partial
 
-from condor_triage.bus.interface import Bus
-from condor_triage.bus.rule_feed import RuleFeed
+from pydantic import ValidationError
+
+from condor_triage.bus.interface import Bus, BusError
+from condor_triage.bus.rule_feed import published_rules
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
@@ -21,7 +23,7 @@ from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
 
 ACCEPT_WAIT = 0.5
-RULES_EVERY = 5
+RULES_EVERY = 10
 STOP_WITHIN = 10
 log = logging.getLogger(__name__)
 
@@ -30,11 +32,11 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     access = access_for(settings.receiver)
     intake = Intake(settings, pool_name(settings), Scanner(catalogue_for(settings.rules).signatures))
     server = Server(settings.receiver, access, intake, bus, stage, host_name(settings))
-    crew, rules_read = Crew(stage.name), threading.Event()
+    crew, bus_answers = Crew(stage.name), threading.Event()
     with listen(settings.receiver.listen, "receiver") as listener, contextlib.ExitStack() as on_leaving:
         on_leaving.callback(crew.stopping.set)
-        crew.start(partial(_follow_rules, settings, bus, intake, crew, rules_read))
-        rules_read.wait(RULES_EVERY)
+        crew.start(partial(_follow_rules, settings, bus, intake, crew, bus_answers))
+        bus_answers.wait(RULES_EVERY / 2)
         log.info("listening for Forward connections on %s", settings.receiver.listen)
         if not access.tls and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             log.warning("log lines, with any claim ids in them, cross the network in the clear: set receiver.cert_file")
@@ -42,22 +44,31 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
         while not stage.stopping.is_set():
             if crew.failure:
                 raise crew.failure
-            stage.beat()
+            stage.beat(ready=bus_answers.is_set() and not server.lately_failed())
+            stage.gauge("lag", server.unpublished)
             with contextlib.suppress(TimeoutError, ConnectionError):
                 link, address = listener.accept()
                 server.admit(link, address[0].removeprefix("::ffff:"))
     server.finish(STOP_WITHIN)
 
 
-def _follow_rules(settings: Settings, bus: Bus, intake: Intake, crew: Crew, read: threading.Event) -> None:
-    rules = settings.rules
-    with contextlib.closing(RuleFeed(bus, rules)) as feed:
-        while crew.running():
-            if (newest := feed.current()) != rules:
+def _follow_rules(settings: Settings, bus: Bus, intake: Intake, crew: Crew, bus_answers: threading.Event) -> None:
+    """An idle receiver learns only from this that the bus is away."""
+    rules, failing = settings.rules, False
+    while crew.running():
+        try:
+            if (newest := published_rules(bus)) and newest != rules:
                 rules = newest
-                try:
-                    intake.scanner = Scanner(catalogue_for(rules).signatures)
-                except UserError as error:
-                    log.error("the site's signatures cannot be used; keeping the last ones: %s", error)
-            read.set()
-            crew.stopping.wait(RULES_EVERY)
+                intake.scanner = Scanner(catalogue_for(rules).signatures)
+        except BusError as error:
+            if not failing:
+                log.warning("cannot reach the bus: %s", error)
+            failing = True
+            bus_answers.clear()
+            crew.stopping.wait(1)
+            continue
+        except (ValidationError, UserError) as error:
+            log.error("the site's signatures cannot be used; keeping the last ones: %s", error)
+        failing = False
+        bus_answers.set()
+        crew.stopping.wait(RULES_EVERY)

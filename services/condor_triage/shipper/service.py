@@ -17,10 +17,10 @@ from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.condor_host import condor_host, host_name, pool_name
 from condor_triage.runtime.disk import bus_budget, exclusively, state_dir
+from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
 from condor_triage.shipper.follower import Reading
 from condor_triage.shipper.listing import Lister, lister_for
-from condor_triage.shipper.memory import give_back_memory
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
 from condor_triage.shipper.reader import HEARTBEAT_EVERY, Reader

@@ -11,7 +11,7 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 
 from condor_triage.bus.interface import BusError, Delivery, Outgoing, Partition, Topic
 from condor_triage.bus.kafka.clients import Clients
-from condor_triage.bus.kafka.reading import STALLED_AFTER, our_partition, partitions_of, position_of, records_in
+from condor_triage.bus.kafka.reading import STALLED_AFTER, lag_of, our_partition, partitions_of, records_in
 from condor_triage.bus.kafka.sending import Addressed, Sender, send_confirmed
 
 SESSION_SECONDS = 10
@@ -111,8 +111,7 @@ class KafkaGroupConsumer:
 
     def lag(self) -> int:
         with self._clients.failures():
-            ends = {theirs: self._consumer.highwater(theirs) for theirs in self._ownership.owned}
-            return sum(max(end - position_of(self._consumer, theirs), 0) for theirs, end in ends.items() if end)
+            return lag_of(self._consumer, self._ownership.owned)
 
     def close(self) -> None:
         self._clients.discard(self._consumer)

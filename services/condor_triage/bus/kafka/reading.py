@@ -1,7 +1,7 @@
 """Reads topics from their oldest record, outside any group."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
@@ -46,6 +46,10 @@ class Scan:
     def caught_up(self) -> bool:
         return not self._ends
 
+    def lag(self) -> int:
+        with self._clients.failures():
+            return lag_of(self._consumer, self._consumer.assignment())
+
     def to_the_end(self) -> Iterator[Any]:
         progressed = time.monotonic()
         while not self.caught_up():
@@ -80,6 +84,9 @@ class KafkaReader:
     def caught_up(self) -> bool:
         return self._scan is not None and self._scan.caught_up()
 
+    def lag(self) -> int:
+        return self._scan.lag() if self._scan else 0
+
     def close(self) -> None:
         if self._scan:
             self._scan.close()
@@ -94,6 +101,12 @@ def partitions_of(clients: Clients, consumer: KafkaConsumer, topic: str) -> list
 
 def position_of(consumer: KafkaConsumer, partition: TopicPartition) -> int:
     return consumer.position(partition, timeout_ms=0) or 0
+
+
+def lag_of(consumer: KafkaConsumer, partitions: Iterable[TopicPartition]) -> int:
+    """By what the last fetches said, so it asks no broker."""
+    ends = {partition: consumer.highwater(partition) for partition in partitions}
+    return sum(max(end - position_of(consumer, partition), 0) for partition, end in ends.items() if end)
 
 
 def our_partition(partition: TopicPartition, prefix: str) -> Partition:

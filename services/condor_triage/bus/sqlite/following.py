@@ -78,6 +78,9 @@ class SqliteReader:
         self._caught_up = self._caught_up or not self._cursor.remaining(self._end)
         return self._caught_up
 
+    def lag(self) -> int:
+        return self._cursor.remaining()
+
     def close(self) -> None:
         self._cursor.close()
 

@@ -1,4 +1,4 @@
-"""Keeps the shipper small on a host that it shares with the schedd. Does nothing without the GNU C library."""
+"""Keeps a service from holding on to the most memory that it ever needed. Does nothing without the GNU C library."""
 
 import ctypes
 import platform
