@@ -11,6 +11,7 @@ import gc
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -167,8 +168,8 @@ def day(scratch: Path, kept: Path | None) -> None:
     folder, output = kept or scratch / "day", scratch / "output"
     if not (folder / "made.json").exists():
         write_day(folder)
-    if not (folder / "v1/checkpoints").exists():
-        write_checkpoints(folder)
+    shutil.rmtree(folder / "v1/checkpoints", ignore_errors=True)  # a replay cannot use those of other code
+    write_checkpoints(folder)
     made = json.loads((folder / "made.json").read_text())
     raw = size_of(folder / "v1/raw")
     rest = size_of(folder / "originals") + size_of(folder / "v1/checkpoints") // (len(COPIES) + 1)
@@ -179,6 +180,9 @@ def day(scratch: Path, kept: Path | None) -> None:
     if replayed["warnings"] or sum(log["lines"] for log in replayed["coverage"][0]["logs"]) != made["lines"]:
         sys.exit(f"the replay was not complete: {replayed['warnings']}")
     report(f"replay of a day, {made['lines'] / 1e6:.1f} million lines", "20 s", told(run))
+    (changed := scratch / "changed.toml").write_text("[rules.thresholds.hold_storm]\ncount = 40\n")
+    report("  with --current-rules", "", told(triage("replay", "--archive", folder, "--current-rules")))
+    report("  with --compare", "", told(triage("replay", "--archive", folder, "--compare", changed)))
     run = triage("search", "--archive", folder, "appears hung|Job 4000\\.")
     report(f"search of a day, {made['text'] / MB:.0f} MB", "", told(run))
     hour = ("--since=2026-03-02T12:30", "--until=2026-03-02T13:30")

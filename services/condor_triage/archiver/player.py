@@ -16,6 +16,7 @@ from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
 from condor_triage.messages.observations import Forget, Observation, Reconfigured, Tick, decode_observation
 from condor_triage.messages.rule_settings import RuleSettings
+from condor_triage.runtime.worker import stop_if_unwanted
 
 
 def _nothing(*_: object) -> None:
@@ -66,6 +67,7 @@ class Player:
                 if isinstance(observation, Tick) or not self._ticking:
                     if observation.at > request.span.until:
                         return False
+                    stop_if_unwanted()
                     request.on_progress(observation.pool, observation.at)
                 if not (self.trial and isinstance(observation, Reconfigured)):
                     self._feed(self.engine, observation, more)

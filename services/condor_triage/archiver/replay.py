@@ -6,7 +6,7 @@ stretch before it ended in just that state, so the result is that of playing the
 
 import os
 import sys
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,7 +18,7 @@ from condor_triage.archiver.store import Store
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.timeline.pool import HORIZON
 from condor_triage.messages.incident import Incident
-from condor_triage.runtime.worker import become_worker
+from condor_triage.runtime.worker import workers
 
 WORTH_PROCESSES = 2**20
 """Compressed bytes of observations."""
@@ -53,6 +53,7 @@ class _Run:
         self._archive, self._request, self._pool, self._run, self._outcome = archive, request, pool, run, outcome
         self._player = Player(archive, request, pool, run, outcome)
         self._ahead: dict[Segment, Future[_Played | None]] = {}
+        self._workers = ExitStack()
         self._sure = False
         """The engine began from a checkpoint and has missed nothing. Otherwise it gives way to the next one."""
 
@@ -67,9 +68,9 @@ class _Run:
             (begin, range(begin.first if begin else 0, end.first if end else sys.maxsize))
             for begin, end in pairwise([start, *marks, None])
         ]
-        with ExitStack() as stack:
+        with self._workers:
             if marks and sum(segment.size for segment in segments) >= WORTH_PROCESSES:
-                self._play_ahead(stack, segments, stretches)
+                self._play_ahead(segments, stretches)
             for begin, seqs in stretches:
                 if not self._play_stretch(begin, segments, seqs):
                     break
@@ -86,16 +87,13 @@ class _Run:
                     return segment
         return None
 
-    def _play_ahead(
-        self, stack: ExitStack, segments: list[Segment], stretches: list[tuple[Segment | None, range]]
-    ) -> None:
-        workers = ProcessPoolExecutor(min(os.cpu_count() or 1, MAX_WORKERS, len(stretches)), initializer=become_worker)
-        stack.callback(workers.shutdown, cancel_futures=True)
+    def _play_ahead(self, segments: list[Segment], stretches: list[tuple[Segment | None, range]]) -> None:
+        executor = self._workers.enter_context(workers(min(os.cpu_count() or 1, MAX_WORKERS, len(stretches))))
         request = Request([], self._request.span, self._request.rules)
         for begin, seqs in stretches:
             if begin:
                 own = [segment for segment in segments if segment.last >= seqs.start and segment.first < seqs.stop]
-                self._ahead[begin] = workers.submit(_play_from, self._archive.store, request, begin, own, seqs)
+                self._ahead[begin] = executor.submit(_play_from, self._archive.store, request, begin, own, seqs)
 
     def _play_stretch(self, begin: Segment | None, segments: list[Segment], seqs: range) -> bool:
         if begin and (played := self._played_ahead(begin)):
@@ -118,8 +116,7 @@ class _Run:
         future, engine = self._ahead.pop(begin, None), self._player.engine
         if future and self._sure and engine and engine.checkpoint() != self._archive.store.read(begin.key):
             # Most likely another version made it, and so the others are of no use either.
-            for other in future, *self._ahead.values():
-                other.cancel()
+            self._workers.close()
             self._ahead.clear()
             return None
         return future.result() if future else None

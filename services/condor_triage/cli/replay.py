@@ -24,6 +24,7 @@ from condor_triage.errors import UserError
 from condor_triage.messages.incident import Incident
 from condor_triage.report import text
 from condor_triage.report.analysis import Analysis, analysis_of
+from condor_triage.runtime.worker import workers
 
 RARELY = 200_000
 EXAMPLES = """\b
@@ -122,17 +123,18 @@ def _replay(
     return analysis, revisions
 
 
-def _backtest(run: Callable[[Settings, bool], tuple[Analysis, list[Incident]]], *sides: Settings) -> Backtest:
+def _backtest(
+    run: Callable[[Settings, bool], tuple[Analysis, list[Incident]]], settings: Settings, other: Settings
+) -> Backtest:
     from condor_triage.notifier.backtest import count_messages
 
-    analyses, messages = [], []
-    for settings in sides:
-        analysis, revisions = run(settings, True)
-        analyses.append(analysis)
-        messages.append(count_messages(revisions, settings))
-    result = compare(*(analysis.incidents for analysis in analyses))
-    result.messages_before, result.messages_after = messages
-    result.warnings = list(dict.fromkeys(warning for analysis in analyses for warning in analysis.warnings))
+    with workers(1) as beside:
+        other_side = beside.submit(run, other, True)
+        (before, old_revisions), (after, new_revisions) = run(settings, True), other_side.result()
+    result = compare(before.incidents, after.incidents)
+    result.messages_before = count_messages(old_revisions, settings)
+    result.messages_after = count_messages(new_revisions, other)
+    result.warnings = list(dict.fromkeys(before.warnings + after.warnings))
     return result
 
 

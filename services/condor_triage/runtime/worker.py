@@ -1,13 +1,38 @@
-"""What every worker process does first."""
+"""Processes that work for a command, and never outlast it."""
 
 import multiprocessing
 import os
 import signal
 import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.synchronize import Event
+
+_unwanted: Event | None = None
 
 
-def become_worker() -> None:
+@contextmanager
+def workers(count: int) -> Iterator[Executor]:
+    """Long tasks call `stop_if_unwanted` now and then. Killing one that is sending its result would hang the pool."""
+    unwanted = multiprocessing.Event()
+    executor = ProcessPoolExecutor(count, initializer=become_worker, initargs=(unwanted,))
+    try:
+        yield executor
+    finally:
+        unwanted.set()
+        executor.shutdown(cancel_futures=True)
+
+
+def stop_if_unwanted() -> None:
+    if _unwanted and _unwanted.is_set():
+        raise CancelledError
+
+
+def become_worker(unwanted: Event | None = None) -> None:
     """Leaves Ctrl-C to the parent, and ends with it however that ends."""
+    global _unwanted
+    _unwanted = unwanted
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
