@@ -19,7 +19,8 @@ from condor_triage.bus.interface import Bus
 from condor_triage.bus.opening import open_bus
 from condor_triage.config.settings import Settings
 from condor_triage.messages.incident import Chart, Evidence, Incident
-from tests.support.console import BEGAN, TOKEN, coverage, free_port, incident, record
+from tests.support.console import BEGAN, TOKEN, coverage, incident, record
+from tests.support.ports import free_port
 
 GOAL_MS = 200
 POOLS = 100

@@ -15,7 +15,7 @@ import msgpack
 from benchmarks.workload import rounds
 from tests.support.buses import until
 from tests.support.forward import KEY, Agent, encode, event_time
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.processes import Service
 
 LINES = 500_000
@@ -25,7 +25,7 @@ LIMIT = 16 * 2**20 - 1000
 
 @contextmanager
 def receiver() -> Iterator[tuple[int, int]]:
-    (port,) = free_ports(1)
+    port = free_port()
     with tempfile.TemporaryDirectory() as scratch:
         arguments = ["receive", "--state", Path(scratch, "state"), "--listen", f"127.0.0.1:{port}"]
         with Service(Path(scratch, "log"), *arguments, env={"CONDOR_TRIAGE_RECEIVER_SHARED_KEY": KEY}) as service:

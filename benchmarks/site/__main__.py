@@ -22,6 +22,7 @@ from condor_triage.bus.kafka.bus import KafkaBus
 from condor_triage.bus.results import current_coverage
 from condor_triage.diagnosis.timeline.pool import HORIZON
 from condor_triage.messages.incident import Incident
+from tests.lab import wait_for
 from tests.support.kafka import Cluster, env
 
 STORM_LINES_PER_SECOND = 50_000
@@ -39,13 +40,10 @@ def say(text: str) -> None:
     print(time.strftime("%H:%M:%S"), text, file=sys.stderr, flush=True)
 
 
-def wait_for(condition: Callable[[], object], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(1)
-    return True
+def give_time(condition: Callable[[], object], seconds: float) -> None:
+    """What has not happened by then shows in the results."""
+    with contextlib.suppress(TimeoutError):
+        wait_for(condition, "it", seconds, every=1)
 
 
 class Site:
@@ -84,8 +82,7 @@ class Site:
             return ready and sum(one["pools"] for one in each) == len(self.traffic.pools)
 
         say("waiting for the correlators to catch up")
-        if not wait_for(settled, 900):
-            raise SystemExit(f"the correlators did not catch up: {self.total()}")
+        wait_for(settled, "the correlators to catch up", 900, every=1)
 
     def inject(self, *faults: Fault) -> list[Injected]:
         self.injected += (injected := list(map(self.traffic.inject, faults)))
@@ -97,7 +94,7 @@ class Site:
 
     def delays(self, faults: list[Injected]) -> list[float]:
         """From the fault's line to its incident on the bus."""
-        wait_for(lambda: all(map(self.incidents_of, faults)), 120)
+        give_time(lambda: all(map(self.incidents_of, faults)), 120)
         seen = self.witness.first_seen
         return [min((seen[each.id] for each in self.incidents_of(one)), default=1e12) - one.at for one in faults]
 
@@ -193,7 +190,7 @@ class Site:
             due = [each for fault in self.injected for each in self.incidents_of(fault) if each.severity != "info"]
             return [each for each in due if each.id not in self.witness.told]
 
-        wait_for(lambda: all(map(self.incidents_of, self.injected)) and not untold(), 180)
+        give_time(lambda: all(map(self.incidents_of, self.injected)) and not untold(), 180)
         found = {fault: self.incidents_of(fault) for fault in self.injected}
         wrong = [fault for fault, each in found.items() if len(each) != 1 or each[0].withdrawn]
         true = {incident.id for each in found.values() for incident in each}
@@ -218,7 +215,7 @@ class Site:
 def idle_correlator(site: Site, folder: Path) -> float:
     """MiB of one that has no pool."""
     with Measured(folder, "idle", "correlate", env=env(site.cluster.new_settings(partitions=1))) as idle:
-        wait_for(lambda: idle.metrics()["ready"], 60)
+        wait_for(lambda: idle.metrics()["ready"], "a correlator without pools")
         return idle.megabytes()
 
 

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from condor_triage.bus.interface import Bus, BusError, Topic
 from condor_triage.messages.incident import Incident
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.processes import Service
 
 MIB = 2**20
@@ -21,7 +21,7 @@ MIB = 2**20
 
 class Measured(Service):
     def __init__(self, folder: Path, name: str, *arguments: object, env: dict[str, str]) -> None:
-        self.name, self._address = name, f"127.0.0.1:{free_ports(1)[0]}"
+        self.name, self._address = name, f"127.0.0.1:{free_port()}"
         own = {"CONDOR_TRIAGE_SERVICE_LISTEN": self._address, "CONDOR_TRIAGE_STATE": str(folder / name)}
         super().__init__(folder / f"{name}.log", *arguments, env=env | own)
 

@@ -8,7 +8,7 @@ import time
 
 from tests.archiver import rig
 from tests.support.buses import until
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 
 
 def test_watch_archives_by_default_and_replay_gives_its_incidents(tmp_path):
@@ -20,7 +20,7 @@ def test_watch_archives_by_default_and_replay_gives_its_incidents(tmp_path):
     # With no PATH it finds no HTCondor on this machine, and so polls nothing.
     variables = os.environ | {"PATH": "", "CONDOR_TRIAGE_TIMEZONE": "UTC", "CONDOR_TRIAGE_MIN_FREE": "0"}
     variables |= {
-        "CONDOR_TRIAGE_CONSOLE_LISTEN": f"127.0.0.1:{free_ports(1)[0]}",
+        "CONDOR_TRIAGE_CONSOLE_LISTEN": f"127.0.0.1:{free_port()}",
         "CONDOR_TRIAGE_SHIPPER_PROBE": "false",
     }
 

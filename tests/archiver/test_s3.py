@@ -19,7 +19,7 @@ from tests.archiver import rig
 from tests.support import recordings
 from tests.support.buses import until
 from tests.support.conda import program
-from tests.support.kafka import free_ports
+from tests.support.ports import free_ports
 
 KEY, SECRET = "archiver", "not-a-real-secret"
 

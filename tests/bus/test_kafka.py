@@ -14,7 +14,8 @@ from condor_triage.bus.kafka.checks import checks
 from condor_triage.bus.kafka.topics import admin_of, ensure_topics
 from condor_triage.config.bus import KafkaSettings
 from tests.support.buses import Member, until
-from tests.support.kafka import env, free_ports
+from tests.support.kafka import env
+from tests.support.ports import free_port
 from tests.support.processes import triage
 
 
@@ -80,7 +81,7 @@ def test_missing_and_misconfigured_topics_are_named(kafka, kafka_settings):
 def test_a_broker_that_is_away_gives_an_error_and_leaves_no_thread(monkeypatch):
     monkeypatch.setattr(clients, "CONNECT_SECONDS", 0.3)
     before = set(threading.enumerate())
-    with closing(KafkaBus(KafkaSettings(servers=[f"127.0.0.1:{free_ports(1)[0]}"]))) as bus:
+    with closing(KafkaBus(KafkaSettings(servers=[f"127.0.0.1:{free_port()}"]))) as bus:
         calls = [
             lambda: bus.publish([Outgoing(Topic.CONTROL, "a", b"x")]),
             lambda: bus.latest(Topic.CONTROL),

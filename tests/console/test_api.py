@@ -6,7 +6,7 @@ from condor_triage.bus import silences
 from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.messages.control import OWN_INCIDENT_PREFIX, Match
 from tests.support.buses import until
-from tests.support.console import coverage, ended, incident, record, running_console
+from tests.support.console import acknowledged, coverage, ended, incident, record, running_console
 
 
 def ids(console, query=""):
@@ -106,7 +106,7 @@ def test_changes_reach_the_bus_and_come_from_it(console):
     silences.acknowledge(console.bus, "a1", datetime.now(UTC), "dave")
     assert until(lambda: console.client.get(path).json()["acknowledgement"])["by"] == "dave"
     console.client.delete(f"{path}/acknowledgement")
-    assert silences.list_acknowledgements(console.bus) == {}
+    assert acknowledged(console.bus) == []
     assert console.client.put("/api/v1/incidents/none/acknowledgement").status_code == 404
     for match, hours in (({}, 1), ({"pool": ["a"], "hots": ["b"]}, 1), ({"pool": ["a"]}, 1e30)):
         assert console.client.post("/api/v1/silences", json={"match": match, "hours": hours}).status_code == 422

@@ -3,20 +3,21 @@
 import pytest
 from playwright.sync_api import expect
 
-from condor_triage.bus.silences import list_acknowledgements, list_silences
+from condor_triage.bus.silences import list_silences
 from condor_triage.report import html
 from condor_triage.report.analysis import Analysis, InputFile
 from tests.support.console import (
     BEGAN,
     HOSTILE,
     TOKEN,
+    acknowledged,
     coverage,
     ended,
-    free_port,
     hostile_incident,
     incident,
     running_console,
 )
+from tests.support.ports import free_port
 
 expect.set_options(timeout=30_000)
 
@@ -56,7 +57,7 @@ def test_from_the_printed_link_to_an_incident_then_acknowledge_silence_and_sign_
 
     page.get_by_role("button", name="Acknowledge").click()
     expect(page.get_by_text("Acknowledged by console")).to_be_visible()
-    assert list(list_acknowledgements(console.bus)) == ["a1"]
+    assert acknowledged(console.bus) == ["a1"]
 
     page.get_by_role("link", name="Silence…").click()
     page.get_by_label("Why").fill("file server upgrade")
@@ -148,4 +149,4 @@ def test_a_page_on_another_port_cannot_make_a_change(page, console):
     page.goto(elsewhere)
     page.get_by_role("button").click()
     expect(page.get_by_role("alert")).to_contain_text("own pages")
-    assert list_acknowledgements(console.bus) == {}
+    assert acknowledged(console.bus) == []

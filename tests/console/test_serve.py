@@ -14,7 +14,8 @@ from condor_triage.console.checks import checks
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import UserError
 from tests.support.buses import until
-from tests.support.console import free_port, running_console
+from tests.support.console import running_console
+from tests.support.ports import free_port
 
 
 def serve(state, port, *more):

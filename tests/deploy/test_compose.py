@@ -7,7 +7,8 @@ from pytest_docker.plugin import get_docker_services
 
 from tests.deploy import manifests
 from tests.lab import wait_for
-from tests.support.kafka import COMPOSE_FILE, VERSION, docker_runs, free_ports
+from tests.support.kafka import COMPOSE_FILE, VERSION, docker_runs
+from tests.support.ports import free_ports
 
 
 def test_ports_are_on_loopback_and_images_are_pinned():

@@ -12,7 +12,7 @@ import trustme
 from tests.deploy import manifests
 from tests.lab import wait_for
 from tests.support.conda import program
-from tests.support.kafka import free_ports
+from tests.support.ports import free_ports
 
 RESTRICTED = "condor-triage"
 

@@ -11,8 +11,8 @@ from condor_triage.notifier import courier, service
 from condor_triage.notifier.checks import checks
 from tests.notifier.incidents import ended, incident, publish, revised
 from tests.support.buses import until
-from tests.support.kafka import free_ports
 from tests.support.needs import unavailable
+from tests.support.ports import free_port
 from tests.support.stages import serving
 
 
@@ -48,8 +48,8 @@ def test_alerts_fire_change_and_resolve_though_another_replica_is_down(tmp_path,
     def paged():
         return [alert for _, _, body in slack.others for alert in json.loads(body)["alerts"]]
 
-    port = free_ports(1)[0]
-    urls = [f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_ports(1)[0]}"]
+    port = free_port()
+    urls = [f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"]
     own = settings_with(alertmanager={"urls": urls}, console={"url": "https://triage.example.org"})
     with alertmanager(tmp_path, port, slack.url + "/pager"), serving(service.run, own, bus):
         assert sorted(check.status for check in checks(own)) == ["failed", "ok"]
@@ -67,7 +67,7 @@ def test_alerts_fire_change_and_resolve_though_another_replica_is_down(tmp_path,
 
 def test_an_alertmanager_that_restarts_gets_every_open_incident_again(tmp_path, slack, bus, settings_with, monkeypatch):
     monkeypatch.setattr(courier, "RENEW_EVERY", 0.2)
-    port, many = free_ports(1)[0], [incident(f"i{number}") for number in range(20)]
+    port, many = free_port(), [incident(f"i{number}") for number in range(20)]
     publish(bus, *many)
     with serving(service.run, settings_with(alertmanager={"urls": f"http://127.0.0.1:{port}"}), bus):
         for _ in range(2):

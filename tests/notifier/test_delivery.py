@@ -12,7 +12,7 @@ from condor_triage.notifier.routing import router_for
 from condor_triage.notifier.tidying import tidy
 from tests.notifier.incidents import ended, incident, moment, publish
 from tests.support.buses import until
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.slack import Slack
 from tests.support.stages import Unwritable, counted, serving
 
@@ -42,7 +42,7 @@ def test_a_destination_that_hangs_delays_no_other(slack, bus, settings_with):
 
 
 def test_a_destination_that_was_down_gets_everything_when_it_returns(bus, settings_with):
-    port = free_ports(1)[0]
+    port = free_port()
     own = settings_with(slack={"webhook": f"http://127.0.0.1:{port}/services/T000/B000/secretOfTheHook"})
     with serving(service.run, own, bus) as stage:
         publish(bus, incident("open"), *(ended(incident(f"i{number}")) for number in range(30)))

@@ -14,7 +14,7 @@ from condor_triage.notifier import service
 from condor_triage.notifier.checks import checks
 from tests.notifier.incidents import HUNG, ended, incident, publish
 from tests.support.buses import until
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.stages import serving
 
 PASSWORD = "correct horse"
@@ -54,7 +54,7 @@ def smtp(tmp_path, security="none"):
         "starttls": login | {"tls_context": context, "require_starttls": True},
         "tls": login | {"ssl_context": context, "auth_require_tls": False},
     }
-    inbox, port = Inbox(), free_ports(1)[0]
+    inbox, port = Inbox(), free_port()
     server = Controller(inbox, "127.0.0.1", port, ready_timeout=60, server_hostname="smtp", **options[security])
     server.start()
     own = {"to": "ops@example.org", "host": "127.0.0.1", "port": port, "security": security}

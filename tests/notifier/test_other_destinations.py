@@ -14,7 +14,7 @@ from condor_triage.notifier import service
 from condor_triage.notifier.log_forwarding import FluentdHandler
 from tests.notifier.incidents import ended, incident, publish
 from tests.support.buses import until
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.stages import counted, serving
 
 
@@ -46,7 +46,7 @@ def test_webhook_requests_are_signed_and_their_url_is_never_logged(slack, bus, s
 
 
 def test_fluentd_gets_once_what_was_due_while_it_was_down(bus, settings_with):
-    port = free_ports(1)[0]
+    port = free_port()
     with serving(service.run, settings_with(fluentd={"host": "127.0.0.1", "port": port}), bus) as stage:
         publish(bus, incident())
         until(lambda: counted(stage, "attempts_failed") >= 3)
@@ -55,7 +55,7 @@ def test_fluentd_gets_once_what_was_due_while_it_was_down(bus, settings_with):
 
 
 def test_a_services_log_waits_for_fluentd():
-    port, logger = free_ports(1)[0], logging.Logger("service")
+    port, logger = free_port(), logging.Logger("service")
     with closing(FluentdHandler(FluentdSettings(host="127.0.0.1", port=port, logs=True))) as handler:
         logger.addHandler(handler)
         logger.warning("the disk is %s", "full")

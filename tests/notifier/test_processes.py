@@ -12,8 +12,9 @@ from condor_triage.bus.interface import Topic
 from condor_triage.bus.kafka import KafkaBus
 from tests.notifier.incidents import ended, incident, publish
 from tests.support.buses import until
-from tests.support.kafka import env, free_ports
+from tests.support.kafka import env
 from tests.support.needs import unavailable
+from tests.support.ports import free_port
 from tests.support.processes import DECISIVE_LINES, TRIAGE, Service, append, triage
 from tests.support.slack import TOKEN
 
@@ -83,7 +84,7 @@ def test_a_dead_broker_is_reported_and_so_is_its_return(slack, kafka, kafka_sett
 
 def test_a_broker_that_is_down_from_the_start_is_reported(slack, tmp_path):
     variables = {
-        "CONDOR_TRIAGE_KAFKA_SERVERS": f"127.0.0.1:{free_ports(1)[0]}",
+        "CONDOR_TRIAGE_KAFKA_SERVERS": f"127.0.0.1:{free_port()}",
         "CONDOR_TRIAGE_NOTIFY_BUS_TIMEOUT": "0.5",
     }
     with Service(tmp_path / "log", "notify", env=variables | bot(slack)):

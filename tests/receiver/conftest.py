@@ -6,7 +6,7 @@ from condor_triage.bus.opening import open_bus
 from condor_triage.config.settings import Settings
 from condor_triage.receiver import service
 from tests.support.forward import KEY
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.stages import serving
 
 USUAL = {"min_free": 0, "budget": 2**27, "timezone": "UTC", "pool": "physics", "host": "monitor.example.org"}
@@ -25,7 +25,7 @@ def receiver(bus, monkeypatch):
     with ExitStack() as stack:
 
         def start(on=bus, **own):
-            (port,) = free_ports(1)
+            port = free_port()
             settings = Settings(receiver={"listen": f"127.0.0.1:{port}", "shared_key": KEY} | own, **USUAL)
             return port, stack.enter_context(serving(service.run, settings, on))
 

@@ -21,7 +21,7 @@ from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.receiver import connection, server, service
 from tests.support.buses import read_all, until
 from tests.support.forward import KEY, MODES, Agent, encode, event_time
-from tests.support.kafka import free_ports
+from tests.support.ports import free_port
 from tests.support.processes import DECISIVE_LINES, Service, listed_incidents
 from tests.support.stages import Unwritable, counted, gauged
 
@@ -49,7 +49,7 @@ def test_in_every_mode_the_bus_has_the_line_by_the_time_of_the_acknowledgement(r
 
 
 def test_fluent_loggers_own_client_feeds_the_command_to_an_incident(tmp_path):
-    (port,), state = free_ports(1), ["--state", tmp_path / "state"]
+    port, state = free_port(), ["--state", tmp_path / "state"]
     arguments = ["receive", "--listen", f"127.0.0.1:{port}", *state]
     receive = Service(tmp_path / "receive.log", *arguments, env={"CONDOR_TRIAGE_RECEIVER_SHARED_KEY": KEY})
     with receive, Service(tmp_path / "correlate.log", "correlate", *state):
@@ -86,7 +86,7 @@ def test_an_idle_receiver_is_not_ready_while_the_bus_is_away(receiver, bus, monk
 
 
 def test_every_acknowledged_line_outlives_a_kill(tmp_path):
-    (port,), state = free_ports(1), tmp_path / "state"
+    port, state = free_port(), tmp_path / "state"
     arguments = ["receive", "--listen", f"127.0.0.1:{port}", "--state", state]
     lines, acknowledged = [f"01/02/27 06:16:55 line {number}" for number in range(10**4)], 0
     with Service(tmp_path / "receive.log", *arguments, env={"CONDOR_TRIAGE_RECEIVER_SHARED_KEY": KEY}) as receive:

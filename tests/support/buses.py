@@ -1,18 +1,13 @@
 """Reading a bus from a test."""
 
-import time
 from contextlib import closing
 
 from condor_triage.bus.interface import Topic
+from tests.lab.pool import wait_for
 
 
 def until(condition, seconds=90):
-    """The condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"not within {seconds} s"
-        time.sleep(0.05)
-    return value
+    return wait_for(condition, "the condition", seconds, every=0.05)
 
 
 def read_all(bus, topic):

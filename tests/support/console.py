@@ -1,6 +1,5 @@
 """A console on a free loopback port over a real embedded bus, and incidents to show in it."""
 
-import socket
 import threading
 import time
 from contextlib import closing, contextmanager
@@ -11,12 +10,15 @@ import httpx
 
 from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.bus.opening import open_bus
+from condor_triage.bus.results import table
 from condor_triage.config.settings import Settings
 from condor_triage.console import service
+from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX, Acknowledgement
 from condor_triage.messages.coverage import Coverage, LogCoverage, SourceCoverage
 from condor_triage.messages.incident import Chart, Evidence, Incident, Link, RuledOut
 from condor_triage.runtime.stage import Stage
 from tests.support.buses import until
+from tests.support.ports import free_port
 
 TOKEN = "a-token-for-the-tests"
 BEGAN = datetime(2027, 1, 2, 6, 10, tzinfo=UTC)
@@ -102,9 +104,8 @@ def record(message):
     return Outgoing(Topic.CONTROL, f"coverage/{message.pool}", message.encode())
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def acknowledged(bus):
+    return [item.incident_id for item in table(bus, Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX, Acknowledgement)]
 
 
 class Console:

@@ -5,7 +5,6 @@ import contextlib
 import fcntl
 import os
 import shutil
-import socket
 import subprocess
 import time
 import uuid
@@ -18,6 +17,7 @@ from condor_triage.bus.interface import BusError
 from condor_triage.bus.kafka.topics import admin_of, ensure_topics
 from condor_triage.config.bus import KafkaSettings
 from tests.support.needs import TOOLS, unavailable
+from tests.support.ports import free_port, free_ports
 
 VERSION = "4.3.1"
 _BROKER = pytest.StashKey()
@@ -27,11 +27,6 @@ POM = f"""<project><modelVersion>4.0.0</modelVersion>
 <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version></dependency>
 <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version></dependency>
 </dependencies></project>"""
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def jars():
@@ -193,7 +188,7 @@ def broker(directory):
         with Cluster(directory) as cluster:
             yield cluster
         return
-    (port,), project = free_ports(1), f"condor-triage-test-{os.getpid()}"
+    port, project = free_port(), f"condor-triage-test-{os.getpid()}"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KAFKA_PORT", str(port))
         with get_docker_services("docker compose", str(COMPOSE_FILE), project, ["up --wait kafka"], ["down -v"]):

@@ -55,8 +55,3 @@ def acknowledge(bus: Bus, incident_id: str, now: datetime, by: str = "") -> Ackn
 
 def unacknowledge(bus: Bus, incident_id: str) -> None:
     bus.publish([Outgoing(Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX + incident_id, None)])
-
-
-def list_acknowledgements(bus: Bus) -> dict[str, Acknowledgement]:
-    """By incident id."""
-    return {item.incident_id: item for item in table(bus, Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX, Acknowledgement)}

@@ -4,7 +4,6 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from condor_triage.errors import UserError
 from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.condor_host import condor_host, host_name, pool_name
+from condor_triage.runtime.crew import Crew
 from condor_triage.runtime.disk import bus_budget, exclusively, state_dir
 from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
@@ -66,22 +66,19 @@ class Shipper:
         self._use(self._rules)
         self._reader = Reader(lister, self._reading, spool, settings.shipper, stage)
         self._sender, self._express = Sender(spool, bus, stage), Express(spool, bus, stage)
-        self._stopping, self._rules_read, self._logs_read = threading.Event(), threading.Event(), threading.Event()
-        self._failure: Exception | None = None
+        self._crew = Crew(stage.name)
+        self._stopping, self._rules_read, self._logs_read = self._crew.stopping, threading.Event(), threading.Event()
         log.info("shipping %s as %s of pool %s", ", ".join(lister.directories), host, self._reading.pool)
 
     def run(self) -> None:
         parts = [self._read_logs, self._send, self._send_express, self._follow_rules]
         if self._settings.shipper.probe and sys.platform == "linux":
             parts.append(self._probe)
-        threads = [
-            threading.Thread(target=self._guard, args=(part,), name=part.__name__, daemon=True) for part in parts
-        ]
-        for thread in threads:
-            thread.start()
+        for part in parts:
+            self._crew.start(part)
         heard = time.time()
         for second in count(1):
-            if self._stage.stopping.wait(1) or self._failure:
+            if self._stage.stopping.wait(1) or self._crew.failure:
                 break
             self._stage.beat(self._sender.connected)
             if second % HEARTBEAT_EVERY == 0:
@@ -90,20 +87,11 @@ class Shipper:
                 heard = time.time()
                 self._stage.count("heartbeats_without_logs")
                 self._express.send(self._reader.heartbeat(heard))  # alive, but vouching for no log
-        self._stopping.set()
-        deadline = time.monotonic() + STOP_WITHIN
-        for thread in threads:
-            thread.join(max(0, deadline - time.monotonic()))
+        failure = self._crew.failure  # what fails while it stops is no crash
+        self._crew.stop(STOP_WITHIN)
         self._spool.close()
-        if self._failure:
-            raise self._failure
-
-    def _guard(self, part: Callable[[], None]) -> None:
-        try:
-            part()
-        except Exception as error:
-            if not self._stopping.is_set():
-                self._failure = error
+        if failure:
+            raise failure
 
     def _read_logs(self) -> None:
         self._rules_read.wait(RULES_AT_START_WITHIN)

@@ -1,26 +1,14 @@
 """The clock is set forward by less than the master notices."""
 
-import os
 import time
-from pathlib import Path
+
+from faults import MASTER_ON_FAKE_CLOCK, prepare_fake_clock, set_clock_offset
 
 HOST = "ap14.example.org"
 TZ = "UTC"
-MASTER = (
-    "LD_PRELOAD=/usr/lib/x86_64-linux-gnu/faketime/libfaketime.so.1 FAKETIME_TIMESTAMP_FILE=/srv/offset "
-    "FAKETIME_CACHE_DURATION=1 FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 exec condor_master -f"
-)
+MASTER = MASTER_ON_FAKE_CLOCK
 STEP = 600
-
-
-def offset(seconds):
-    Path("/srv/offset.new").write_text(f"{seconds:+d}\n")
-    os.rename("/srv/offset.new", "/srv/offset")
-
-
-def prepare(pool):
-    pool.sh("mount -t tmpfs -o mode=1777 tmpfs /dev/shm")
-    offset(0)
+prepare = prepare_fake_clock
 
 
 def run(pool):
@@ -28,6 +16,6 @@ def run(pool):
     pool.background_jobs(count=2)
     time.sleep(65)
     with pool.fault("clock_jump"):
-        offset(STEP)
+        set_clock_offset(STEP)
         time.sleep(10)
     time.sleep(110)

@@ -1,8 +1,8 @@
 """Idle connections use up the descriptors of a collector that has a port of its own."""
 
-import contextlib
-import socket
 import time
+
+from faults import leak_connections
 
 HOST = "cm6.example.org"
 TZ = "Asia/Tokyo"
@@ -19,12 +19,6 @@ def run(pool):
     pool.allow = ["collector_unreachable", "daemon_crash_loop", "negotiator_stalled"]
     pool.background_jobs(count=2)
     time.sleep(50)
-    leaked = []
     with pool.fault("file_descriptors_exhausted", daemon="collector"):
-        for _ in range(240):
-            with contextlib.suppress(OSError):
-                leaked.append(socket.create_connection(("127.0.0.1", 9618), 1))
-            time.sleep(0.5)
-        for connection in leaked:
-            connection.close()
+        leak_connections(seconds=120)
     time.sleep(65)

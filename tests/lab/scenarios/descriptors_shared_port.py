@@ -1,8 +1,8 @@
 """Idle connections use up the descriptors of the shared port daemon."""
 
-import contextlib
-import socket
 import time
+
+from faults import leak_connections
 
 HOST = "ap6.example.org"
 CONFIG = """
@@ -17,12 +17,6 @@ def run(pool):
     pool.allow = ["collector_unreachable", "daemon_crash_loop", "shared_port_saturated"]
     pool.background_jobs(count=2)
     time.sleep(50)
-    leaked = []
     with pool.fault("file_descriptors_exhausted", daemon="shared_port"):
-        for _ in range(220):
-            with contextlib.suppress(OSError):
-                leaked.append(socket.create_connection(("127.0.0.1", 9618), 1))
-            time.sleep(0.5)
-        for connection in leaked:
-            connection.close()
+        leak_connections(seconds=110)
     time.sleep(60)

@@ -4,6 +4,8 @@ import shutil
 import time
 from datetime import UTC, datetime
 
+from faults import FAKETIME, prepare_fake_clock
+
 HOST = "ce1.example.org"
 TZ = "Europe/Berlin"
 POLL_S = 3600
@@ -11,15 +13,8 @@ CONFIG = """
 DAEMON_LIST = MASTER, COLLECTOR, SCHEDD
 """
 OFFSET = int(datetime(2026, 10, 25, 0, 58, 45, tzinfo=UTC).timestamp() - time.time())
-FAKE = (
-    f"LD_PRELOAD=/usr/lib/x86_64-linux-gnu/faketime/libfaketime.so.1 FAKETIME={OFFSET:+d} "
-    "FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1"
-)
-MASTER = f"{FAKE} exec condor_master -f"
-
-
-def prepare(pool):
-    pool.sh("mount -t tmpfs -o mode=1777 tmpfs /dev/shm")
+MASTER = f"{FAKETIME} FAKETIME={OFFSET:+d} exec condor_master -f"
+prepare = prepare_fake_clock
 
 
 def run(pool):

@@ -1,6 +1,7 @@
 import os
 import time
-from pathlib import Path
+
+from machines import boot
 
 HOST = "ap1.example.org"
 CONFIG = f"""
@@ -14,29 +15,13 @@ NUM_CPUS = 4
 JOBS = "executable=/bin/sleep\narguments=$RANDOM_INTEGER(10,30)\nlog=run.log\n"
 
 
-def node(pool, name, address, extra=""):
-    """Starts another machine, with its own host name, pids and loopback address. Its logs are not recorded."""
-    home = f"/srv/{name}"
-    with open("/etc/hosts", "a") as hosts:
-        hosts.write(f"{address} {name}\n")
-    pool.sh(f"for d in log spool execute lock run; do install -d -o condor -g condor {home}/$d; done")
-    Path(home, "config").write_text(
-        Path("/srv/condor_config").read_text()
-        + f"LOCAL_DIR = {home}\nNETWORK_INTERFACE = {address}\nDAEMON_LIST = MASTER, STARTD\n{extra}\n"
-    )
-    return pool.spawn(
-        f"CONDOR_CONFIG={home}/config exec unshare --uts --pid --kill-child --mount-proc "
-        f"--propagation unchanged sh -c 'hostname {name}; condor_master -f & wait'"
-    )
-
-
 def run(pool):
     pool.note = (
         "No fault: ordinary work, a condor_reconfig, one denied condor_off, two held jobs, ep2 drained and turned "
         "off, a clean condor_restart of ap1 and an idle stretch."
     )
-    node(pool, "ep1.example.org", "127.0.0.11")
-    node(pool, "ep2.example.org", "127.0.0.12")
+    boot(pool, 1)
+    boot(pool, 2)
     pool.background_jobs(every=170, count=4)
     pool.submit("alice", JOBS + "queue 24\n")
     time.sleep(60)

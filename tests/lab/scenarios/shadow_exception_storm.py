@@ -1,6 +1,8 @@
 import time
 from pathlib import Path
 
+from machines import boot
+
 HOST = "ap1.example.org"
 CONFIG = f"""
 CONDOR_HOST = {HOST}
@@ -10,29 +12,13 @@ NUM_CPUS = 4
 """
 
 
-def node(pool, name, address, extra=""):
-    """Starts another machine, with its own host name, pids and loopback address. Its logs are not recorded."""
-    home = f"/srv/{name}"
-    with open("/etc/hosts", "a") as hosts:
-        hosts.write(f"{address} {name}\n")
-    pool.sh(f"for d in log spool execute lock run; do install -d -o condor -g condor {home}/$d; done")
-    Path(home, "config").write_text(
-        Path("/srv/condor_config").read_text()
-        + f"LOCAL_DIR = {home}\nNETWORK_INTERFACE = {address}\nDAEMON_LIST = MASTER, STARTD\n{extra}\n"
-    )
-    return pool.spawn(
-        f"CONDOR_CONFIG={home}/config exec unshare --uts --pid --kill-child --mount-proc "
-        f"--propagation unchanged sh -c 'hostname {name}; condor_master -f & wait'"
-    )
-
-
 def run(pool):
     pool.note = (
         "For 130 s the access point's configuration had a value that shadows cannot parse, so every new shadow "
         "excepted, on any of three execute nodes, and its job went back to idle. Only ap1's logs are recorded."
     )
-    node(pool, "ep1.example.org", "127.0.0.11")
-    node(pool, "ep2.example.org", "127.0.0.12")
+    boot(pool, 1)
+    boot(pool, 2)
     pool.background_jobs()
     time.sleep(80)
     config = Path("/srv/condor_config")

@@ -1,9 +1,9 @@
 """Every fsync the schedd makes on job_queue.log takes seconds, under an ordinary stream of small submissions."""
 
-import os
-import signal
 import threading
 import time
+
+from faults import slow_down_fsync
 
 HOST = "ap2.example.org"
 CONFIG = """
@@ -19,14 +19,9 @@ def run(pool):
     time.sleep(80)
     before, during = pool.timed(), []
     with pool.fault("slow_spool_disk"):
-        delay = pool.spawn(
-            f"exec strace -o /dev/null -p {pool.pid('schedd')} -e trace=fsync,fdatasync "
-            "-e inject=fsync,fdatasync:delay_enter=2500ms"
-        )
         for at in (50, 110, 160):
             threading.Timer(at, lambda: during.append(pool.timed())).start()
-        time.sleep(210)
-        os.killpg(delay.pid, signal.SIGTERM)
+        slow_down_fsync(pool, milliseconds=2500, seconds=210)
     time.sleep(85)
     pool.allow += ["schedd_overloaded", "slow_negotiation"]
     pool.note = (

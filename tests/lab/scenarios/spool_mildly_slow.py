@@ -1,8 +1,8 @@
 """Every fsync by a busy schedd takes a third of a second."""
 
-import os
-import signal
 import time
+
+from faults import slow_down_fsync
 
 HOST = "login3.example.edu"
 TZ = "UTC"
@@ -17,12 +17,7 @@ def run(pool):
     pool.background_jobs("carol", every=7, count=2)
     time.sleep(80)
     with pool.fault("slow_spool_disk"):
-        delay = pool.spawn(
-            f"exec strace -o /dev/null -p {pool.pid('schedd')} -e trace=fsync,fdatasync "
-            "-e inject=fsync,fdatasync:delay_enter=350ms"
-        )
-        time.sleep(150)
-        os.killpg(delay.pid, signal.SIGTERM)
+        slow_down_fsync(pool, milliseconds=350, seconds=150)
     time.sleep(100)
     pool.allow += ["slow_negotiation", "schedd_overloaded"]
     pool.note = "Each fsync by the schedd was delayed by 350 ms for 150 s."

@@ -1,8 +1,8 @@
 """Every fsync by a busy schedd takes about a second."""
 
-import os
-import signal
 import time
+
+from faults import slow_down_fsync
 
 HOST = "login2.example.edu"
 TZ = "America/Chicago"
@@ -22,12 +22,7 @@ def run(pool):
     time.sleep(150)
     with pool.fault("slow_spool_disk") as fault:
         fault["or"] = ["schedd_blocked_on_filesystem"]
-        delay = pool.spawn(
-            f"exec strace -o /dev/null -p {pool.pid('schedd')} -e trace=fsync,fdatasync "
-            "-e inject=fsync,fdatasync:delay_enter=900ms"
-        )
-        time.sleep(280)
-        os.killpg(delay.pid, signal.SIGTERM)
+        slow_down_fsync(pool, milliseconds=900, seconds=280)
     time.sleep(170)
     pool.allow += ["slow_negotiation", "schedd_overloaded"]
     pool.note = "Each fsync by the schedd was delayed by 900 ms for 280 s."

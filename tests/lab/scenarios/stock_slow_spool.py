@@ -1,8 +1,8 @@
 """Every fsync by the schedd takes seconds. HTCondor's own timers, statistics and debug levels."""
 
-import os
-import signal
 import time
+
+from faults import slow_down_fsync
 
 HOST = "ap8.example.org"
 TZ = "UTC"
@@ -17,12 +17,7 @@ def run(pool):
     time.sleep(700)
     with pool.fault("slow_spool_disk") as fault:
         fault["or"] = ["schedd_blocked_on_filesystem"]
-        delay = pool.spawn(
-            f"exec strace -o /dev/null -p {pool.pid('schedd')} -e trace=fsync,fdatasync "
-            "-e inject=fsync,fdatasync:delay_enter=3000ms"
-        )
-        time.sleep(600)
-        os.killpg(delay.pid, signal.SIGTERM)
+        slow_down_fsync(pool, milliseconds=3000, seconds=600)
     time.sleep(600)
     pool.allow += ["slow_negotiation", "schedd_overloaded"]
     pool.note = "Each fsync by the schedd was delayed by 3000 ms for 600 s."
