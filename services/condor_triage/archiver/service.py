@@ -14,7 +14,7 @@ from condor_triage.bus import checkpoints as live_checkpoints
 from condor_triage.bus.dead_letters import dead_letter
 from condor_triage.bus.interface import Bus, BusError, Consumer, Delivery, Partition, Record, Topic
 from condor_triage.config.settings import Settings
-from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.state import time_of
 from condor_triage.errors import UserError
 from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
@@ -121,7 +121,7 @@ class Archiver:
                 if not (found := live_checkpoints.load(self._bus, pool)):
                     continue
                 try:
-                    at = Engine.restore(found.engine).coverage().at
+                    at = time_of(found.engine)
                 except UserError:
                     self._stage.count("dropped", reason="unreadable checkpoint")
                     continue

@@ -1,17 +1,20 @@
 """The engine's whole state, and its stored form."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import zstandard
-from pydantic import TypeAdapter
+from pydantic import AliasPath, Field, TypeAdapter
 
 from condor_triage.diagnosis.ledger import Ledger
 from condor_triage.diagnosis.timeline.pool import Timeline
 from condor_triage.diagnosis.tracker import Tracker
 from condor_triage.errors import UserError
+from condor_triage.messages.base import Model
 from condor_triage.messages.rule_settings import RuleSettings
 
 CHECKPOINT_FORMAT = 1
@@ -49,10 +52,26 @@ def dump(state: State) -> bytes:
 
 
 def load(data: bytes) -> State:
-    try:
+    with _damage_named():
         stored: dict[str, Any] = json.loads(zstandard.decompress(data))
         if stored["format"] > CHECKPOINT_FORMAT:
             raise UserError(f"the engine checkpoint has format {stored['format']}; upgrade condor-triage to read it")
         return _adapter().validate_python(stored)
+
+
+class _Clock(Model):
+    now: int = Field(validation_alias=AliasPath("timeline", "now"))
+
+
+def time_of(data: bytes) -> int:
+    """The pool's time in a checkpoint, at a fraction of the memory that loading it takes."""
+    with _damage_named():
+        return _Clock.model_validate_json(zstandard.decompress(data)).now
+
+
+@contextmanager
+def _damage_named() -> Iterator[None]:
+    try:
+        yield
     except (zstandard.ZstdError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"the engine checkpoint is damaged ({type(error).__name__})") from error
