@@ -77,7 +77,7 @@ class Block:
         texts = list(map(self.text.__getitem__, map(slice, lines, map(self.text.find, repeat("\n"), lines))))
         if self._redacted:
             texts = list(map(self._redacted.get, lines, texts))
-        return texts if max(map(len, texts)) <= MAX_LINE else [text[:MAX_LINE] for text in texts]
+        return texts if max(map(len, texts), default=0) <= MAX_LINE else [text[:MAX_LINE] for text in texts]
 
     def text_of(self, line: int) -> str:
         return self._redacted.get(line) or self.text[line : self.text.find("\n", line)]
@@ -103,50 +103,49 @@ class Block:
 
     def _find_runs(self, calendar: Calendar, previous: int | None, width: int) -> int:
         """Gives up at a stamp that is wider than `width`, and returns how wide that is."""
-        pieces, heads = zip(*_pieces(width).findall(self.text), strict=True)
-        chosen: list[int] = []
+        text = self.text
+        edges = [0, *map(re.Match.end, _pieces(width).finditer(text))]
+        starts: list[int] = []
         times: list[int] = []
         last = previous
         # The calendar is slow. It is asked again only when more than the end of the stamp has changed.
-        opening, ending, base, passed, limit = "", slice(0), 0, 0, 0
-        for number, head in enumerate(heads):
-            if passed <= (seconds := _ENDINGS.get(head[ending], -1)) < limit and head.startswith(opening):
+        opening, left, right, base, passed, limit = "", 0, 0, 0, 0, 0
+        for start in edges[:-1]:
+            seconds = _ENDINGS.get(text[start + left : start + right], -1)
+            if passed <= seconds < limit and text[start : start + left] == opening:
                 time, passed = base + seconds, seconds
-            elif stamp := calendar.read(pieces[number], last):
+            elif stamp := calendar.read(line := text[start : text.find("\n", start) + 1], last):
                 if stamp.width > width:
                     return stamp.width
-                line, time, end = pieces[number], stamp.time, stamp.seconds_at + 2
-                ending = slice(end - 5 if line[end - 3] == line[end - 6] == ":" else end - 2, end)
-                opening, passed = line[: ending.start], _ENDINGS.get(line[ending], 0)
-                base, limit = time - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == end)
+                time, right = stamp.time, stamp.seconds_at + 2
+                left = right - 5 if line[right - 3] == line[right - 6] == ":" else right - 2
+                opening, passed = line[:left], _ENDINGS.get(line[left:right], 0)
+                base, limit = time - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == right)
             else:
                 continue
             if time != last or not times:
-                chosen.append(number)
+                starts.append(start)
                 times.append(time)
                 last = time
         self.stamped = bool(times)
         if previous is None:
-            chosen[:1], times[:1] = [0], times[:1] or [calendar.near]
-        elif chosen[:1] != [0]:
-            chosen.insert(0, 0)
+            starts[:1], times[:1] = [0], times[:1] or [calendar.near]
+        elif starts[:1] != [0]:
+            starts.insert(0, 0)
             times.insert(0, previous)
-        chosen.append(len(pieces))
-        self.run_starts = list(map([0, *accumulate(map(len, pieces))].__getitem__, chosen))
-        self.run_lines = list(map([0, *accumulate(map(str.count, pieces, repeat("\n")))].__getitem__, chosen))
+        self.run_starts = [*starts, len(text)]
+        self.run_lines = [0, *accumulate(map(text.count, repeat("\n"), starts, self.run_starts[1:]))]
         self.run_times = times
         return width
 
 
 @cache
 def _pieces(width: int) -> re.Pattern[str]:
-    """Lines without a stamp, or lines that agree in their first `width` characters, or any one line.
+    """A line, and those after it that agree with it in their first `width` characters or have no stamp.
 
-    This is what keeps Python from seeing each line. The repeats are bounded because each takes memory.
+    This is what keeps Python from seeing each line. The repeat is bounded because each takes memory.
     """
-    return re.compile(
-        rf"((?:(?!{MAY_BE_STAMP}).*+\n){{1,2000}}|(.{{{width}}})(?:.*+\n\2){{0,2000}}.*+\n|.*+\n)", re.ASCII
-    )
+    return re.compile(rf"(.{{{width}}})?.*+\n(?:\1.*+\n|(?!{MAY_BE_STAMP}).*+\n){{0,2000}}", re.ASCII)
 
 
 def readable(text: str) -> str:

@@ -46,18 +46,16 @@ class Matches:
         return self.fields.get(name) or [""] * len(self.lines)
 
 
-def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matches], Matches]:
-    """Matches by name, and the lines that look like errors and match nothing, with their `text`."""
+def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matches], Lines]:
+    """Matches by name, and the lines that look like errors and match nothing."""
     found: dict[str, Matches] = {}
     for signature, pattern, lines in candidates.anchored:
         matches, name = _apply(signature, pattern, lines, block.is_plain), signature.name
         if matches.lines:
             found[name] = found[name].united(matches) if name in found else matches
-    starts, texts = candidates.errors
-    if starts:
-        unmatched = list(map(set(starts).difference(*(item.lines for item in found.values())).__contains__, starts))
-        starts, texts = list(compress(starts, unmatched)), list(compress(texts, unmatched))
-    return found, Matches(starts, {"text": texts})
+    if errors := candidates.errors:
+        errors = sorted(set(errors).difference(*(item.lines for item in found.values())))
+    return found, Lines(errors, block.texts(errors))
 
 
 def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, plain: bool) -> Matches:

@@ -29,9 +29,8 @@ class Lines(NamedTuple):
 @dataclass
 class Candidates:
     anchored: list[tuple[Signature, re.Pattern[str] | None, Lines]]
-    errors: Lines
-    doubtful: list[int]
-    """Those of all these lines that may be two run together."""
+    errors: list[int]
+    """Lines that look like errors. In a storm most have a signature too, so their text is not taken twice."""
 
 
 class Scanner:
@@ -55,16 +54,17 @@ class Scanner:
         matcher = self._matchers[daemon]
         starts = {number: block.lines_at(ends) for number, ends in _scan(matcher.database, block.data).items()}
         block.redact(starts.pop(_SECRET, []))
+        errors = starts.pop(_ERROR, [])
         lines = {number: Lines(found, block.texts(found)) for number, found in starts.items()}
         anchored = [
             (signature, matcher.pattern_of(signature), lines[number])
             for number, signature in matcher.numbered
             if number in lines
         ]
-        return Candidates(anchored, lines.get(_ERROR, Lines([], [])), self._doubtful(list(lines.values())))
+        return Candidates(anchored, errors)
 
-    def _doubtful(self, groups: list[Lines]) -> list[int]:
-        """Looking for a second stamp in the whole block would take three times as long as the scan itself."""
+    def doubtful(self, groups: list[Lines]) -> list[int]:
+        """Lines that may be two run together. Looking at the whole block would take three times the scan's time."""
         joined = "\n".join(chain.from_iterable(group.texts for group in groups)).encode("latin-1")
         if not joined:
             return []

@@ -122,10 +122,12 @@ class LogStream:
         holes = after_holes(data)
         block = Block(data, self._calendar, state.time, holes)
         candidates = self.scanner.candidates(block, self.file.log.daemon)
-        if breaks := missing_breaks(block, candidates.doubtful, self._calendar):
+        matches, unmatched = find_matches(block, candidates)
+        doubtful = self.scanner.doubtful([unmatched, *(lines for _, _, lines in candidates.anchored)])
+        if breaks := missing_breaks(block, doubtful, self._calendar):
             block = Block(data, self._calendar, state.time, sorted({*holes, *breaks}))
-            candidates = self.scanner.candidates(block, self.file.log.daemon)
-        matches, errors = find_matches(block, candidates)
+            matches, unmatched = find_matches(block, self.scanner.candidates(block, self.file.log.daemon))
+        errors = Matches(unmatched.starts, {"text": unmatched.texts})
         writer = EventWriter(block, state.offset, state.line, state.above)
         batches = []
         spans = list(_spans(block))[::-1]

@@ -46,7 +46,7 @@ QUERY = Signature(
     "Query info: matched=",
     "Query info: matched=16; skipped=0; query_time=0.000234; send_time=1.000231; type=Machine; requirements={true}; "
     "locate=0; limit=0; from=TOOL; peer=<192.0.2.9:20665>; projection={Name}",
-    r"; query_time=(?P<search>\d+)\.\d+; send_time=(?P<send>\d+)\..*?; peer=<\[?(?P<peer>[^>\]?]{1,60})\]?:\d+[>?]",
+    r"; query_time=(?P<search>\d+)\.\d+; send_time=(?P<send>\d+)\..*; peer=<\[?(?P<peer>[^>\]?]{1,60})\]?:\d+[>?]",
     _COLLECTOR,
     routine=True,
 )

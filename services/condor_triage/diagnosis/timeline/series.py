@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from operator import attrgetter, sub
+from itertools import compress, count, pairwise, repeat
+from operator import attrgetter, ne, sub
 from typing import NamedTuple
 
 from condor_triage.diagnosis.timeline import baseline
@@ -86,9 +86,10 @@ class Series:
 
     def tally(self, name: str) -> Counter[str]:
         """Events by the value of a field."""
-        tally: Counter[str] = Counter()
-        for value, count in zip(self.column(name), self.counts, strict=True):
-            tally[value] += count
+        column = self.column(name)
+        tally = Counter(column)
+        for row in compress(count(), map(ne, self.counts, repeat(1))):  # most rows stand for one event
+            tally[column[row]] += self.counts[row] - 1
         return tally
 
     def row(self, index: int) -> Row:
@@ -118,8 +119,8 @@ class Series:
     def add(self, events: Events, path: str) -> None:
         if events.times:
             self._insert(events, [Line(path, item) for item in events.samples])
-            for hour, count in _by_hour(events):
-                self.hourly[hour] = self.hourly.get(hour, 0) + count
+            for hour, amount in _by_hour(events):
+                self.hourly[hour] = self.hourly.get(hour, 0) + amount
             baseline.forget_old_hours(self.hourly)
 
     def merge(self, other: "Series") -> None:
