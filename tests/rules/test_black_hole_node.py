@@ -66,3 +66,27 @@ def test_near_miss_failing_jobs_that_ran_on_one_node_only(story, jobs):
 def test_near_miss_a_node_is_vacated_just_after_it_filled(story, jobs):
     jobs.run(range(600, 640), BAD, ends="evicted", after=60)
     assert story.incidents() == []
+
+
+def test_fires_when_jobs_only_seem_to_succeed_there(story, jobs):
+    jobs.run(range(600, 800, 4), BAD, after=1)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits["node"]) == ("black_hole_node", BAD)
+    assert "50 jobs exited with status 0 as soon as they started" in incident.summary
+    assert (seconds(incident.started_at), seconds(incident.ended_at)) == (600, 796)
+
+
+def test_near_miss_one_users_short_jobs_have_a_node_to_themselves(story, jobs):
+    jobs.run(range(600, 800, 2), BAD, ["bob"], after=1)
+    assert story.incidents() == []
+
+
+def test_near_miss_many_jobs_of_a_cluster_are_short_wherever_they_run(story, jobs):
+    jobs.run(range(600, 800, 2), BAD, after=1)
+    jobs.run(range(600, 800, 10), GOOD, after=1)
+    assert story.incidents() == []
+
+
+def test_near_miss_the_last_jobs_of_a_cluster_find_nothing_left_to_do(story, jobs):
+    jobs.run(range(1490, 1700, 2), BAD, after=1)
+    assert story.incidents() == []

@@ -7,20 +7,11 @@ from statistics import median
 
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
+from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Row
 from condor_triage.logs.signature import Signature
 
-JOB_ENDED = Signature(
-    "shadow_saw_end",
-    " terminated: ",
-    "(1.3) (75): Job 1.3 terminated: exited with status 0",
-    r" terminated: ",
-    ("shadow",),
-    routine=True,
-    quoted=False,
-    with_job=True,
-)
 SHADOW_EXIT = Signature(
     "shadow_exit_exception",
     " exited with status 4",

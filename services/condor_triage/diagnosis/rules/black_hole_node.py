@@ -165,9 +165,10 @@ RUNBOOK = Runbook(
     meaning="One node fails, holds, refuses or evicts jobs within moments. As it is always free again, it is offered "
     "more, and can work through a whole queue.",
     signs="In ShadowLog, at least 8 runs on one node within an hour that end badly within five minutes, and that are "
-    "most of what it starts, while jobs of the same cluster or user run well on other nodes. SchedLog adds the users.",
+    "most of what it starts, while jobs of the same cluster or user run well on other nodes. SchedLog adds the users. "
+    "Or 20 jobs in five minutes that exit 0 at once there, while others of their clusters start elsewhere and run.",
     look_alikes="Jobs that fail on every node, or that can only run on one, are their owner's problem. A node that is "
-    "drained or lost evicts its jobs once and takes no more. A node whose jobs all exit 0 at once is not detected.",
+    "drained or lost evicts its jobs once and takes no more. Short jobs are short on every node.",
     advice=(
         Advice("On the node, read StartLog and the newest StarterLog.slot*: the starter says why each job ended."),
         Advice(

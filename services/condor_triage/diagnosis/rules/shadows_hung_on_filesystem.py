@@ -8,12 +8,13 @@ from condor_triage.diagnosis.evidence import duration, lines, measurement, plura
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import hung_shadows
 from condor_triage.diagnosis.joins.excerpts import needed
-from condor_triage.diagnosis.joins.hung_shadows import JOB_ENDED, SCAN, SHADOW_EXIT, TIMEOUT, Victim
+from condor_triage.diagnosis.joins.hung_shadows import SCAN, SHADOW_EXIT, TIMEOUT, Victim
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd.signs import SLOW_EVENT_LOG
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
+from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED
 from condor_triage.diagnosis.spans.episodes import episodes
 from condor_triage.diagnosis.timeline.log import Log

@@ -26,6 +26,16 @@ JOB_REFUSED = Signature(
     routine=True,
     with_job=True,
 )
+JOB_ENDED = Signature(
+    "shadow_saw_end",
+    " terminated: ",
+    "(1.3) (75): Job 1.3 terminated: exited with status 0",
+    "",
+    _SHADOW,
+    routine=True,
+    quoted=False,
+    with_job=True,
+)
 JOB_FAILED = tuple(
     Signature(
         "job_failed",

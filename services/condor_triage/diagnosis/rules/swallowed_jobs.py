@@ -1,0 +1,106 @@
+"""A black hole whose jobs seem to succeed: they end at once there, and take their time on the other nodes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import compress, count, repeat
+from operator import and_, sub
+
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, cluster_of
+from condor_triage.diagnosis.joins.job_runs import ENDINGS
+from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED, JOB_OFFERED
+from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.storms import BURST, QUIET
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
+from condor_triage.diagnosis.view import View
+
+KIND = "black_hole_node"
+MOSTLY = 0.9
+FEWEST_WITNESSES = 3
+
+
+def find(view: View) -> Iterator[Finding]:
+    limits = view.thresholds
+    for point in access_points(view):
+        starts, ends = point.events(JOB_OFFERED, view.since), point.events(JOB_ENDED, view.since)
+        ended = dict(zip(_runs(ends), ends.times, strict=True))
+        ended.pop(("", ""), None)  # under syslog, lines do not say whose they are
+        lengths = list(map(sub, map(ended.get, _runs(starts), repeat(END_OF_TIME)), starts.times))
+        instant = list(map(range(int(limits["instant_seconds"]) + 1).__contains__, lengths))
+        nodes = starts.column("node")
+        for node, jobs in sorted(Counter(compress(nodes, instant)).items()):
+            if jobs >= limits["count"]:
+                times = list(compress(starts.times, map(and_, instant, map(node.__eq__, nodes))))
+                swallowed = Series(times, [1] * len(times))
+                for episode in episodes(
+                    swallowed, count=limits["count"], within=BURST, through=point.shadow.through, quiet=QUIET
+                ):
+                    yield from _tried(view, point, node, episode, starts, lengths)
+
+
+def _runs(events: Series) -> Iterator[tuple[str, str]]:
+    return zip(events.column("job"), events.column("pid"), strict=True)
+
+
+def _tried(
+    view: View, point: AccessPoint, node: str, episode: Episode, starts: Series, lengths: list[int]
+) -> Iterator[Finding]:
+    """Only what starts elsewhere meanwhile is a witness: the last jobs of a cluster often find nothing left to do."""
+    limits, first = view.thresholds, starts.count_rows(0, episode.started - 1)
+    during = starts.between(episode.started, episode.last_seen)
+    here = list(map(node.__eq__, during.column("node")))
+    if episode.events.total() < MOSTLY * sum(here):
+        return
+    jobs = during.column("job")
+    clusters = Counter(map(cluster_of, compress(jobs, here)))
+    lost = {job for signature in ENDINGS for job in point.events(signature, episode.started).column("job")}
+    if sum(map(lost.__contains__, compress(jobs, here))) > sum(here) / 2:
+        return  # the jobs fail, which is another rule's case
+    long: list[tuple[int, str, str]] = []
+    brief = 0
+    for row, time, job, other in zip(count(first), during.times, jobs, during.column("node"), strict=False):
+        if other != node and cluster_of(job) in clusters and job not in lost:
+            brief += lengths[row] <= limits["instant_seconds"]
+            if min(lengths[row], point.shadow.through - time) >= limits["long_seconds"]:
+                long.append((time, other, cluster_of(job)))
+    proven = sum(clusters[cluster] for cluster in {cluster for _, _, cluster in long})
+    if len(long) < max(FEWEST_WITNESSES, MOSTLY * (len(long) + brief)) or proven < limits["count"]:
+        return
+    contrast = (
+        f"jobs of the same clusters run for {duration(limits['long_seconds'])} or more on "
+        f"{plural(len({other for _, other, _ in long}), 'other node')}"
+    )
+    total = plural(episode.events.total(), "job")
+    example = next(compress(jobs, here))
+    yield Finding(
+        kind=KIND,
+        host=node,
+        subject="startd",
+        started=episode.started,
+        detected=max(episode.detected, long[FEWEST_WITNESSES - 1][0] + int(limits["long_seconds"])),
+        last_seen=episode.last_seen,
+        ended=episode.ended,
+        severity="warning",
+        confidence="medium",
+        summary=f"On {node}, {total} exited with status 0 as soon as they started; {contrast}.",
+        culprits={"node": [node]},
+        evidence=[
+            measurement(node, episode.detected, f"{total} on {node} ended at once, such as job {example}"),
+            *lines(point.shadow, during.where("node", node.__eq__)),
+        ],
+        facts={"nodes": node},
+        advice=[f"These jobs count as completed: check the output of job {example}, and tell their owners."],
+    )
+
+
+RULE = Rule(
+    name="swallowed_jobs",
+    find=find,
+    triggers=(JOB_ENDED,),
+    consults=(JOB_OFFERED, *ENDINGS),
+    thresholds={"count": 20, "instant_seconds": 2, "long_seconds": 20},
+    lookback=BURST + QUIET,
+    every=60,
+)

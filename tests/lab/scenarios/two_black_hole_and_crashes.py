@@ -1,0 +1,28 @@
+"""Two unrelated faults at once."""
+
+import os
+import signal
+from pathlib import Path
+
+from machines import CENTRAL, boot, work
+
+TZ = "Europe/Lisbon"
+CONFIG = CENTRAL + "CREATE_CORE_FILES = false\n"
+
+
+def run(pool):
+    pool.note = "Every job on ep1, one of three nodes, died of SIGILL at once. Meanwhile the negotiator crashed thrice."
+    Path("/srv/wrapper").write_text('#!/bin/sh\n[ -e "/srv/broken.$(hostname)" ] && kill -ILL $$\nexec "$@"\n')
+    os.chmod("/srv/wrapper", 0o755)
+    for number in range(1, 4):
+        boot(pool, number, "USER_JOB_WRAPPER = /srv/wrapper")
+    work(pool, 60, 2)
+    with pool.fault("black_hole_node", node="ep1.example.org"):
+        Path("/srv/broken.ep1.example.org").touch()
+        work(pool, 45, 5)
+        with pool.fault("daemon_crash_loop", daemon="negotiator"):
+            for _ in range(3):
+                os.kill(pool.pid("negotiator"), signal.SIGBUS)
+                work(pool, 30, 5)
+        os.unlink("/srv/broken.ep1.example.org")
+    work(pool, 60, 1)
