@@ -20,7 +20,7 @@ WORTH_A_PROCESS = 24 << 20
 """Bytes of log."""
 MAX_WORKERS = 4
 """Even on two cores: logs cost unequal time per byte, and the kernel shares the cores out better than sizes can."""
-BUNDLES_AHEAD = 6
+BUNDLES_AHEAD = 24
 CHUNK = BLOCK_BYTES - MAX_LINE  # with the unfinished line before it, still one block
 LARGE_LOGS = 8
 """So many logs are read in whole chunks, and the others in eighths: what is scanned waits in memory for its turn."""

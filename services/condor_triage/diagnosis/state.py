@@ -1,11 +1,9 @@
 """The engine's whole state, and its stored form."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import zstandard
 from pydantic import AliasPath, Field, TypeAdapter
@@ -41,6 +39,14 @@ class State:
     last_poll: int | None = None
 
 
+class _Format(Model):
+    format: int
+
+
+class _Clock(Model):
+    now: int = Field(validation_alias=AliasPath("timeline", "now"))
+
+
 @cache
 def _adapter() -> TypeAdapter[State]:
     return TypeAdapter(State)
@@ -53,14 +59,10 @@ def dump(state: State) -> bytes:
 
 def load(data: bytes) -> State:
     with _damage_named():
-        stored: dict[str, Any] = json.loads(zstandard.decompress(data))
-        if stored["format"] > CHECKPOINT_FORMAT:
-            raise UserError(f"the engine checkpoint has format {stored['format']}; upgrade condor-triage to read it")
-        return _adapter().validate_python(stored)
-
-
-class _Clock(Model):
-    now: int = Field(validation_alias=AliasPath("timeline", "now"))
+        stored = zstandard.decompress(data)
+        if (version := _Format.model_validate_json(stored).format) > CHECKPOINT_FORMAT:
+            raise UserError(f"the engine checkpoint has format {version}; upgrade condor-triage to read it")
+        return _adapter().validate_json(stored)
 
 
 def time_of(data: bytes) -> int:
@@ -73,5 +75,5 @@ def time_of(data: bytes) -> int:
 def _damage_named() -> Iterator[None]:
     try:
         yield
-    except (zstandard.ZstdError, ValueError, KeyError, TypeError) as error:
+    except (zstandard.ZstdError, ValueError) as error:
         raise UserError(f"the engine checkpoint is damaged ({type(error).__name__})") from error

@@ -109,10 +109,10 @@ class Block:
         times: list[int] = []
         last = previous
         # The calendar is slow. It is asked again only when more than the end of the stamp has changed.
-        opening, left, right, base, passed, limit = "", 0, 0, 0, 0, 0
+        opening, right, base, passed, limit, seconds_of = "", 0, 0, 0, 0, _ENDINGS.get
         for start in edges[:-1]:
-            seconds = _ENDINGS.get(text[start + left : start + right], -1)
-            if passed <= seconds < limit and text[start : start + left] == opening:
+            head = text[start : start + right]
+            if passed <= (seconds := seconds_of(head.removeprefix(opening), -1)) < limit:
                 time, passed = base + seconds, seconds
             elif stamp := calendar.read(line := text[start : text.find("\n", start) + 1], last):
                 if stamp.width > width:
@@ -143,9 +143,10 @@ class Block:
 def _pieces(width: int) -> re.Pattern[str]:
     """A line, and those after it that agree with it in their first `width` characters or have no stamp.
 
-    This is what keeps Python from seeing each line. The repeat is bounded because each takes memory.
+    This is what keeps Python from seeing each line. The last repeat is bounded because each takes memory.
     """
-    return re.compile(rf"(.{{{width}}})?.*+\n(?:\1.*+\n|(?!{MAY_BE_STAMP}).*+\n){{0,2000}}", re.ASCII)
+    agreeing, usual_stamp = r".*+\n(?:\1.*+\n)*+", r".{11}:\d\d:\d\d"  # the second only for speed
+    return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?!{usual_stamp}|{MAY_BE_STAMP}){agreeing}){{0,2000}}", re.ASCII)
 
 
 def readable(text: str) -> str:

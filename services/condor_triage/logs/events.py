@@ -44,7 +44,7 @@ class EventWriter:
             return _tallied(Counter(times), samples)
         if not matches.routine and len(times) > 1:  # routine rows seldom repeat, so merging them would not pay
             return _merged(Counter(zip(times, *fields.values(), strict=True)), fields, samples)
-        return Events(times=times, counts=[1] * len(times), fields=fields, samples=samples)
+        return Events.model_construct(times=times, counts=[1] * len(times), fields=fields, samples=samples)
 
     def unmatched_errors(self, errors: Matches) -> tuple[Events, int]:
         """Also returns how many it left out."""

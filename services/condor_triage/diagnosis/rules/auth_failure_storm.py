@@ -30,7 +30,7 @@ SIGNS = alike(
         "PERMISSION DENIED to ",
         "PERMISSION DENIED to carol@example.org from host 192.0.2.9 for command 1112 (QMGMT_WRITE_CMD), access level "
         "WRITE: reason: WRITE authorization policy contains no matching ALLOW entry for this request",
-        rf"PERMISSION DENIED to (?P<user>.{{1,200}}?) from host {_PEER}(?:.{{0,200}}?access level (?P<level>\w+))?",
+        rf"PERMISSION DENIED to (?P<user>.{{1,200}}?) from host {_PEER}(?:.{{0,200}}access level (?P<level>\w+))?",
     ),
     Signature(
         TURNED_AWAY,

@@ -1,9 +1,9 @@
 """A black hole whose jobs seem to succeed: they end at once there, and take their time on the other nodes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import compress, count, repeat
-from operator import and_, sub
+from operator import sub
 
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
@@ -30,9 +30,11 @@ def find(view: View) -> Iterator[Finding]:
         lengths = list(map(sub, map(ended.get, _runs(starts), repeat(END_OF_TIME)), starts.times))
         instant = list(map(range(int(limits["instant_seconds"]) + 1).__contains__, lengths))
         nodes = starts.column("node")
-        for node, jobs in sorted(Counter(compress(nodes, instant)).items()):
-            if jobs >= limits["count"]:
-                times = list(compress(starts.times, map(and_, instant, map(node.__eq__, nodes))))
+        by_node: dict[str, list[int]] = defaultdict(list)
+        for node, time in compress(zip(nodes, starts.times, strict=True), instant):
+            by_node[node].append(time)
+        for node, times in sorted(by_node.items()):
+            if len(times) >= limits["count"]:
                 swallowed = Series(times, [1] * len(times))
                 for episode in episodes(
                     swallowed, count=limits["count"], within=BURST, through=point.shadow.through, quiet=QUIET

@@ -3,7 +3,7 @@
 from condor_triage.logs.signature import Signature
 
 _SHADOW, _SCHEDD = ("shadow",), ("schedd",)
-NODE_OF_SLOT = r"(?:[^ @<]{0,100}@){0,3}(?P<node>[^ @<]{1,255})"
+NODE_OF_SLOT = r"(?:[^ @<]{0,100}+@){0,3}(?P<node>[^ @<]{1,255}+)"
 """Glideins put further names between the slot's and the host's."""
 _JOB = r"(?P<job>\d+\.\d+)"
 
@@ -11,7 +11,7 @@ JOB_OFFERED = Signature(
     "job_offered",
     "Request to run on ",
     "Request to run on slot1_3@ep3.example.org <192.0.2.13:9618> was ACCEPTED",
-    rf"Request to run on {NODE_OF_SLOT} [^ ]* was [AR]",
+    rf"Request to run on {NODE_OF_SLOT} [^ ]*+ was [AR]",
     _SHADOW,
     routine=True,
     with_job=True,
