@@ -19,7 +19,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -61,21 +62,29 @@ class Run:
     """The highest sum over all its processes, with shared pages counted once."""
 
 
-def measure(command: list[str], stdin: Path | None = None, stdout: Path | None = None) -> Run:
+def measure(command: list[str], stdin: Path | None = None, stdout: Path | None = None, memory: bool = True) -> Run:
+    """Watching its `memory` takes some percent of the time from a command that uses every core."""
     with ExitStack() as stack:
         source = stack.enter_context(open(stdin or os.devnull, "rb"))
         sink = stack.enter_context(open(stdout or os.devnull, "wb"))
         before, started, peak = os.times(), time.perf_counter(), 0
         process = subprocess.Popen(command, stdin=source, stdout=sink)
-        while process.returncode is None:
+        while memory and process.returncode is None:
             peak = max(peak, _kibibytes(process.pid))
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.01 if time.perf_counter() < started + 1 else 0.1)
+        process.wait()
     seconds, after = time.perf_counter() - started, os.times()
     if process.returncode:
         sys.exit(f"{command[0]} ended with status {process.returncode}")
     cpu = after.children_user + after.children_system - before.children_user - before.children_system
     return Run(seconds, cpu, peak * 1024 / MB)
+
+
+def best_of(times: int, run: Callable[[bool], Run]) -> Run:
+    """`run` is told whether to watch the memory, which one more run does."""
+    fastest = min((run(False) for _ in range(times)), key=lambda each: each.seconds)
+    return replace(fastest, megabytes=run(True).megabytes)
 
 
 def _kibibytes(pid: int) -> int:
@@ -87,11 +96,11 @@ def _kibibytes(pid: int) -> int:
     return (int(own[1]) if own else 0) + sum(_kibibytes(int(child)) for child in children)
 
 
-def analyze(path: Path, lines: int | None = None) -> Run:
+def analyze(path: Path, lines: int | None = None, memory: bool = True) -> Run:
     """Checks that the run counts: every line was read, by every rule."""
     with tempfile.NamedTemporaryFile() as output:
         command = [sys.executable, "-m", "condor_triage", "analyze", str(path), "--timezone=UTC", "--format=json"]
-        run = measure(command, stdout=Path(output.name))
+        run = measure(command, stdout=Path(output.name), memory=memory)
         analysis = json.load(output)
     read = sum(file["lines"] for file in analysis["inputs"])
     if analysis["coverage"][0]["failed_rules"] or lines not in (None, read):
@@ -99,10 +108,13 @@ def analyze(path: Path, lines: int | None = None) -> Run:
     return run
 
 
-def lognormalizer(folder: Path, scratch: Path, *options: str) -> Run:
+def lognormalizer(folder: Path, scratch: Path, options: tuple[str, ...], memory: bool) -> Run:
     rulebase = scratch / "condor.rulebase"
     rulebase.write_text(RULEBASE)
-    runs = [measure(["lognormalizer", "-r", str(rulebase), *options], folder / name) for name in workload.LOGS]
+    runs = [
+        measure(["lognormalizer", "-r", str(rulebase), *options], folder / name, memory=memory)
+        for name in workload.LOGS
+    ]
     return Run(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs), runs[0].megabytes)
 
 
@@ -202,16 +214,14 @@ Row = tuple[str, str, str]
 
 
 def speed(size: int, scratch: Path) -> Iterator[Row]:
-    small = min((analyze(recordings.inputs("query_storm")) for _ in range(3)), key=lambda run: run.seconds)
+    small = best_of(3, partial(analyze, recordings.inputs("query_storm"), None))
     yield "a recording with its ads", "under 1 s", f"{small.seconds:.2f} s ({small.cpu_seconds:.2f} CPU s)"
     lines = healthy(scratch / "healthy", size)
-    ours = min((analyze(scratch / "healthy", lines) for _ in range(2)), key=lambda run: run.seconds)
+    ours = best_of(3, partial(analyze, scratch / "healthy", lines))
     yield f"analyze, {size // MB:,} MB", "", _described(ours, lines)
     # With -P it prints only the lines that it cannot parse, which is none.
     for title, options in (("JSON to /dev/null", ("-e", "json")), ("results discarded", ("-P",))):
-        peer = min(
-            (lognormalizer(scratch / "healthy", scratch, *options) for _ in range(2)), key=lambda run: run.seconds
-        )
+        peer = best_of(3, partial(lognormalizer, scratch / "healthy", scratch, options))
         yield f"lognormalizer, {title}", "", _described(peer, lines)
         yield "times its rate, by wall time", "2", f"{peer.seconds / ours.seconds:.2f}"
     shutil.rmtree(scratch / "healthy")

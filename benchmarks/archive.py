@@ -24,7 +24,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from benchmarks import workload
-from benchmarks.analyze import MB, Run, measure
+from benchmarks.analyze import MB, Run, best_of, measure
 from benchmarks.workload import HOST, ROUND_SECONDS, START
 from condor_triage.ads.reading import Polls, read_dump
 from condor_triage.archiver import checkpoints
@@ -53,8 +53,10 @@ WORKLOADS = 4
 _ENTRY = re.compile(rb"\d\d/\d\d/\d\d .*\n(?:(?!\d\d/\d\d/\d\d ).*\n)*")
 
 
-def triage(*arguments: object, output: Path | None = None) -> Run:
-    return measure([sys.executable, "-m", "condor_triage", *map(str, arguments), "--timezone=UTC"], stdout=output)
+def triage(*arguments: object, output: Path | None = None, memory: bool = True) -> Run:
+    return measure(
+        [sys.executable, "-m", "condor_triage", *map(str, arguments), "--timezone=UTC"], stdout=output, memory=memory
+    )
 
 
 def report(name: str, goal: str, result: str) -> None:
@@ -175,7 +177,9 @@ def day(scratch: Path, kept: Path | None) -> None:
     rest = size_of(folder / "originals") + size_of(folder / "v1/checkpoints") // (len(COPIES) + 1)
     report("compression of shipped logs: raw", "10x", f"{made['text'] / raw:.1f}x")
     report("  with observations, ads and checkpoints", "", f"{made['text'] / (raw + rest):.1f}x")
-    run = triage("replay", "--archive", folder, "--format=json", output=output)
+    run = best_of(
+        3, lambda memory: triage("replay", "--archive", folder, "--format=json", output=output, memory=memory)
+    )
     replayed = json.loads(output.read_text())
     if replayed["warnings"] or sum(log["lines"] for log in replayed["coverage"][0]["logs"]) != made["lines"]:
         sys.exit(f"the replay was not complete: {replayed['warnings']}")
@@ -189,7 +193,7 @@ def day(scratch: Path, kept: Path | None) -> None:
     for days in 3, 30, 365:
         longer = with_earlier_days(folder, Path(tempfile.mkdtemp(dir=scratch)), days)
         for command in "replay", "search":
-            runs = [triage(command, "--archive", longer, *hour) for _ in range(2)]
+            runs = [triage(command, "--archive", longer, *hour) for _ in range(4)]
             report(
                 f"{command} of one hour out of {days} days", "the same", told(min(runs, key=lambda run: run.seconds))
             )

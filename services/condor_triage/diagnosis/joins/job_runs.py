@@ -49,16 +49,15 @@ class Work:
         if not (news := self._ended_jobs(since)):
             return set()
         found, ended = set(), self._ended_jobs(since - self._short)
-        for starts in (self.point.events(signature, since - self._short) for signature in JOINS):
-            nodes, jobs = starts.column("node"), starts.column("job")
+        for starts in (self.point.log_of(signature)[signature] for signature in JOINS):
+            first = bisect_left(starts.times, since - self._short)
+            times, nodes, jobs = starts.times[first:], starts.column("node")[first:], starts.column("job")[first:]
             rows: dict[str, list[int]] = {node: [] for node in compress(nodes, map(news.__contains__, jobs))}
             for row in compress(count(), map(rows.__contains__, nodes)):
                 rows[nodes[row]].append(row)
             for node, own in rows.items():
                 ends = list(map(ended.get, map(jobs.__getitem__, own)))
-                if _on_a_losing_streak(ends, round(least)) and not _is_one_wave(
-                    ends, [starts.times[row] for row in own]
-                ):
+                if _on_a_losing_streak(ends, round(least)) and not _is_one_wave(ends, [times[row] for row in own]):
                     found.add(node)
         return found
 

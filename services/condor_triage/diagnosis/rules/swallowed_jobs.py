@@ -25,13 +25,12 @@ def find(view: View) -> Iterator[Finding]:
     limits = view.thresholds
     for point in access_points(view):
         starts, ends = point.events(JOB_OFFERED, view.since), point.events(JOB_ENDED, view.since)
-        ended = dict(zip(_runs(ends), ends.times, strict=True))
-        ended.pop(("", ""), None)  # under syslog, lines do not say whose they are
-        lengths = list(map(sub, map(ended.get, _runs(starts), repeat(END_OF_TIME)), starts.times))
-        instant = list(map(range(int(limits["instant_seconds"]) + 1).__contains__, lengths))
-        nodes = starts.column("node")
+        ended = dict(zip(ends.column("job"), ends.times, strict=True))
+        ended.pop("", None)  # under syslog, lines do not say whose they are
+        lengths = list(map(sub, map(ended.get, starts.column("job"), repeat(END_OF_TIME)), starts.times))
+        instant = map(set(range(int(limits["instant_seconds"]) + 1)).__contains__, lengths)  # a rerun's is negative
         by_node: dict[str, list[int]] = defaultdict(list)
-        for node, time in compress(zip(nodes, starts.times, strict=True), instant):
+        for node, time in compress(zip(starts.column("node"), starts.times, strict=True), instant):
             by_node[node].append(time)
         for node, times in sorted(by_node.items()):
             if len(times) >= limits["count"]:
@@ -40,10 +39,6 @@ def find(view: View) -> Iterator[Finding]:
                     swallowed, count=limits["count"], within=BURST, through=point.shadow.through, quiet=QUIET
                 ):
                     yield from _tried(view, point, node, episode, starts, lengths)
-
-
-def _runs(events: Series) -> Iterator[tuple[str, str]]:
-    return zip(events.column("job"), events.column("pid"), strict=True)
 
 
 def _tried(
