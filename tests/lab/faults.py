@@ -33,6 +33,14 @@ def slow_down_fsync(pool, milliseconds, seconds):
     os.killpg(delay.pid, signal.SIGTERM)
 
 
+def job_wrapper(when_broken):
+    """Gives the setting for a wrapper that runs this command instead of the job while /srv/broken.HOST exists."""
+    wrapper = Path("/srv/wrapper")
+    wrapper.write_text(f'#!/bin/sh\n[ -e "/srv/broken.$(hostname)" ] && {when_broken}\nexec "$@"\n')
+    wrapper.chmod(0o755)
+    return f"USER_JOB_WRAPPER = {wrapper}"
+
+
 def leak_connections(seconds):
     """Two a second to the pool's port, all closed at the end."""
     with contextlib.ExitStack() as leaked:

@@ -88,20 +88,22 @@ def test_an_idle_receiver_is_not_ready_while_the_bus_is_away(receiver, bus, monk
 def test_every_acknowledged_line_outlives_a_kill(tmp_path):
     port, state = free_port(), tmp_path / "state"
     arguments = ["receive", "--listen", f"127.0.0.1:{port}", "--state", state]
-    lines, acknowledged = [f"01/02/27 06:16:55 line {number}" for number in range(10**4)], 0
+    line, acknowledged = "01/02/27 06:16:55 line {}".format, 0
     with Service(tmp_path / "receive.log", *arguments, env={"CONDOR_TRIAGE_RECEIVER_SHARED_KEY": KEY}) as receive:
         for life in range(1, 4):
             until(lambda life=life: receive.said("listening") == life)
             with Agent(port) as agent, contextlib.suppress(ConnectionError):
+                assert agent.send(chunk(line(acknowledged))) == ACK  # however slow the machine
+                acknowledged += 1
                 threading.Timer(0.1 * life, receive.kill).start()
-                while agent.send(chunk(lines[acknowledged])) == ACK:
+                while agent.send(chunk(line(acknowledged))) == ACK:
                     acknowledged += 1
             receive.kill()
             receive.start()
     with contextlib.closing(open_bus(Settings(state=state, min_free=0))) as bus:
         stored = {RawLines.model_validate_json(record.value).text.strip() for record in read_all(bus, Topic.RAW)}
     assert acknowledged
-    assert stored >= set(lines[:acknowledged])
+    assert stored >= set(map(line, range(acknowledged)))
 
 
 def test_without_the_key_nothing_is_taken(receiver, bus, caplog, monkeypatch):

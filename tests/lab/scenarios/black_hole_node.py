@@ -2,6 +2,7 @@ import os
 import time
 from pathlib import Path
 
+from faults import job_wrapper
 from machines import CENTRAL, boot
 
 HOST = "ap1.example.org"
@@ -13,10 +14,9 @@ def run(pool):
         "Of four execute nodes, ep3 lost the software its job wrapper needs, so every job there exited 127 at "
         "once and it swallowed most of the queue. Execute nodes' own logs are not recorded."
     )
-    Path("/srv/wrapper").write_text('#!/bin/sh\n[ -e "/srv/broken.$(hostname)" ] && exit 127\nexec "$@"\n')
-    os.chmod("/srv/wrapper", 0o755)
+    wrapper = job_wrapper("exit 127")
     for n in range(1, 5):
-        boot(pool, n, "USER_JOB_WRAPPER = /srv/wrapper")
+        boot(pool, n, wrapper)
     pool.background_jobs()
 
     def work(rounds, count):

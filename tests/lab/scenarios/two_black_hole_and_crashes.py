@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+from faults import job_wrapper
 from machines import CENTRAL, boot, work
 
 TZ = "Europe/Lisbon"
@@ -12,10 +13,9 @@ CONFIG = CENTRAL + "CREATE_CORE_FILES = false\n"
 
 def run(pool):
     pool.note = "Every job on ep1, one of three nodes, died of SIGILL at once. Meanwhile the negotiator crashed thrice."
-    Path("/srv/wrapper").write_text('#!/bin/sh\n[ -e "/srv/broken.$(hostname)" ] && kill -ILL $$\nexec "$@"\n')
-    os.chmod("/srv/wrapper", 0o755)
+    wrapper = job_wrapper("kill -ILL $$")
     for number in range(1, 4):
-        boot(pool, number, "USER_JOB_WRAPPER = /srv/wrapper")
+        boot(pool, number, wrapper)
     work(pool, 60, 2)
     with pool.fault("black_hole_node", node="ep1.example.org"):
         Path("/srv/broken.ep1.example.org").touch()
