@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import accumulate, count, pairwise, product, repeat
-from operator import add
+from typing import NamedTuple
 
 from condor_triage.logs.redaction import redact
 from condor_triage.logs.stamps import MAY_BE_STAMP, Calendar
@@ -18,6 +18,14 @@ QUARTER_HOUR = 900
 _DIGITS = [f"{number:02}" for number in range(100)]
 # The end of a stamp, as seconds: "07" of an epoch time, or "16:55".
 _ENDINGS = dict(zip(_DIGITS, count())) | dict(zip(map(":".join, product(_DIGITS[:60], repeat=2)), count()))
+
+
+class Lines(NamedTuple):
+    """Lines of a block, in order, with their redacted text."""
+
+    starts: list[int]
+    texts: list[str]
+    longest: int
 
 
 class Block:
@@ -41,6 +49,8 @@ class Block:
         """How many lines lie before each of those positions."""
         self.run_times: list[int] = []
         self.stamped = False
+        self.all_clocks = True
+        """No stamp is an epoch time, or otherwise without colons."""
         self._with_secrets: list[int] = []
         self._redacted: dict[int, str] = {}
         width = USUAL_WIDTH
@@ -49,8 +59,8 @@ class Block:
 
     def lines_at(self, positions: list[int]) -> list[int]:
         """The lines, once each, that hold these ascending positions."""
-        breaks = list(map(self.text.rfind, repeat("\n"), [0, *positions], positions))
-        return [breaks[0] + 1, *filter(None, map(add, breaks[1:], repeat(1)))]
+        first, *others = map(self.text.rfind, repeat("\n"), [0, *positions], positions)
+        return [first + 1, *[position + 1 for position in others if position >= 0]]
 
     def line_before(self, position: int) -> int:
         return self.text.rfind("\n", 0, max(position - 1, 0)) + 1
@@ -73,17 +83,26 @@ class Block:
             start = self.line_after(line)
         return "".join([*pieces, self.text[start:end]])
 
-    def texts(self, lines: list[int]) -> list[str]:
-        texts = list(map(self.text.__getitem__, map(slice, lines, map(self.text.find, repeat("\n"), lines))))
+    def lines(self, starts: list[int]) -> Lines:
+        text = self.text
+        texts = [text[start : text.find("\n", start)] for start in starts]
         if self._redacted:
-            texts = list(map(self._redacted.get, lines, texts))
-        return texts if max(map(len, texts), default=0) <= MAX_LINE else [text[:MAX_LINE] for text in texts]
+            texts = list(map(self._redacted.get, starts, texts))
+        longest = max(map(len, texts), default=0)
+        return Lines(starts, texts if longest <= MAX_LINE else [text[:MAX_LINE] for text in texts], longest)
 
     def text_of(self, line: int) -> str:
         return self._redacted.get(line) or self.text[line : self.text.find("\n", line)]
 
     def times_of(self, lines: Iterable[int]) -> list[int]:
-        return list(map(self.run_times.__getitem__, map(bisect_right, repeat(self.run_starts[1:]), lines)))
+        """`lines` ascend."""
+        starts, run_times, times, end, time = self.run_starts, self.run_times, [], 0, 0
+        for line in lines:
+            if line >= end:
+                following = bisect_right(starts, line)
+                end, time = starts[following], run_times[following - 1]
+            times.append(time)
+        return times
 
     def run_of(self, position: int) -> int:
         return bisect_right(self.run_starts, position) - 1
@@ -118,7 +137,9 @@ class Block:
                 if stamp.width > width:
                     return stamp.width
                 time, right = stamp.time, stamp.seconds_at + 2
-                left = right - 5 if line[right - 3] == line[right - 6] == ":" else right - 2
+                is_clock = line[right - 3] == line[right - 6] == ":"
+                self.all_clocks &= is_clock
+                left = right - 5 if is_clock else right - 2
                 opening, passed = line[:left], _ENDINGS.get(line[left:right], 0)
                 base, limit = time - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == right)
             else:

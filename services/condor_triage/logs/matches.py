@@ -5,16 +5,16 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 from itertools import compress, repeat
 
-from condor_triage.logs.block import Block, readable
-from condor_triage.logs.scanner import Candidates, Lines
+from condor_triage.logs.block import Block, Lines, readable
+from condor_triage.logs.scanner import Candidates
 from condor_triage.logs.signature import Signature
 
 MAX_FIELD = 500
 
 _SHADOW_PREFIX = re.compile(
-    r"[^(\n]*+\((?:|(?:[a-zD][^(\n]*+\(){1,6})(?:([0-9]++\.[0-9]++)|\?\.\?)\) \(([0-9]++).*+\n|.*+\n"
+    r"[^(]*+\((?:|(?:[a-zD][^(]*+\(){1,6})(?:(?P<job>[0-9]++\.[0-9]++)|\?\.\?)\) \((?P<pid>[0-9]++)|"
 )
-"""Matches each line once."""
+"""Matches every line, if only with nothing."""
 
 
 @dataclass
@@ -55,11 +55,11 @@ def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matche
             found[name] = found[name].united(matches) if name in found else matches
     if errors := candidates.errors:
         errors = sorted(set(errors).difference(*(item.lines for item in found.values())))
-    return found, Lines(errors, block.texts(errors))
+    return found, block.lines(errors)
 
 
 def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, plain: bool) -> Matches:
-    starts, texts = lines
+    starts, texts = lines.starts, lines.texts
     if not plain:
         texts = list(map(readable, map(str.rstrip, texts, repeat("\r"))))
     fields: dict[str, list[str]] = {}
@@ -67,12 +67,13 @@ def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, 
         results = list(map(pattern.search, texts))
         if not all(results):
             starts, texts = list(compress(starts, results)), list(compress(texts, results))
-        if starts and pattern.groupindex:
-            columns = list(zip(*map(re.Match.groups, filter(None, results), repeat("")), strict=True))
-            fields = {name: list(columns[number - 1]) for name, number in pattern.groupindex.items()}
-            if not signature.routine or max(map(len, texts)) > MAX_FIELD:
-                fields = {name: [value[:MAX_FIELD].rstrip() for value in column] for name, column in fields.items()}
-    if signature.with_job and starts:
-        jobs, pids = zip(*_SHADOW_PREFIX.findall("\n".join(texts) + "\n"), strict=True)
-        fields = {"job": list(jobs), "pid": list(pids)} | fields
+        fields = _columns(pattern, results)
+        if fields and (not signature.routine or lines.longest > MAX_FIELD):
+            fields = {name: [value[:MAX_FIELD].rstrip() for value in column] for name, column in fields.items()}
+    if signature.with_job:
+        fields = _columns(_SHADOW_PREFIX, list(map(_SHADOW_PREFIX.match, texts))) | fields
     return Matches(starts, fields, signature.routine, signature.quoted)
+
+
+def _columns(pattern: re.Pattern[str], results: list[re.Match[str] | None]) -> dict[str, list[str]]:
+    return {name: [match[group] or "" for match in results if match] for name, group in pattern.groupindex.items()}

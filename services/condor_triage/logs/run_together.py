@@ -5,8 +5,9 @@ import re
 from condor_triage.logs.block import MAX_LINE, Block
 from condor_triage.logs.stamps import Calendar, match_stamp
 
-SECOND_STAMP = r"[^\n]{24}:\d\d:\d\d[ .]|[^\n]{11}1\d{9}[ .]"
-"""Is in every line that `missing_breaks` would split."""
+SECOND_CLOCK = r"[^\n]{24}:\d\d:\d\d[ .]"
+SECOND_STAMP = rf"{SECOND_CLOCK}|[^\n]{{11}}1\d{{9}}[ .]"
+"""Is in every line that `missing_breaks` would split. Without epoch times, the first finds them twice as fast."""
 MAX_PAUSE = 60
 
 _END_OF_HOLE = re.compile(rb"\0(?=[\w ,/.-]{3,30}+:\d\d:\d\d|\d{10})")

@@ -5,25 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
-from typing import NamedTuple
 
 import hyperscan
 
 from condor_triage.logs import redaction, templates
-from condor_triage.logs.block import Block
-from condor_triage.logs.run_together import SECOND_STAMP
+from condor_triage.logs.block import Block, Lines
+from condor_triage.logs.run_together import SECOND_CLOCK, SECOND_STAMP
 from condor_triage.logs.signature import Signature
 
 _SECRET, _ERROR, _FIRST_ANCHOR = range(3)
-
-
-class Lines(NamedTuple):
-    """Lines of a block, in order, with their redacted text."""
-
-    starts: list[int]
-    texts: list[str]
 
 
 @dataclass
@@ -39,6 +31,7 @@ class Scanner:
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self.signatures = tuple(dict.fromkeys(signatures))
         self._matchers: dict[str, _Matcher] = {}
+        self._second_stamps = cache(_compiled)
 
     @cached_property
     def version(self) -> str:
@@ -55,7 +48,7 @@ class Scanner:
         starts = {number: block.lines_at(ends) for number, ends in _scan(matcher.database, block.data).items()}
         block.redact(starts.pop(_SECRET, []))
         errors = starts.pop(_ERROR, [])
-        lines = {number: Lines(found, block.texts(found)) for number, found in starts.items()}
+        lines = {number: block.lines(found) for number, found in starts.items()}
         anchored = [
             (signature, matcher.pattern_of(signature), lines[number])
             for number, signature in matcher.numbered
@@ -63,23 +56,18 @@ class Scanner:
         ]
         return Candidates(anchored, errors)
 
-    def doubtful(self, groups: list[Lines]) -> list[int]:
+    def doubtful(self, block: Block, groups: list[Lines]) -> list[int]:
         """Lines that may be two run together. Looking at the whole block would take three times the scan's time."""
-        joined = "\n".join(chain.from_iterable(group.texts for group in groups)).encode("latin-1")
+        joined = "\n".join("\n".join(group.texts) for group in groups if group.texts).encode("latin-1")
         if not joined:
             return []
-        starts = list(chain.from_iterable(group.starts for group in groups))
+        ends = _scan(self._second_stamps(SECOND_CLOCK if block.all_clocks else SECOND_STAMP), joined).get(0, [])
+        starts = list(chain.from_iterable(group.starts for group in groups)) if ends else []
         found, row, counted = set(), 0, 0
-        for end in _scan(self._second_stamps, joined).get(0, []):
+        for end in ends:
             row, counted = row + joined.count(b"\n", counted, end), end
             found.add(starts[row])
         return sorted(found)
-
-    @cached_property
-    def _second_stamps(self) -> hyperscan.Database:
-        database = hyperscan.Database()
-        database.compile(expressions=[SECOND_STAMP.encode()], ids=[0], flags=[0])
-        return database
 
 
 class _Matcher:
@@ -103,6 +91,12 @@ class _Matcher:
         if signature.pattern not in self._patterns:
             self._patterns[signature.pattern] = re.compile(signature.pattern)
         return self._patterns[signature.pattern]
+
+
+def _compiled(expression: str) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(expressions=[expression.encode()], ids=[0], flags=[0])
+    return database
 
 
 def _scan(database: hyperscan.Database, data: bytes) -> dict[int, list[int]]:

@@ -6,7 +6,7 @@ from datetime import tzinfo
 
 from pydantic import Field
 
-from condor_triage.logs.block import Block, readable
+from condor_triage.logs.block import MAX_LINE, Block, readable
 from condor_triage.logs.events import STEP_BACK, EventWriter
 from condor_triage.logs.matches import Matches, find_matches
 from condor_triage.logs.run_together import after_holes, missing_breaks
@@ -91,12 +91,13 @@ class LogStream:
 
         A live reader gives `now`, which becomes each batch's `at`. Otherwise that is the time of its first line.
         """
-        data = self.unfinished + data
+        whole = data.rfind(b"\n", -MAX_LINE) + 1 or len(data)
+        data, rest = self.unfinished + memoryview(data)[:whole], data[whole:]  # one block needs no second copy
         batches, start = [], 0
         while end := data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or _forced_end(data, start):
             batches += self._read(data[start:end], now)
             start = end
-        self.unfinished = data[start:]
+        self.unfinished = data[start:] + rest
         return batches
 
     def finish(self, now: int | None = None) -> list[LogBatch]:
@@ -123,7 +124,7 @@ class LogStream:
         block = Block(data, self._calendar, state.time, holes)
         candidates = self.scanner.candidates(block, self.file.log.daemon)
         matches, unmatched = find_matches(block, candidates)
-        doubtful = self.scanner.doubtful([unmatched, *(lines for _, _, lines in candidates.anchored)])
+        doubtful = self.scanner.doubtful(block, [unmatched, *(lines for _, _, lines in candidates.anchored)])
         if breaks := missing_breaks(block, doubtful, self._calendar):
             block = Block(data, self._calendar, state.time, sorted({*holes, *breaks}))
             matches, unmatched = find_matches(block, self.scanner.candidates(block, self.file.log.daemon))

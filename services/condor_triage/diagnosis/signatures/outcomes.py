@@ -3,7 +3,7 @@
 from condor_triage.logs.signature import Signature
 
 _SHADOW, _SCHEDD = ("shadow",), ("schedd",)
-NODE_OF_SLOT = r"(?:[^ @<]{0,100}+@){0,3}(?P<node>[^ @<]{1,255}+)"
+NODE_OF_SLOT = r"(?:[^ ]{0,300}@)?+(?P<node>[^ @<]{1,255}+)"
 """Glideins put further names between the slot's and the host's."""
 _JOB = r"(?P<job>\d+\.\d+)"
 
