@@ -1,7 +1,9 @@
 """Finds the command. Each is a module of this package with a click command named `command`."""
 
+import gc
 import importlib
 import logging
+from functools import cache
 
 import click
 from click.shell_completion import CompletionItem
@@ -46,6 +48,18 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
+@cache
+def _loaded(name: str) -> click.Command:
+    """Imports leave next to no garbage, and searching what they made for it takes a tenth of a short run."""
+    gc.disable()
+    try:
+        command: click.Command = importlib.import_module(f"{__package__}.{name.replace('-', '_')}").command
+    finally:
+        gc.enable()
+    gc.freeze()
+    return command
+
+
 class LazyCommands(click.Group):
     """Its `commands` are only names and summaries, for completion and for hints at a misspelt one."""
 
@@ -53,12 +67,11 @@ class LazyCommands(click.Group):
         if cmd_name not in self.commands:
             return None
         try:
-            command: click.Command = importlib.import_module(f"{__package__}.{cmd_name.replace('-', '_')}").command
+            return _loaded(cmd_name)
         except ModuleNotFoundError:
             if not ctx.resilient_parsing:
                 raise
             return self.commands[cmd_name]  # the shell is completing, and has no place for an error
-        return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         fitting = [command for name, command in self.commands.items() if name.startswith(incomplete)]
