@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.site import tapes
-from benchmarks.site.services import MIB, Measured, Witness
+from benchmarks.site.services import Measured, Witness
 from benchmarks.site.traffic import RECORDED, SILENCE, SUDDEN, Fault, Injected, Traffic
 from condor_triage.bus.kafka.bus import KafkaBus
 from condor_triage.bus.results import current_coverage
@@ -182,7 +182,7 @@ class Site:
         return rows
 
     def memory_per_pool(self, idle: float) -> list[Row]:
-        each = (self.total()["process_resident_memory_bytes"] / MIB - 3 * idle) / len(self.traffic.pools)
+        each = sum(correlator.megabytes() - idle for correlator in self.correlators) / len(self.traffic.pools)
         return [("memory per pool", "", f"{each:.1f} MiB, plus {idle:.0f} MiB a correlator", True)]
 
     def verdict(self) -> list[Row]:

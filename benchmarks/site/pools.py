@@ -50,7 +50,7 @@ class Host:
         self.lines = 0
         self.due = start + pool.chance.randrange(HEARTBEAT_EVERY)
         self.last_sent: list[Observed] = []
-        self._pool, self._written, self._probed = pool, start, 0
+        self._pool, self._written, self._probe_due = pool, start, self.due
         self._raw: list[Observed] = []
         self._common = {"pool": pool.name, "source": f"shipper@{self.name}", "host": self.name}
         self._daemons = ROLES[role]
@@ -74,9 +74,9 @@ class Host:
                 records += stream.feed(text.encode(), now)
         logs = list(map(of_daemon, self._daemons.values()))
         records.append(Heartbeat(**self._common, at=now, logs=logs, through=now - 1, interval=HEARTBEAT_EVERY))
-        if now - self._probed >= QUIET_EVERY:
-            records.append(ProbeSample(**self._common, at=now, daemons=sorted(self._daemons.values())))
-            self._probed = now
+        while self._probe_due <= now:  # also in the long steps of the past, so that the engines start out full
+            records.append(ProbeSample(**self._common, at=self._probe_due, daemons=sorted(self._daemons.values())))
+            self._probe_due += QUIET_EVERY
         self.last_sent, self._raw[:] = records + self._raw, []
         self._written, self.due = now, now + HEARTBEAT_EVERY - (now - self.due) % HEARTBEAT_EVERY
         return self.last_sent

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import threading
 import time
 from collections import Counter, defaultdict
@@ -15,8 +16,6 @@ from condor_triage.bus.interface import Bus, BusError, Topic
 from condor_triage.messages.incident import Incident
 from tests.support.ports import free_port
 from tests.support.processes import Service
-
-MIB = 2**20
 
 
 class Measured(Service):
@@ -37,7 +36,10 @@ class Measured(Service):
         return sums
 
     def megabytes(self) -> float:
-        return self.metrics()["process_resident_memory_bytes"] / MIB
+        """Without the pages of libraries, which the kernel takes back when idle: that would hide growth."""
+        assert self.process.poll() is None, f"{self.name} has exited"
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s+(\d+)", status))) / 1024
 
 
 class Witness:
