@@ -7,6 +7,7 @@ from tests.support.daemon_lives import (
     negotiate,
     span,
 )
+from tests.support.jobs import NODES, Jobs
 from tests.support.story import HOST, START, seconds
 
 BUSY = ("SchedLog", "StartLog")
@@ -81,3 +82,16 @@ def test_near_miss_a_collector_whose_clock_is_always_ahead_of_sparse_polls(story
         story.ad(at, "Collector", LastHeardFrom=START + at + 100)
     story.poll(*range(0, 6000, 300))
     assert story.incidents() == []
+
+
+@pytest.mark.parametrize(
+    ("log", "expected"), [("StartLog", ["clock_jump", "execute_nodes_lost"]), ("SchedLog", ["clock_jump"])]
+)
+def test_an_execute_nodes_clock_does_not_explain_the_loss_of_other_nodes(story, log, expected):
+    jumped = "The system clock jumped 1300 seconds unexpectedly.  Restarting all daemons"
+    story.line(1400, "MasterLog", jumped, host="other.example.org")
+    story.line(1400, log, "all is well", host="other.example.org")
+    jobs = Jobs(story)
+    jobs.run([0] * 3, NODES[3:])
+    jobs.run([0] * 6, NODES[:3], ends="cut off", after=1400)
+    assert sorted(kinds(story.alarms())) == expected

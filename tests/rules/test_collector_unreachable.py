@@ -1,3 +1,5 @@
+import pytest
+
 from condor_triage.messages.snapshot import Snapshot
 from tests.support.daemon_lives import (
     abort_cycles,
@@ -12,6 +14,7 @@ from tests.support.engine_runs import final, revisions
 from tests.support.story import HOST, START
 
 FAILED = "Failed to start non-blocking update to <192.0.2.20:9618>."
+NEGOTIATED = "Finished negotiating for alice in local pool: 0 matched, 1 rejected"
 
 
 def test_fires_on_aborted_cycles_and_closes_at_the_next_whole_one(story):
@@ -119,3 +122,16 @@ def test_fires_on_a_lost_spare_as_a_warning():
     [incident] = final(revisions(polls))
     assert (incident.kind, incident.severity, incident.host) == ("collector_unreachable", "warning", "cm2")
     assert "without a spare" in incident.summary
+
+
+def test_near_miss_a_dead_flocking_target_while_the_schedds_own_negotiator_calls(story):
+    story.every(30, 0, 600, "SchedLog", FAILED)
+    story.every(60, 20, 600, "SchedLog", NEGOTIATED)
+    assert story.alarms() == []
+
+
+@pytest.mark.parametrize("pool", ["local pool", "pool cm.elsewhere.example.org"])
+def test_fires_although_the_last_cycle_goes_on_or_another_pool_negotiates(story, pool):
+    story.every(30, 0, 1200, "SchedLog", FAILED)
+    story.every(60, 20, 200 if pool == "local pool" else 1200, "SchedLog", NEGOTIATED.replace("local pool", pool))
+    assert kinds(story.alarms()) == ["collector_unreachable"]

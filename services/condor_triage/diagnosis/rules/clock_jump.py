@@ -14,12 +14,13 @@ from condor_triage.diagnosis.signatures.daemons import STARTING_UP
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spans.spells import QUIET, read_through
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 KIND = "clock_jump"
 NEAR = 330
+SERVERS_ADS = ("Collector", "Negotiator", "Scheduler")
 NOTED, INFERRED, SEEN, REPORTED = range(4)
 
 
@@ -152,8 +153,17 @@ def _jump(view: View, group: list[Step]) -> Finding:
         culprits={"node": [host]},
         evidence=[item for step in sorted(group, key=lambda step: -step.proof) for item in step.evidence],
         alternatives=["daemon_hung"] if proof == INFERRED and not back else [],
-        facts={"readings": " ".join(map(str, readings[:20] + readings[20:][-20:]))},
+        facts={
+            "readings": " ".join(map(str, readings[:20] + readings[20:][-20:])),
+            "role": "execute" if _only_executes(view, host) else "",
+        },
     )
+
+
+def _only_executes(view: View, host: str) -> bool:
+    daemons = {log.daemon for log in view.logs(host=host)}
+    serves = daemons & {"collector", "negotiator", "schedd"} or any(view.ads(kind, host) for kind in SERVERS_ADS)
+    return bool(daemons & {"startd", "starter"}) and not serves
 
 
 def _at_the_step(jump: Finding, effect: Finding) -> bool:
@@ -161,6 +171,13 @@ def _at_the_step(jump: Finding, effect: Finding) -> bool:
     readings = map(int, jump.facts.get("readings", str(jump.started)).split())
     moments = (effect.started, effect.detected)
     return jump.severity != "info" and any(abs(moment - reading) <= NEAR for reading in readings for moment in moments)
+
+
+def _felt_by_the_pool(jump: Finding, effect: Finding) -> bool:
+    """An execute node's clock upsets nothing else. Clocks that step together have one cause, wherever they are."""
+    reaches = jump.facts.get("role") != "execute" or effect.kind == KIND
+    concerned = effect.culprits.get("node") or [effect.host]
+    return _at_the_step(jump, effect) and (reaches or all(node and same_host(node, jump.host) for node in concerned))
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -220,13 +237,13 @@ RULE = Rule(
     runbooks=(RUNBOOK,),
     triggers=(JUMP, STEPPED_BACK, "cycle_started", "Scheduler", "Collector"),
     consults=(STARTING_UP,),
-    attributes={"Collector": (), "Negotiator": (), "Scheduler": ()},
+    attributes=dict.fromkeys(SERVERS_ADS, ()),
     thresholds={"seconds_back": 20, "seconds_forward": 120},
     lookback=1800,
     every=60,
     consequences=(
         *(Consequence(KIND, effect, "host", 3900, 600, _at_the_step) for effect in EFFECTS_ON_HOST),
-        *(Consequence(KIND, effect, "pool", NEAR, 600, _at_the_step) for effect in EFFECTS_ON_POOL),
+        *(Consequence(KIND, effect, "pool", NEAR, 600, _felt_by_the_pool) for effect in EFFECTS_ON_POOL),
     ),
     blind_spots=blind_spots,
 )

@@ -52,6 +52,14 @@ NO_NEGOTIATOR = Signature(
     daemons=("schedd",),
     routine=True,
 )
+NEGOTIATED = Signature(
+    "negotiated_locally",
+    " in local pool: ",
+    "Finished negotiating for alice in local pool: 0 matched, 1 rejected",
+    daemons=("schedd",),
+    routine=True,
+    quoted=False,
+)
 CONNECT_FAILED = Signature(
     "schedd_connect_failed",
     "attempt to connect to <",
@@ -199,15 +207,17 @@ def _sender(host: str, logs: list[Log], spell: Episode, answers: Series) -> Test
 
 
 def _of_another_pool(view: View, logs: list[Log], spell: Episode) -> bool:
-    """Only a schedd sends to other pools. A master without complaints, or new matches, show that its own answers."""
+    """Only a schedd sends to other pools. Negotiation, new matches or a content master show that its own answers."""
     complaining = [log for log in logs if _failures(log, spell.started, spell.last_seen)]
-    return (
-        spell.last_seen - spell.started > 2 * UPDATE_GAP
-        and all(log.daemon == "schedd" for log in complaining)
-        and (
-            view.beside(complaining[0], "master") is not None
-            or bool(complaining[0][SHADOW_STARTED].count(spell.started + CLAIMS_LAST, spell.last_seen - UPDATE_GAP))
-        )
+    if {log.daemon for log in complaining} != {"schedd"}:
+        return False
+    schedd = complaining[0]
+    # A cycle that began before an outage may go on for minutes, so early negotiation counts only while it is recent.
+    telling = min(max(spell.started + SLACK, spell.last_seen - UPDATE_GAP), spell.started + CLAIMS_LAST)
+    return bool(
+        schedd[NEGOTIATED].count(telling, spell.last_seen - 1)
+        or schedd[SHADOW_STARTED].count(spell.started + CLAIMS_LAST, spell.last_seen - UPDATE_GAP)
+        or (spell.last_seen - spell.started > 2 * UPDATE_GAP and view.beside(schedd, "master"))
     )
 
 
@@ -395,7 +405,7 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, READ_TIMEOUT, NO_NEGOTIATOR, *PORT_TARGET_FAILED, FAILED_POLL),
-    consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, SHADOW_STARTED, *deaths.SIGNATURES),
+    consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, NEGOTIATED, SHADOW_STARTED, *deaths.SIGNATURES),
     thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
     lookback=1200,
     consequences=(
