@@ -1,8 +1,10 @@
 import re
 
 import pytest
+from click.testing import CliRunner
 
 from condor_triage.analyze.run import analyze
+from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
 from condor_triage.messages.incident import Evidence
 from condor_triage.report import html, markdown
@@ -107,3 +109,16 @@ def test_a_name_has_one_pseudonym_in_every_field():
     assert shown.advice == ["Ask user-1 about /path-1/path-2."]
     assert cleaned.warnings == ["pool-1: nothing from host-1"]
     assert (shown.id != "a1", cleaned.timezone, original.incidents[0].pool) == (True, "Europe/Paris", "physics")
+
+
+def test_a_bare_name_goes_if_the_rest_of_the_input_knows_it(story):
+    started = "Started shadow for job 1.0 on slot1@zz-node.example.org <192.0.2.7:9618> for zzann, (shadow pid = 9)"
+    story.line(0, "SchedLog", started, *["all is well"] * 5)
+    story.line(0, "NegotiatorLog", "  Negotiating with group_lab.zzbob@example.org at <192.0.2.1:9618>")
+    story.ad(0, "Submitter", "zzcarol@example.org")
+    panic = "**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp"
+    story.line(60, "SchedLog", "Hook passed over zzann, ZZBob and zzcarol on zz-node", panic)
+    options = ["analyze", str(story.write()), "--timezone=UTC", "--format=json", "--anonymize"]
+    output = CliRunner().invoke(main, options).stdout
+    assert "Hook passed over user-" in output
+    assert "zz" not in output.lower()

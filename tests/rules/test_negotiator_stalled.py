@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.daemon_lives import (
     negotiate,
     span,
@@ -79,3 +81,13 @@ def test_near_miss_a_pool_without_a_negotiator(story):
     for at in range(0, 3600, 300):
         story.ad(at, "Scheduler", TotalIdleJobs=40)
     assert story.alarms() == []
+
+
+@pytest.mark.parametrize("others_write", [False, True])
+def test_a_silence_that_no_other_log_witnesses_may_be_a_clock_jump(story, others_write):
+    negotiate(story, 0, 600)
+    negotiate(story, 1200, 1500)
+    if others_write:
+        story.every(100, 0, 1500, "MasterLog", "all is well")
+    [incident] = story.alarms()
+    assert (incident.kind, "clock_jump" in incident.alternatives) == ("negotiator_stalled", not others_write)

@@ -20,14 +20,19 @@ from condor_triage.report.analysis import Analysis, analysis_of
 
 APART = 600
 """Logs and ads that miss each other by more seconds than this are worth a warning."""
+OnRead = Callable[[Observation], object]
 
 
 def analyze(
-    paths: Iterable[Path | str], settings: Settings, progress: Progress | None = None, backdrops: bool = False
+    paths: Iterable[Path | str],
+    settings: Settings,
+    progress: Progress | None = None,
+    backdrops: bool = False,
+    on_read: OnRead = lambda _: None,
 ) -> Analysis:
     """A path of `-` is standard input. Raises UserError if nothing can be read. `backdrops` costs a second pass."""
     with _saved_input(paths, settings, progress) as saved:
-        analysis = _diagnose_in_right_zone(saved, settings)
+        analysis = _diagnose_in_right_zone(saved, settings, on_read)
         if backdrops:
             zone = ZoneInfo(analysis.timezone)
             analysis.backdrops = backdrop.gather(analysis.incidents, zone, partial(saved.read, zone))
@@ -57,16 +62,16 @@ def _saved_input(
         yield SavedInput(paths, settings, Path(scratch), progress or (lambda _done, _all: None))
 
 
-def _diagnose_in_right_zone(saved: SavedInput, settings: Settings) -> Analysis:
+def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, on_read: OnRead) -> Analysis:
     """The local zone is only a guess, and gives way to the ads. One that the user has named does not."""
     zone = settings.zone()
-    analysis = _diagnose(saved, settings, zone)
+    analysis = _diagnose(saved, settings, zone, on_read)
     wrong = saved.zone_check.verdict(zone)
     if wrong is None:
         analysis.warnings[:0] = _apart(analysis)
         return analysis
     if wrong.better and not settings.timezone:
-        analysis = _diagnose(saved, settings, wrong.better)
+        analysis = _diagnose(saved, settings, wrong.better, on_read)
         advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
     else:
         cure = f"Name their zone, such as --timezone {wrong.better}" if wrong.better else "Analyze one zone at a time"
@@ -75,10 +80,11 @@ def _diagnose_in_right_zone(saved: SavedInput, settings: Settings) -> Analysis:
     return analysis
 
 
-def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo) -> Analysis:
+def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, on_read: OnRead) -> Analysis:
     engine = Engine(saved.pool, settings.rules)
     latest: dict[str, Incident] = {}
     for observation, more in paced(saved.read(zone)):
+        on_read(observation)
         latest.update((incident.id, incident) for incident in engine.feed(observation, more))
     latest.update((incident.id, incident) for incident in engine.finish())
     analysis = analysis_of(latest.values(), str(zone))

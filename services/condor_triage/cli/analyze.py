@@ -23,6 +23,7 @@ from condor_triage.errors import UserError
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
 from condor_triage.report import text
 from condor_triage.report.analysis import Analysis
+from condor_triage.report.known_names import KnownNames
 
 EXAMPLES = """\b
 Examples:
@@ -77,14 +78,16 @@ def command(
         span_of(since, until, settings.zone())  # a mistyped time is refused before the reading
     gc.set_threshold(100_000)  # a run makes millions of short-lived tuples and next to no cycles
     _clean_up_when_interrupted()
+    known = KnownNames()
     with ProgressLine() as line:
-        analysis = analyze(paths, settings, partial(_show_progress, line), backdrops=output_format == "markdown")
+        on_read = known.add if anonymize else lambda _: None
+        analysis = analyze(paths, settings, partial(_show_progress, line), output_format == "markdown", on_read)
     if since or until:
         _narrow(analysis, span_of(since, until, ZoneInfo(analysis.timezone)))
     if anonymize:
         from condor_triage.report import anonymize as anonymizing
 
-        analysis = anonymizing.anonymize(analysis)
+        analysis = anonymizing.anonymize(analysis, known)
     _print(analysis, output_format, everything)
     if html:
         _write_page(analysis, html)

@@ -5,6 +5,7 @@ from typing import Any
 
 from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.report.analysis import Analysis
+from condor_triage.report.known_names import KnownNames
 from condor_triage.report.pseudonyms import Pseudonyms
 
 # Every other field is searched, so that a new one is safe before anyone thinks of it.
@@ -16,7 +17,7 @@ LOG_FIELDS = {"text", "before", "after", "hung_lines"}
 FREE_KEY_FIELDS = {"dropped", "failed_rules"}
 
 
-def anonymize(analysis: Analysis) -> Analysis:
+def anonymize(analysis: Analysis, known: KnownNames | None = None) -> Analysis:
     names = Pseudonyms()
     own_words = _runbook_texts()
     ids: dict[str, str] = {}
@@ -57,6 +58,8 @@ def anonymize(analysis: Analysis) -> Analysis:
     data = analysis.model_dump()
     _map_texts(data, learn_fields)
     _map_texts(data, learn_texts)
+    if known:
+        names.learn_known(known)
     names.finish_learning()
     return Analysis.model_validate(_map_texts(data, replace))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ipaddress import ip_address
 
 from condor_triage.report import name_patterns as patterns
+from condor_triage.report.known_names import KnownNames
 from condor_triage.report.vocabulary import is_ordinary
 
 _FLAGS = re.VERBOSE | re.IGNORECASE
@@ -21,6 +22,7 @@ class Pseudonyms:
         """Replaced only where the form of the text shows what they are."""
         self._counts: Counter[str] = Counter()
         self._free_words: set[str] = set()
+        self._log_words: set[str] = set()
         self._pattern = re.compile(patterns.SHAPES, _FLAGS)
 
     def user(self, name: str) -> str:
@@ -61,10 +63,24 @@ class Pseudonyms:
         for free in patterns.FREE_TEXT.finditer(text):
             self._free_words.update(patterns.WORD.findall(self._pattern.sub(" ", free[1] or free[2] or "")))
         if from_log:
+            self._log_words.update(patterns.WORD.findall(text.lower()))
             for cues, note in ((patterns.USER_CUES, self.user), (patterns.HOST_CUES, self.host)):
                 for cue in cues.finditer(text):
                     if cue["name"].lower() not in patterns.NOT_NAMES:
                         note(cue["name"])
+
+    def learn_known(self, known: KnownNames) -> None:
+        """After `learn`, and only those that may stand in its texts: a pool has thousands."""
+        for user in sorted({name.partition("@")[0] for name in known.users}):
+            if self._may_appear(user.rpartition(".")[2]):
+                self.user(user)
+        for host in sorted(known.hosts):
+            if self._may_appear(host.partition(".")[0]):
+                self.host(host)
+
+    def _may_appear(self, name: str) -> bool:
+        words = patterns.WORD.findall(name.lower())
+        return any(map(str.isalpha, name)) and self._log_words.issuperset(words)
 
     def finish_learning(self) -> None:
         for word in sorted(self._free_words):

@@ -69,6 +69,12 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
         finding.ruled_out = {"slow_negotiation": "A slow cycle goes on writing its log."}
         if grace:
             finding.advice, finding.alternatives = ["Run `condor_on -negotiator` on the central manager."], []
+        elif end and not any(
+            other[LINE].count(begin + MARGIN, end - MARGIN // 2) for other in view.logs(host=log.host)
+        ):
+            finding.confidence = "medium"
+            finding.alternatives.append("clock_jump")
+            finding.summary += " No log of the host has a line from that time, so its clock may have jumped instead."
         if end is None and not view.timeline.ticking and not _missed_by_others(view, log, begin):
             finding.severity, finding.confidence = "info", "low"
             finding.summary = (
