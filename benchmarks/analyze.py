@@ -28,6 +28,7 @@ from benchmarks import workload
 from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.logs.block import MAX_LINE
 from tests.support import recordings
+from tests.support.story import Story
 
 MB = 10**6
 MEMORY_GOAL = 200
@@ -180,6 +181,18 @@ def many_starters(folder: Path, size: int) -> int:
     return 5000 * text.count(b"\n")
 
 
+def failing_hosts(folder: Path, hosts: int) -> int:
+    """Execute nodes that all run out of descriptors and crash, each in a folder of its own."""
+    story = Story(folder)
+    for number in range(hosts):
+        host, at = f"ep{number}.example.org", 300 + number % 200
+        story.every(60, 0, 900, "StartLog", "State change: claim-activation protocol successful", host=host)
+        story.line(at, "StartLog", "**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp", host=host)
+        story.line(at + 100, "MasterLog", "The STARTD (pid 3) died due to signal 11 (Segmentation fault)", host=host)
+    story.write()
+    return sum(map(len, story.logs.values()))
+
+
 def gzipped(folder: Path, size: int) -> int:
     lines = workload.write(folder, size).lines
     for name in workload.LOGS:
@@ -239,6 +252,9 @@ def shapes(size: int, scratch: Path) -> Iterator[Row]:
     for shape, title in titles.items():
         run, lines = run_shape(shape, size // 4, scratch)
         yield f"{title}, about {size // 4 // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(run, lines)
+    for hosts in (200, 2000):
+        run, lines = run_shape(failing_hosts, hosts, scratch)
+        yield f"{hosts:,} hosts that all fail", f"under {MEMORY_GOAL} MB", _described(run, lines)
 
 
 def patterns(_size: int, _scratch: Path) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 import pytest
 
+from condor_triage.diagnosis.ledger import MAX_FINDINGS
 from tests.support.daemon_lives import (
     SEGFAULT,
     SIGKILL,
@@ -112,3 +113,13 @@ def test_the_same_crash_on_many_execute_nodes_is_one_incident(story):
         die(story, 100 + 30 * number, "startd", "exited with status 4", host=f"ep{number}.example.org")
     [incident] = story.alarms()
     assert (incident.host, len(incident.chain)) == ("ep0.example.org", 4)
+
+
+def test_of_more_crashes_than_are_kept_the_worst_stay_and_the_rest_are_counted(story):
+    died = "The {} (pid {{n}}) died due to signal 11 (Segmentation fault)".format
+    for number in range(MAX_FINDINGS + 5):
+        story.line(0, "MasterLog", died("STARTD").replace("{n}", "7"), host=f"ep{number}.example.org")
+    story.every(30, 100, 300, "MasterLog", died("SCHEDD"), host="submit.example.org")
+    analysis = story.analysis()
+    assert [item.host for item in analysis.incidents if item.severity == "critical"] == ["submit.example.org"]
+    assert analysis.coverage[0].dropped == {"findings of daemon_crash_loop over its cap": 6}

@@ -2,7 +2,7 @@
 
 import re
 import socket
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -62,10 +62,11 @@ def name_hosts(parts: list[Part], machines: Machines, own_host: str) -> None:
         for part in members:
             part.host = part.host or in_path
     _from_only_ad(folders, machines)
+    places = _Places(folders)
     for folder, members in folders.items():
         _from_neighbours(members)
         if unnamed := [part for part in members if not part.host]:
-            host = _from_place(folder, folders, own_host)
+            host = places.host_of(folder) or own_host or (socket.gethostname() if folder == OWN_LOG_FOLDER else UNNAMED)
             for part in unnamed:
                 part.host = host
 
@@ -87,24 +88,26 @@ def _from_neighbours(members: list[Part]) -> None:
 def _from_only_ad(folders: dict[str, list[Part]], machines: Machines) -> None:
     for ad_type in dict.fromkeys(_AD_TYPE.values()):
         of_type = [part for members in folders.values() for part in members if _AD_TYPE.get(part.log.daemon) == ad_type]
-        if len({_place(part.file.folder) for part in of_type}) == 1:
+        if len(set(map(_place, {part.file.folder for part in of_type}))) == 1:
             for part in of_type:
                 part.host = part.host or _only(machines.by_ad_type.get(ad_type, ()))
 
 
-def _from_place(folder: str, folders: dict[str, list[Part]], own_host: str) -> str:
-    """The part of its path that tells a folder from the others, if there are others."""
-    place = _place(folder)
-    same_place = [part for other, members in folders.items() if _place(other) == place for part in members]
-    if host := _only({part.host for part in same_place if part.host}):
-        return host
-    others = {_place(other) for other in folders} - {place}
-    if full_name := next(filter(_FULL_NAME.fullmatch, place), ""):
-        return full_name
-    shared = {step for other in others for step in other}
-    if others and (own := [step for step in place if step not in shared] or place):
-        return own[0]
-    return own_host or (socket.gethostname() if folder == OWN_LOG_FOLDER else UNNAMED)
+class _Places:
+    def __init__(self, folders: dict[str, list[Part]]) -> None:
+        self._parts: dict[tuple[str, ...], list[Part]] = defaultdict(list)
+        for folder, members in folders.items():
+            self._parts[_place(folder)] += members
+        self._places_with = Counter(step for place in self._parts for step in set(place))
+
+    def host_of(self, folder: str) -> str:
+        """The part of its path that tells a folder from the others, if there are others."""
+        place = _place(folder)
+        if host := _only({part.host for part in self._parts[place] if part.host}):
+            return host
+        own = [step for step in place if self._places_with[step] == 1]
+        telling = [*own, *place] if len(self._parts) > 1 else []
+        return next(iter([*filter(_FULL_NAME.fullmatch, place), *telling]), "")
 
 
 def _steps(folder: str) -> list[str]:

@@ -40,8 +40,9 @@ def fold(findings: Iterable[Finding], table: CauseTable) -> list[Fault]:
     faults = [Fault(_combined(run), members=run) for run in _runs(list(findings), SAME_OCCURRENCE)]
     faults.sort(key=lambda fault: (fault.cause.started, *_key(fault.cause)))
     parents: dict[int, tuple[int, bool]] = {}
+    surest_first = sorted(range(len(faults)), key=lambda other: -CONFIDENCE_RANK[faults[other].cause.confidence])
     for index, fault in enumerate(faults):
-        for other in sorted(range(len(faults)), key=lambda other: -CONFIDENCE_RANK[faults[other].cause.confidence]):
+        for other in surest_first:
             candidate = faults[other].cause
             explains = _explains(candidate, fault.cause, table)
             if (explains or _replaces(candidate, fault.cause)) and _root(other, parents) != index:

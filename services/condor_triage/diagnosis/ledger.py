@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.timeline.series import END_OF_TIME
+from condor_triage.messages.incident import SEVERITY_RANK
 
 MAX_FINDINGS = 300
 
@@ -54,7 +55,8 @@ class Ledger:
             revised.append(_continued(old, successors))
         room = max(MAX_FINDINGS - len(revised), 0)
         self.overflow = max(self.overflow, len(found) - room)
-        revised = sorted(revised + found[:room], key=lambda item: (item.started, item.host, item.subject, item.kind))
+        kept = sorted(found, key=lambda item: -SEVERITY_RANK[item.severity])[:room] if len(found) > room else found
+        revised = sorted(revised + kept, key=lambda item: (item.started, item.host, item.subject, item.kind))
         changed, self.findings = revised != self.findings, revised
         return changed
 

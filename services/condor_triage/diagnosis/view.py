@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
@@ -26,11 +27,15 @@ class View:
 
     def logs(self, *daemons: str, host: str | None = None) -> list[Log]:
         """All logs if no daemon is named."""
-        return [
-            log
-            for log in self.timeline.logs.values()
-            if (not daemons or log.daemon in daemons) and (host is None or log.host == host)
-        ]
+        logs = self.timeline.logs.values() if host is None else self._logs_by_host.get(host, ())
+        return [log for log in logs if not daemons or log.daemon in daemons]
+
+    @cached_property
+    def _logs_by_host(self) -> dict[str, list[Log]]:
+        by_host: dict[str, list[Log]] = {}
+        for log in self.timeline.logs.values():
+            by_host.setdefault(log.host, []).append(log)
+        return by_host
 
     def beside(self, log: Log, daemon: str) -> Log | None:
         """Another daemon's log on the same host, of the same instance if there are several."""
@@ -47,6 +52,10 @@ class View:
     def frozen_at(self, host: str, started: int) -> int:
         """The time before which to take a baseline, so that an open incident never becomes what is usual."""
         return min([started, *(old.started for old in self.previous if old.host == host and old.until >= started)])
+
+    def is_lone_dump(self, ads: AdHistory) -> bool:
+        """Saved input with one ad of this daemon: no trend can be seen, so its own recent figures must do."""
+        return len(ads.samples) == 1 and not self.timeline.ticking
 
     def was_open(self, host: str, subject: str) -> bool:
         """For thresholds that are lower to stay open than to open."""

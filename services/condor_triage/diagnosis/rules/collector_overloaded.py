@@ -11,14 +11,13 @@ from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT
 from condor_triage.diagnosis.spans.episodes import Episode, episodes
-from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
+from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW, AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
 KIND = "collector_overloaded"
 WINDOW = 300
-RECENT = 1200
 DUTY = "RecentDaemonCoreDutyCycle"
 LOSS = "RecentUpdatesLostRatio"
 COUNTERS = ("DroppedQueries", "UpdatesLost", "UpdatesTotal")
@@ -113,7 +112,7 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
     samples = ads.between(view.since)
     before = view.frozen_at(ads.host, view.since)
     steps = [(old, new, _trouble(view, ads, old, new, before)) for old, new in pairwise(samples)]
-    if len(ads.samples) == 1 and not view.timeline.ticking:
+    if view.is_lone_dump(ads):
         steps = [(sample, sample, _recent_trouble(view, sample)) for sample in samples]
     for troubled, group in groupby(steps, lambda step: bool(step[2])):
         run = list(group)
@@ -157,8 +156,8 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
 def _recent_trouble(view: View, sample: AdSample) -> str:
     """A lone ad has only its sums over the last twenty minutes."""
     dropped, duty = sample.number("RecentDroppedQueries") or 0, sample.number(DUTY) or 0
-    if dropped >= view.thresholds["dropped_queries"] * RECENT / WINDOW:
-        return f"dropped {plural(dropped, 'query', 'queries')} in the last {duration(RECENT)}"
+    if dropped >= view.thresholds["dropped_queries"] * RECENT_WINDOW / WINDOW:
+        return f"dropped {plural(dropped, 'query', 'queries')} in the last {duration(RECENT_WINDOW)}"
     return f"is busy {duty:.0%} of the time" if duty >= view.thresholds["duty_cycle"] else ""
 
 
@@ -218,7 +217,12 @@ RULE = Rule(
             when=lambda cause, effect: "losses_only" not in cause.facts and effect.facts.get("collector") != "down",
         ),
         Consequence(
-            "collector_unreachable", KIND, "pool", WINDOW, 1200, lambda _, effect: "losses_only" in effect.facts
+            "collector_unreachable",
+            KIND,
+            "pool",
+            WINDOW,
+            RECENT_WINDOW,
+            lambda _, effect: "losses_only" in effect.facts,
         ),
         Consequence(KIND, "slow_negotiation", "pool"),
         Consequence(KIND, "negotiator_stalled", "pool"),

@@ -1,6 +1,6 @@
 """A daemon dies, once or again and again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
@@ -23,10 +23,13 @@ CENTRAL = ("schedd", "collector", "negotiator")
 
 def find(view: View) -> Iterator[Finding]:
     crashes = [death for death in deaths.deaths(view) if death.how != deaths.HUNG]
-    findings = [_from_logs(view, streak) for streak in deaths.streaks(view, crashes)]
-    for finding in findings:
-        finding.culprits["daemon"] += [other.subject for other in findings if _same_mistake(finding, other)]
-    yield from findings
+    by_host: dict[str, list[Finding]] = defaultdict(list)
+    for streak in deaths.streaks(view, crashes):
+        by_host[streak.deaths[0].host].append(_from_logs(view, streak))
+    for findings in by_host.values():
+        for finding in findings:
+            finding.culprits["daemon"] += [other.subject for other in findings if _same_mistake(finding, other)]
+        yield from findings
     yield from _from_ads(view)
 
 
@@ -133,7 +136,7 @@ def blind_spots(view: View) -> Mapping[str, str]:
 def _same_mistake(one: Finding, other: Finding) -> bool:
     """Daemons that give up at the same moment have read the same configuration or met the same broken installation."""
     how = one.facts.get("how", "")
-    alike = one.host == other.host and one.subject != other.subject and how == other.facts.get("how")
+    alike = one.subject != other.subject and how == other.facts.get("how")
     return alike and how.startswith(("exited", "could not")) and abs(one.started - other.started) <= TOGETHER
 
 

@@ -14,6 +14,7 @@ from condor_triage.diagnosis.signatures.exits import REAPED
 from condor_triage.diagnosis.spans.episodes import episodes
 from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.spans.storms import merged
+from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host
@@ -234,7 +235,7 @@ RULE = Rule(
         Consequence(KIND, "negotiator_stalled", "pool", lead=330, when=caused_by("negotiator", "collector")),
         Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("shared_port")),
         Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=_in_its_way),
-        Consequence(KIND, "schedd_overloaded", lag=1200),
+        Consequence(KIND, "schedd_overloaded", lag=RECENT_WINDOW),
         Consequence(KIND, "schedd_overloaded", "host", when=caused_by("shared_port", "collector")),
         Consequence(KIND, "slow_negotiation", "pool", lead=330, when=caused_by(*AD_TYPES, "shared_port")),
         Consequence(KIND, "shared_port_saturated"),

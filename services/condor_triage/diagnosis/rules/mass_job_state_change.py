@@ -12,7 +12,7 @@ from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.spans.episodes import episodes
 from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
-from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW, AdSample
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
@@ -29,7 +29,6 @@ RELEASED = Signature("released", " released from hold: ", "Job 12.3 released fro
 ABORTED = Signature("aborted", " aborted: ", "Job 12.3 aborted: policy", r"Job \d+\.\d+ aborted: ", ("schedd",))
 TOTALS = ("TotalJobAds", "TotalRemovedJobs", "TotalHeldJobs", "TotalIdleJobs", "TotalRunningJobs")
 SAME_CHANGE = 330
-DUTY_WINDOW = 1200
 SCHEDD_FAULTS = ("schedd_overloaded", "schedd_blocked_on_filesystem", "slow_spool_disk")
 
 
@@ -220,7 +219,7 @@ RULE = Rule(
     lookback=700,
     consequences=(
         *(Consequence(KIND, effect, lead=330, lag=300, when=_heavy) for effect in SCHEDD_FAULTS),
-        *(Consequence(KIND, effect, lead=DUTY_WINDOW, when=_found_under_way) for effect in SCHEDD_FAULTS),
+        *(Consequence(KIND, effect, lead=RECENT_WINDOW, when=_found_under_way) for effect in SCHEDD_FAULTS),
         Consequence(KIND, "slow_negotiation", "pool", lead=120, lag=300, when=_heavy),
     ),
     blind_spots=blind_spots,

@@ -52,8 +52,7 @@ def find(view: View) -> Iterator[Finding]:
             # Newer schedds trim their requests to the limit, and then log nothing.
             readings = ((sample.heard, _at_limit(sample, view)) for sample in schedd.ads.between(view.since))
             for stretch in stretches(readings, known_through(schedd.log, schedd.ads)):
-                lone_dump = len(schedd.ads.samples) == 1 and not view.timeline.ticking
-                if len(stretch.readings) > 1 or lone_dump:
+                if len(stretch.readings) > 1 or view.is_lone_dump(schedd.ads):
                     finding = _finding(schedd, view, stretch.started, stretch.last_seen, stretch.ended, False)
                     finding.detected = stretch.readings[:2][-1][0]
                     yield finding

@@ -11,6 +11,8 @@ from condor_triage.messages.snapshot import Ad, Snapshot, Value
 # A pool has thousands of submitters and masters, but only dozens of other daemons.
 MAX_SAMPLES = {"Submitter": 40, "DaemonMaster": 4}
 DEFAULT_MAX_SAMPLES = 600
+RECENT_WINDOW = 1200
+"""Seconds that the attributes named Recent... cover, by default."""
 _heard = attrgetter("heard")
 
 
