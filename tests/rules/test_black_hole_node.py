@@ -45,6 +45,13 @@ def test_fires_with_shadowlog_alone_while_long_jobs_fill_the_other_nodes(story):
     assert [incident.host for incident in story.alarms()] == BAD
 
 
+def test_fires_although_it_swallows_most_clusters_whole(story):
+    jobs = Jobs(story, [SHADOW])
+    jobs.run(range(0, 1500, 20), GOOD)
+    jobs.run(range(600, 700), BAD, ["alice", *(f"user{number}" for number in range(4))], ends="fails")
+    assert [incident.host for incident in story.alarms()] == BAD
+
+
 def test_fires_once_for_two_nodes(story, jobs):
     more = ["gpu1.example.org", "gpu1.example.org", *BAD]
     jobs.run(range(600, 800, 2), more, ends="fails")

@@ -1,5 +1,6 @@
 """Writes what passes over the bus to the archive."""
 
+import gc
 import logging
 import time
 from contextlib import closing
@@ -118,7 +119,9 @@ class Archiver:
                 if self._last_period(lane.run, pool, now) >= now // checkpoints.EVERY:
                     continue
                 self._checkpoints_due = time.monotonic() + ASK_FOR_CHECKPOINT_EVERY
-                if not (found := live_checkpoints.load(self._bus, pool)):
+                found = live_checkpoints.load(self._bus, pool)
+                gc.collect()  # each load leaves a Kafka client and its buffers behind, in cycles
+                if not found:
                     continue
                 try:
                     at = time_of(found.engine)

@@ -18,6 +18,9 @@ ROUTINE = (
     "RequestsFailed = ",
     "can't find resource with ClaimId",
     '"unregister_family"|error unregistering pid',
+    # The same at D_FULLDEBUG.
+    "use cached MatchList: Failed|Couldn't reuse TCP socket|ignoring cached request list|^Error file: ",
+    "FAILED to get number of expressions|Failed to read end of message from|startd_exit: Failed to remove",
     # Commands that were interrupted, and scanners.
     r"Buf::(read|write)\(\)|condor_(read|write)\(\)|IO: (Failed to read packet header|Packet read failed)",
     "Can't receive command request|Socket activated, but could not read|SharedPortServer: failed to receive request",
