@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sys
 import threading
 import time
 from collections import Counter, defaultdict
@@ -17,12 +18,21 @@ from condor_triage.messages.incident import Incident
 from tests.support.ports import free_port
 from tests.support.processes import Service
 
+# Checkpoints are archived every quarter of an hour, not every six hours, so that each soak sees what that costs.
+PROGRAM = (
+    sys.executable,
+    "-c",
+    "import sys\n"
+    "if sys.argv[1] == 'archive': import condor_triage.archiver.checkpoints as module; module.EVERY = 900\n"
+    "from condor_triage.cli.main import main; main()",
+)
+
 
 class Measured(Service):
     def __init__(self, folder: Path, name: str, *arguments: object, env: dict[str, str]) -> None:
         self.name, self._address = name, f"127.0.0.1:{free_port()}"
         own = {"CONDOR_TRIAGE_SERVICE_LISTEN": self._address, "CONDOR_TRIAGE_STATE": str(folder / name)}
-        super().__init__(folder / f"{name}.log", *arguments, env=env | own)
+        super().__init__(folder / f"{name}.log", *arguments, env=env | own, program=PROGRAM)
 
     def metrics(self) -> Counter[str]:
         """Summed over labels, and without the common prefix. Empty while it does not answer."""
