@@ -39,3 +39,10 @@ def test_near_miss_a_few_holds_among_many_starts(story):
     jobs.run(range(900))
     jobs.run(range(0, 900, 12), ends="held")
     assert story.incidents() == []
+
+
+def test_the_owner_is_found_where_a_verbose_schedd_adds_the_claim(story):
+    Jobs(story).run(range(100), users=["carol"], ends="held")
+    for lines in story.logs.values():
+        lines[:] = [(at, line.replace("> for ", ">#1798902884#6#... for ")) for at, line in lines]
+    assert [incident.culprits["user"] for incident in story.incidents()] == [["carol"]]
