@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.rule_settings import RuleSettings
-from condor_triage.runtime.worker import become_worker
+from condor_triage.runtime.worker import workers as worker_processes
 
 WORKERS = 3
 """Even on two cores, since logs are shared out before their sizes are known."""
@@ -49,9 +49,9 @@ class Reparser:
 
     def observations(self, lines: Iterable[bytes]) -> Iterator[Observation]:
         with ExitStack() as stack:
-            workers = [ProcessPoolExecutor(1, initializer=_begin, initargs=(self._rules,)) for _ in self._loads]
-            for worker in workers:
-                stack.callback(worker.shutdown, cancel_futures=True)
+            workers = [stack.enter_context(worker_processes(1)) for _ in self._loads]
+            for begun in [worker.submit(_begin, self._rules) for worker in workers]:
+                begun.result()
             under_way: deque[_Round] = deque()
             for next_round in self._rounds(lines):
                 next_round.results = [
@@ -108,7 +108,6 @@ def _batch_without_events(line: bytes) -> LogBatch | None:
 
 def _begin(rules: RuleSettings) -> None:
     global _rescanner
-    become_worker()
     _rescanner = Rescanner(catalogue_for(rules).signatures)
 
 
