@@ -43,6 +43,12 @@ def test_fires_from_ads_alone(story, attributes):
     assert kinds(story.alarms()) == ["collector_overloaded"]
 
 
+@pytest.mark.parametrize(("covered", "expected"), [(0, []), (1200, ["collector_overloaded"])])
+def test_a_lone_ad_shows_overload_unless_the_collector_has_just_started(story, covered, expected):
+    story.ad(0, "Collector", RecentDaemonCoreDutyCycle=0.9998, RecentStatsLifetime=covered)
+    assert kinds(story.alarms()) == expected
+
+
 def test_near_miss_impatient_clients_and_old_counts(story):
     story.every(60, 0, 3600, "CollectorLog", "QueryWorker: dropping stale query request because client gone ( max 4 )")
     for n in range(12):

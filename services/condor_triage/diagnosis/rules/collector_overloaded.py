@@ -18,6 +18,8 @@ from condor_triage.logs.signature import Signature
 
 KIND = "collector_overloaded"
 WINDOW = 300
+STARTING_UP = 60
+LIFETIME = "RecentStatsLifetime"
 DUTY = "RecentDaemonCoreDutyCycle"
 LOSS = "RecentUpdatesLostRatio"
 COUNTERS = ("DroppedQueries", "UpdatesLost", "UpdatesTotal")
@@ -145,7 +147,7 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
     usual_drops = (ads.usual("RecentDroppedQueries", before) or 0) / 2
     if dropped >= max(view.thresholds["dropped_queries"], usual_drops) * windows:
         return f"dropped {plural(dropped, 'query', 'queries')} in {duration(new.heard - old.heard)}"
-    duty = min(old.number(DUTY) or 0, new.number(DUTY) or 0)
+    duty = min(_duty(old), _duty(new))
     busy = duty >= view.thresholds["duty_cycle"]
     ratio = lost / (lost + total) if lost > 0 and total > 0 else 0
     if lost >= 100 and ratio >= max(view.thresholds["lost_updates"], 2 * (ads.usual(LOSS, before) or 0)):
@@ -155,10 +157,16 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
 
 def _recent_trouble(view: View, sample: AdSample) -> str:
     """A lone ad has only its sums over the last twenty minutes."""
-    dropped, duty = sample.number("RecentDroppedQueries") or 0, sample.number(DUTY) or 0
+    dropped, duty = sample.number("RecentDroppedQueries") or 0, _duty(sample)
     if dropped >= view.thresholds["dropped_queries"] * RECENT_WINDOW / WINDOW:
         return f"dropped {plural(dropped, 'query', 'queries')} in the last {duration(RECENT_WINDOW)}"
     return f"is busy {duty:.0%} of the time" if duty >= view.thresholds["duty_cycle"] else ""
+
+
+def _duty(sample: AdSample) -> float:
+    """A collector sends its first ad before it has ever been idle, and the next a quarter of an hour later."""
+    covered = sample.number(LIFETIME)
+    return 0 if covered is not None and covered < STARTING_UP else sample.number(DUTY) or 0
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -205,7 +213,7 @@ RULE = Rule(
     runbooks=(RUNBOOK,),
     triggers=(*DROPPED, FORK_LIMIT, "Collector"),
     consults=(QUERY,),
-    attributes={"Collector": (*COUNTERS, "RecentDroppedQueries", "PendingQueries", DUTY)},
+    attributes={"Collector": (*COUNTERS, "RecentDroppedQueries", "PendingQueries", DUTY, LIFETIME)},
     baselines={"Collector": ("RecentDroppedQueries", LOSS)},
     thresholds={"dropped_queries": 20, "unforked_queries": 100, "lost_updates": 0.15, "duty_cycle": 0.98},
     every=60,
