@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.jobs import Jobs
 from tests.support.story import seconds
 
@@ -46,3 +48,12 @@ def test_the_owner_is_found_where_a_verbose_schedd_adds_the_claim(story):
     for lines in story.logs.values():
         lines[:] = [(at, line.replace("> for ", ">#1798902884#6#... for ")) for at, line in lines]
     assert [incident.culprits["user"] for incident in story.incidents()] == [["carol"]]
+
+
+@pytest.mark.parametrize(
+    ("submitter", "user"),
+    [("group_lab.sim.carol", "carol"), ("nice-user.carol", "carol"), ("first.last", "first.last")],
+)
+def test_the_culprit_is_the_user_and_not_an_accounting_group(story, submitter, user):
+    Jobs(story).run(range(100), users=[submitter], ends="held")
+    assert [incident.culprits["user"] for incident in story.incidents()] == [[user]]

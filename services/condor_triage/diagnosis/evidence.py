@@ -54,8 +54,9 @@ def worst(tally: Counter[str]) -> list[str]:
 
 
 def user_name(submitter: str) -> str:
-    """`group_a.alice@example.org` without its domain."""
-    return submitter.partition("@")[0]
+    """`alice` for `group_a.alice@example.org`. A group of another name cannot be told from `first.last`, and stays."""
+    name = submitter.partition("@")[0].removeprefix("nice-user.")
+    return name.rpartition(".")[2] if name.startswith("group_") else name
 
 
 def duration(seconds: float) -> str:
