@@ -83,9 +83,14 @@ def measure(command: list[str], stdin: Path | None = None, stdout: Path | None =
 
 
 def best_of(times: int, run: Callable[[bool], Run]) -> Run:
-    """`run` is told whether to watch the memory, which one more run does."""
-    fastest = min((run(False) for _ in range(times)), key=lambda each: each.seconds)
-    return replace(fastest, megabytes=run(True).megabytes)
+    return best_in_turns(times, run)[0]
+
+
+def best_in_turns(times: int, *runs: Callable[[bool], Run]) -> list[Run]:
+    """In turns, as a shared machine's speed drifts. Each is told whether to watch memory, which one more run does."""
+    rounds = [[run(False) for run in runs] for _ in range(times)]
+    fastest = [min(results, key=lambda each: each.seconds) for results in zip(*rounds, strict=True)]
+    return [replace(best, megabytes=run(True).megabytes) for best, run in zip(fastest, runs, strict=True)]
 
 
 def _kibibytes(pid: int) -> int:
@@ -230,11 +235,12 @@ def speed(size: int, scratch: Path) -> Iterator[Row]:
     small = best_of(3, partial(analyze, recordings.inputs("query_storm"), None))
     yield "a recording with its ads", "under 1 s", f"{small.seconds:.2f} s ({small.cpu_seconds:.2f} CPU s)"
     lines = healthy(scratch / "healthy", size)
-    ours = best_of(3, partial(analyze, scratch / "healthy", lines))
-    yield f"analyze, {size // MB:,} MB", "", _described(ours, lines)
     # With -P it prints only the lines that it cannot parse, which is none.
-    for title, options in (("JSON to /dev/null", ("-e", "json")), ("results discarded", ("-P",))):
-        peer = best_of(3, partial(lognormalizer, scratch / "healthy", scratch, options))
+    modes = {"JSON to /dev/null": ("-e", "json"), "results discarded": ("-P",)}
+    peers = [partial(lognormalizer, scratch / "healthy", scratch, options) for options in modes.values()]
+    ours, *theirs = best_in_turns(5, partial(analyze, scratch / "healthy", lines), *peers)
+    yield f"analyze, {size // MB:,} MB", "", _described(ours, lines)
+    for title, peer in zip(modes, theirs, strict=True):
         yield f"lognormalizer, {title}", "", _described(peer, lines)
         yield "times its rate, by wall time", "2", f"{peer.seconds / ours.seconds:.2f}"
     shutil.rmtree(scratch / "healthy")
