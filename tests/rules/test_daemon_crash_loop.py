@@ -116,10 +116,10 @@ def test_the_same_crash_on_many_execute_nodes_is_one_incident(story):
 
 
 def test_of_more_crashes_than_are_kept_the_worst_stay_and_the_rest_are_counted(story):
-    died = "The {} (pid {{n}}) died due to signal 11 (Segmentation fault)".format
+    died = "The {} (pid {}) died due to signal 11 (Segmentation fault)".format
     for number in range(MAX_FINDINGS + 5):
-        story.line(0, "MasterLog", died("STARTD").replace("{n}", "7"), host=f"ep{number}.example.org")
-    story.every(30, 100, 300, "MasterLog", died("SCHEDD"), host="submit.example.org")
+        story.line(0, "MasterLog", died("STARTD", 7), host=f"ep{number}.example.org")
+    story.every(30, 100, 300, "MasterLog", died("SCHEDD", "{n}"), host="submit.example.org")
     analysis = story.analysis()
     assert [item.host for item in analysis.incidents if item.severity == "critical"] == ["submit.example.org"]
     assert analysis.coverage[0].dropped == {"findings of daemon_crash_loop over its cap": 6}

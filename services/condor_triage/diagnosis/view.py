@@ -42,6 +42,11 @@ class View:
         found = self.logs(daemon, host=log.host)
         return next((other for other in found if other.instance == log.instance), found[0] if found else None)
 
+    def is_execute_node(self, host: str) -> bool:
+        """By its logs, it runs jobs and is neither an access point nor a central manager."""
+        serves = self.logs("schedd", "collector", "negotiator", host=host)
+        return bool(self.logs("startd", "starter", host=host)) and not serves
+
     def ads(self, ad_type: str, host: str | None = None) -> list[AdHistory]:
         histories = self.timeline.ads.get(ad_type, {}).values()
         return [history for history in histories if host is None or same_host(history.host, host)]

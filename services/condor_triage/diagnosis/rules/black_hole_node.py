@@ -89,9 +89,10 @@ def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int)
         proven = sum(verdicts[id(work), cluster_of(run.job)][1] for run, work in blamed)
         of_others = owners.total() - max(owners.values(), default=0)
         clusters_blamed = sum(good > 0 for good, _ in verdicts.values())
-        convincing = max(proven, of_others) >= 3 or (clusters_blamed >= least and again == len(later))
+        loses_all = again == len(later)
+        convincing = max(proven, of_others) >= 3 or (clusters_blamed >= least and loses_all)
         # A fast one swallows whole clusters, which then have no run elsewhere to speak against it.
-        if len(blamed) < (least if again == len(later) else max(least, len(failed) / 2)) or not convincing:
+        if len(blamed) < (least if loses_all else max(least, len(failed) / 2)) or not convincing:
             continue
         if not blamed[0][1].is_everywhere(node, worst(Counter(run.how for run, _ in blamed))[0], episode):
             yield Suspect(node, episode, [run for run, _ in failed], max(good for good, _ in verdicts.values()), owners)

@@ -161,9 +161,7 @@ def _jump(view: View, group: list[Step]) -> Finding:
 
 
 def _only_executes(view: View, host: str) -> bool:
-    daemons = {log.daemon for log in view.logs(host=host)}
-    serves = daemons & {"collector", "negotiator", "schedd"} or any(view.ads(kind, host) for kind in SERVERS_ADS)
-    return bool(daemons & {"startd", "starter"}) and not serves
+    return view.is_execute_node(host) and not any(view.ads(kind, host) for kind in SERVERS_ADS)
 
 
 def _at_the_step(jump: Finding, effect: Finding) -> bool:

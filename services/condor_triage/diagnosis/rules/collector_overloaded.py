@@ -18,7 +18,7 @@ from condor_triage.logs.signature import Signature
 
 KIND = "collector_overloaded"
 WINDOW = 300
-STARTING_UP = 60
+JUST_STARTED = 60
 LIFETIME = "RecentStatsLifetime"
 DUTY = "RecentDaemonCoreDutyCycle"
 LOSS = "RecentUpdatesLostRatio"
@@ -166,7 +166,7 @@ def _recent_trouble(view: View, sample: AdSample) -> str:
 def _duty(sample: AdSample) -> float:
     """A collector sends its first ad before it has ever been idle, and the next a quarter of an hour later."""
     covered = sample.number(LIFETIME)
-    return 0 if covered is not None and covered < STARTING_UP else sample.number(DUTY) or 0
+    return 0 if covered is not None and covered < JUST_STARTED else sample.number(DUTY) or 0
 
 
 def blind_spots(view: View) -> Mapping[str, str]:

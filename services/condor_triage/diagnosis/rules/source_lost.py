@@ -14,7 +14,6 @@ KIND = "source_lost"
 AD_COLLECTOR = "ad collector"
 MISSED_INTERVALS = 3
 TOGETHER = 30
-SERVERS = frozenset({"schedd", "collector", "negotiator"})
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -60,8 +59,7 @@ def _sources(view: View) -> dict[tuple[str, str], Source]:
 
 
 def _lost(view: View, source: Source, subject: str, patience: int, due: int) -> Finding:
-    daemons = {log.daemon for log in view.logs(host=source.host)}
-    leaves = subject != AD_COLLECTOR and not daemons.isdisjoint({"startd", "starter"}) and daemons.isdisjoint(SERVERS)
+    leaves = subject != AD_COLLECTOR and view.is_execute_node(source.host)
     blind = "the pool's ads are not being read" if subject == AD_COLLECTOR else "its logs are not being read"
     if leaves:
         due = source.heard + patience
