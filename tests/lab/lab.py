@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.lab.pool import Pool
 from tests.lab.relay import Relay
-from tests.lab.root import condor_root
+from tests.lab.root import DEFAULT_SERIES, condor_root
 
 HERE = Path(__file__).parent
 SCENARIOS = HERE / "scenarios"
@@ -24,12 +24,12 @@ class Lab(Pool):
     The pool and all that was started in it end with `close`, or with this process.
     """
 
-    def __init__(self, out: Path, scenario: Path):
+    def __init__(self, out: Path, scenario: Path, series: str = DEFAULT_SERIES):
         self.out = out.resolve()
         self.out.mkdir(parents=True, exist_ok=True)
         namespaces = ["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
         self._boot = subprocess.Popen(
-            ["unshare", *namespaces, "sh", HERE / "boot.sh", condor_root(), scenario.resolve(), self.out],
+            ["unshare", *namespaces, "sh", HERE / "boot.sh", condor_root(series), scenario.resolve(), self.out],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -1,4 +1,4 @@
-"""Installs HTCondor's daemons from Debian 13 into a root directory of their own."""
+"""Installs HTCondor's daemons from Debian into a root directory of their own."""
 
 import fcntl
 import os
@@ -22,18 +22,36 @@ chroot "$0" apt-get clean
 mkdir "$0/lab" "$0/out"
 touch "$0/scenario.py"
 """
+UPGRADE = """
+cp -a "$1" "$0"
+sed -i 's/ trixie / testing /' "$0/etc/apt/sources.list"
+apt-config dump | grep -E '^Acquire::Check-(Valid-Until|Date) ' >"$0/etc/apt/apt.conf.d/99dates" || true
+mount -t proc proc "$0/proc"
+chroot "$0" apt-get update
+chroot "$0" apt-get install -y --no-install-recommends -o Dpkg::Options::=--force-confnew condor
+chroot "$0" apt-get clean
+"""
+SUITES = {"23": "trixie", "25": "testing"}
+"""The Debian suite that has each series of HTCondor."""
+DEFAULT_SERIES = os.environ.get("TRIAGE_TEST_CONDOR", "23")
 
 
 class LabUnavailable(Exception):
     """This machine cannot run the daemons; the message says why."""
 
 
-def condor_root() -> Path:
-    """Takes a minute or two the first time. An interrupted installation is begun again."""
+def condor_root(series: str = DEFAULT_SERIES) -> Path:
+    """Takes a minute or two the first time."""
     _check_machine()
-    root, finished, log = TOOLS / "trixie", TOOLS / "trixie.packages", TOOLS / "trixie.log"
+    stable = _installed("trixie", INSTALL)
+    return stable if SUITES[series] == "trixie" else _installed(SUITES[series], UPGRADE, stable)
+
+
+def _installed(suite: str, script: str, *arguments: Path) -> Path:
+    """An interrupted installation is begun again."""
+    root, finished, log = TOOLS / suite, TOOLS / f"{suite}.packages", TOOLS / f"{suite}.log"
     TOOLS.mkdir(parents=True, exist_ok=True)
-    with (TOOLS / "trixie.lock").open("w") as lock:
+    with (TOOLS / f"{suite}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if root.exists() and finished.exists() and finished.read_text() == PACKAGES:
             return root
@@ -42,14 +60,14 @@ def condor_root() -> Path:
         with log.open("w") as output:
             # In a mount namespace, so that nothing stays mounted under the root if it is interrupted.
             done = subprocess.run(
-                ["unshare", "--mount", "sh", "-ec", INSTALL, root],
+                ["unshare", "--mount", "sh", "-ec", script, root, *arguments],
                 env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
             )
         if done.returncode:
-            raise LabUnavailable(f"installing HTCondor from Debian 13 failed; see {log}")
+            raise LabUnavailable(f"installing HTCondor from Debian {suite} failed; see {log}")
         finished.write_text(PACKAGES)
     return root
 
