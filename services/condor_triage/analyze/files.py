@@ -7,11 +7,12 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import PurePath, PurePosixPath
 from typing import IO, Any
 
 import zstandard
 
+CHUNK = 1 << 20
 USUAL_COMPRESSION = 15
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 """What reading a file can raise."""
@@ -46,6 +47,10 @@ class File:
     @property
     def expected_size(self) -> int:
         return self.size * (USUAL_COMPRESSION if self.compressed else 1)
+
+    def path_of(self, member: str) -> str:
+        """How the user is shown a file that this one holds."""
+        return f"{self.path}/{str(PurePosixPath(member)).lstrip('/')}"
 
     def open(self) -> IO[bytes]:
         """Decompresses. Holds no descriptor between reads."""

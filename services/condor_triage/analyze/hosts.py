@@ -3,10 +3,11 @@
 import re
 import socket
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PurePath
 
 from condor_triage.analyze.dumps import Machines
+from condor_triage.analyze.files import File
 from condor_triage.analyze.survey import Part
 from condor_triage.logs import naming
 
@@ -41,8 +42,8 @@ class Names:
         return _only(self._hosts.get(name.lower(), ()))
 
 
-def name_hosts(parts: list[Part], machines: Machines, own_host: str) -> None:
-    """Sets `host` on every part, from the best evidence that there is for it."""
+def name_hosts(parts: list[Part], machines: Machines, own_host: str) -> Callable[[File], str]:
+    """Sets `host` on every part, from the best evidence that there is for it. Returns how to name other files."""
     in_ads = Names(host for hosts in machines.by_ad_type.values() for host in hosts)
     in_logs = Names(part.alias for part in parts if "." in part.alias and not in_ads.find(part.alias))
 
@@ -69,6 +70,16 @@ def name_hosts(parts: list[Part], machines: Machines, own_host: str) -> None:
             host = places.host_of(folder) or own_host or (socket.gethostname() if folder == OWN_LOG_FOLDER else UNNAMED)
             for part in unnamed:
                 part.host = host
+
+    def host_of(file: File) -> str:
+        near = (
+            [part.host for part in parts if PurePath(part.file.path).is_relative_to(folder)]
+            for folder in PurePath(file.path).parents
+        )
+        in_path = next(filter(None, map(known, _steps(file.folder))), "")
+        return in_path or _only(set(next(filter(None, near), []))) or places.host_of(file.folder) or own_host or UNNAMED
+
+    return host_of
 
 
 def _from_neighbours(members: list[Part]) -> None:

@@ -5,8 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import tzinfo
 
-from condor_triage.analyze.files import DAMAGE
-from condor_triage.analyze.finding import CHUNK
+from condor_triage.analyze.files import CHUNK, DAMAGE
 from condor_triage.analyze.survey import END_BYTES, Part, last_stamped
 from condor_triage.logs.stamps import DAY, Calendar, match_stamp
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from condor_triage.analyze import ordering, zone_check
 from condor_triage.analyze.dumps import Dumps
 from condor_triage.analyze.ends import Ends
-from condor_triage.analyze.finding import Finder, Scratch
+from condor_triage.analyze.finding import Finder
 from condor_triage.analyze.hosts import name_hosts
+from condor_triage.analyze.input_format import Context
 from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.reading import Job, Outcome
+from condor_triage.analyze.scratch import Scratch
 from condor_triage.analyze.survey import survey
 from condor_triage.analyze.workers import read_in_parallel
 from condor_triage.config.settings import Settings
@@ -45,7 +47,8 @@ class SavedInput:
         files = survey(Finder(scratch, self._found).files(paths), scratch, self._found)
         self._parts = files.parts
         self._dumps = Dumps(files.dumps, self._catalogue.attributes)
-        name_hosts(self._parts, self._dumps.machines, settings.host)
+        self._others, self._settings = files.others, settings
+        self._host_of = name_hosts(self._parts, self._dumps.machines, settings.host)
         collectors = self._dumps.machines.by_ad_type.get("Collector") or {
             part.host for part in self._parts if part.log.daemon == "collector" and part.alias
         }
@@ -62,11 +65,14 @@ class SavedInput:
         self.zone_check = zone_check.ZoneCheck()
         ordering.date_parts(self._parts, zone, self.ad_times)
         job = Job(self.pool, zone, (*self._catalogue.signatures, *zone_check.SIGNATURES), on_raw is not None)
-        snapshots = ((snapshot.at, -1, snapshot) for snapshot in self._dumps.snapshots(self.pool, self.notes))
+        context = Context(self.pool, zone, self._settings, self.notes, self._host_of)
+        others = [known.read(files, context) for known, files in self._others.items()]
+        besides_logs = heapq.merge(self._dumps.snapshots(self.pool, self.notes), *others, key=lambda item: item.at)
+        timed = ((observation.at, -1, observation) for observation in besides_logs)
         self._ends = ends = Ends(self.pool, self._parts)
         newest, done = None, 0
         with closing(read_in_parallel(ordering.logs_of(self._parts, zone), job)) as logs:
-            for time, _, record in heapq.merge(snapshots, logs, key=lambda item: item[0]):
+            for time, _, record in heapq.merge(timed, logs, key=lambda item: item[0]):
                 if isinstance(record, Outcome):
                     ends.add(record)
                     self.notes.inputs.append(record.file)

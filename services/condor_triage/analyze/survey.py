@@ -8,13 +8,15 @@ from pathlib import Path
 from condor_triage.ads import reading as ads
 from condor_triage.analyze import syslog
 from condor_triage.analyze.files import DAMAGE, File, describe_damage
-from condor_triage.analyze.finding import Scratch
+from condor_triage.analyze.finding import Found
+from condor_triage.analyze.input_format import HEAD_BYTES, Readable
 from condor_triage.analyze.notes import Notes
+from condor_triage.analyze.scratch import Scratch
 from condor_triage.logs import naming
 from condor_triage.logs.stamps import match_stamp
 from condor_triage.messages.log_batch import LogName
 
-END_BYTES = ads.HEAD_BYTES
+END_BYTES = HEAD_BYTES
 _ADDRESS = r"<(?P<ip>[\d.]{7,15}|\[[\da-f:]{2,45}\]):(?:[^<>\n]{0,400}?alias=(?P<alias>[\w.-]{1,253}))?"
 _OWN_ADDRESS = re.compile(f"command socket at {_ADDRESS}")
 _PUBLISHED_ADDRESS = re.compile(f'\nMyAddress = "{_ADDRESS}')
@@ -58,15 +60,17 @@ class Part:
 class Survey:
     parts: list[Part] = field(default_factory=list)
     dumps: list[File] = field(default_factory=list)
+    others: dict[Readable, list[File]] = field(default_factory=dict)
 
 
-def survey(files: Iterable[File], scratch: Scratch, notes: Notes) -> Survey:
+def survey(files: Iterable[Found], scratch: Scratch, notes: Notes) -> Survey:
     found = Survey()
-    for file in files:
+    for file, head, known in files:
         try:
-            head = next(file.chunks(END_BYTES), b"")
             name, text = naming.from_file_name(file.name), head.decode("latin-1")
-            if not (name and _stamped(text)) and ads.is_dump(file.path, head):
+            if known:
+                found.others.setdefault(known, []).append(file)
+            elif not (name and _stamped(text)) and ads.is_dump(file.path, head):
                 found.dumps.append(file)
             elif not head.strip():
                 notes.skip(file.path, "is empty" if not file.compressed else "is empty or cut off")

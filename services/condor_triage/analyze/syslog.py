@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from condor_triage.analyze.files import DAMAGE, File, describe_damage
-from condor_triage.analyze.finding import CHUNK, Scratch
+from condor_triage.analyze.files import CHUNK, DAMAGE, File, describe_damage
 from condor_triage.analyze.notes import Notes
+from condor_triage.analyze.scratch import Scratch
 from condor_triage.logs.stamps import match_stamp
 
 MAX_SENDERS = 20_000
