@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from condor_triage.diagnosis.runbook import AdChart, EventChart
+from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Chart
 
 POINTS = 90
 MARGIN = 300
 MAX_CHARTS = 6
-AD_VALID = 330  # a daemon sends its ad at least every 300 s
 
 
 def draw(specs: Iterable[EventChart | AdChart], view: View, host: str, started: int, until: int) -> list[Chart]:
@@ -46,7 +46,7 @@ def _levels(spec: AdChart, view: View, host: str, times: range) -> list[float | 
     samples = [sample for sample in histories[0].between(times.start) if spec.attribute in sample.attributes]
     values: list[float | None] = [None] * len(times)
     for sample in samples:
-        valid_until = min(sample.last_served + times.step, sample.heard + AD_VALID)
+        valid_until = min(sample.last_served + times.step, sample.heard + AD_DELAY)
         value = sample.number(spec.attribute)
         first = max((sample.heard - times.start) // times.step, 0)
         last = max(first, min((valid_until - times.start) // times.step + 1, len(times)))

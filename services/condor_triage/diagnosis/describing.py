@@ -1,15 +1,16 @@
 """Writes a fault up as an incident."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 from condor_triage.diagnosis import charts
 from condor_triage.diagnosis.evidence import MAX_CULPRITS, moment
-from condor_triage.diagnosis.folding import Fault
+from condor_triage.diagnosis.folding import Fault, united
 from condor_triage.diagnosis.runbook import Runbook, parse_version
 from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
-from condor_triage.messages.incident import SEVERITY_RANK, Chart, Incident, Link, RuledOut
+from condor_triage.messages.incident import SEVERITY_RANK, Chart, CulpritType, Incident, Link, Occurrence, RuledOut
 
 MAX_EVIDENCE = 12
 MAX_ALTERNATIVES = 2
@@ -25,6 +26,7 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
     version = _release(view, cause.host, VERSION, "CondorVersion")
     evidence = [*cause.evidence[: MAX_EVIDENCE - 3], *(item for symptom in symptoms for item in symptom.evidence[:1])]
     chain = {(parent, item.kind, item.host): item.summary for parent, item in fault.symptoms}
+    general_advice = runbook.advice_for(parse_version(version)) if runbook else []
     return Incident(
         id="",
         kind=cause.kind,
@@ -40,6 +42,7 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
         ended_at=None if cause.ended is None else moment(max(cause.ended, cause.started)),
         updated_at=moment(view.timeline.now),
         culprits={role: names[:MAX_CULPRITS] for role, names in cause.culprits.items() if names},
+        affected=_affected(fault),
         symptoms=symptom_kinds,
         chain=[
             Link(cause=parent, kind=kind, host=host, summary=summary) for (parent, kind, host), summary in chain.items()
@@ -49,12 +52,28 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
             RuledOut(kind=kind, reason=reason) for kind, reason in cause.ruled_out.items() if kind not in symptom_kinds
         ],
         evidence=list({(item.host, item.text): item for item in evidence}.values())[:MAX_EVIDENCE],
-        advice=[*cause.advice, *(runbook.advice_for(parse_version(version)) if runbook else [])],
+        advice=(cause.layer and cause.advice) or [*cause.advice, *general_advice],
+        do_not=runbook.do_not if runbook else "",
         condor_version=version,
         condor_platform=_release(view, cause.host, PLATFORM, "CondorPlatform"),
         external_cause=cause.external_cause,
-        occurrences=fault.occurrences,
+        occurrences=len(fault.occurrences),
+        occurrence_times=[
+            Occurrence(started_at=moment(item.started), ended_at=None if item.ended is None else moment(item.ended))
+            for item in fault.occurrences
+        ],
+        seconds_between=sum(after.started - before.until for before, after in pairwise(fault.occurrences)),
     )
+
+
+def _affected(fault: Fault) -> dict[CulpritType, list[str]]:
+    """The victims of the cause and of its symptoms."""
+    findings = [fault.cause, *(symptom for _, symptom in fault.symptoms)]
+    victims = {
+        role: [name for name in names if name not in fault.cause.culprits.get(role, ())][:MAX_CULPRITS]
+        for role, names in united(finding.affected for finding in findings).items()
+    }
+    return {role: names for role, names in victims.items() if names}
 
 
 def charts_of(incident: Incident, last_seen: int, runbooks: Mapping[str, Runbook], view: View) -> list[Chart]:

@@ -5,6 +5,7 @@ from typing import Self
 from condor_triage.diagnosis import state as stored
 from condor_triage.diagnosis.catalogue import Catalogue, catalogue_for
 from condor_triage.diagnosis.coverage import coverage_of
+from condor_triage.diagnosis.explaining import Roles
 from condor_triage.diagnosis.folding import REOPEN_WITHIN, fold
 from condor_triage.diagnosis.ledger import Ledger
 from condor_triage.diagnosis.rule import Rule
@@ -194,7 +195,7 @@ class Engine:
     def _publish(self, flush: bool = False) -> list[Incident]:
         state = self._state
         findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]
-        faults = fold(findings, self._catalogue.causes)
+        faults = fold(findings, self._catalogue.causes, Roles.of(View(state.timeline, 0, {})))
         return state.tracker.update(faults, state.pool, self._catalogue.runbooks, View(state.timeline, 0, {}), flush)
 
     def _trim(self) -> list[Incident]:
@@ -205,7 +206,11 @@ class Engine:
         if all(finding.until >= floor for finding in findings):
             return []
         updates = self._publish(flush=True) if state.tracker.pending else []
-        expired = [finding for fault in fold(findings, self._catalogue.causes) for finding in fault.expired(floor)]
+        expired = [
+            finding
+            for fault in fold(findings, self._catalogue.causes, Roles.of(View(state.timeline, 0, {})))
+            for finding in fault.expired(floor)
+        ]
         gone = set(map(id, expired))
         for ledger in state.ledgers.values():
             ledger.findings = [finding for finding in ledger.findings if id(finding) not in gone]

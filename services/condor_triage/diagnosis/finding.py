@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.timeline.series import END_OF_TIME
 from condor_triage.messages.incident import Confidence, CulpritType, Evidence, Severity
 
@@ -14,7 +15,13 @@ class Finding:
     host: str
     subject: str
     """With `host`, what tells two findings of a kind apart. For a daemon, its log's `subject`."""
+    origin: str = ""
+    """What tells apart two faults of one subject, such as the mount. Empty if unknown, which goes with any."""
     started: int
+    started_within: int = 30
+    """How far off `started` can be: AD_DELAY if it is dated by ads, a cycle if by the last sign of health."""
+    noticed_after: int = 0
+    """How long after its cause is over it can first show, by one of HTCondor's timers."""
     detected: int
     """When the evidence first sufficed."""
     last_seen: int
@@ -23,14 +30,23 @@ class Finding:
     severity: Severity
     confidence: Confidence
     summary: str
+    layer: Layer | None = None
+    """Without one it is neither a cause nor a symptom."""
+    breaks: list[Component] = field(default_factory=list)
+    """What the evidence shows to be out of order because of it. Nothing, as long as it does no harm."""
+    needs: list[Component] = field(default_factory=list)
+    """What, if broken, would account for all of it."""
     culprits: dict[CulpritType, list[str]] = field(default_factory=dict)
+    """Whom or what to act on, the worst first."""
+    affected: dict[CulpritType, list[str]] = field(default_factory=dict)
+    """Mere victims."""
     evidence: list[Evidence] = field(default_factory=list)
     ruled_out: dict[str, str] = field(default_factory=dict)
     """The reason, by kind."""
     alternatives: list[str] = field(default_factory=list)
-    """A more confident finding of one of these kinds, about the same subject and time, replaces this one."""
+    """Kinds that the evidence does not rule out. A surer finding of one, on the same subject, replaces this guess."""
     advice: list[str] = field(default_factory=list)
-    """What only this case calls for. The runbook's advice follows it."""
+    """The steps that this evidence calls for, with the real names. They take the place of the runbook's list."""
     external_cause: str = ""
     facts: dict[str, str] = field(default_factory=dict)
     """For a Consequence's test, such as the schedd that a slow negotiation waited for."""

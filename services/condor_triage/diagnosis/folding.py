@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from condor_triage.diagnosis.explaining import Roles, explains
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Consequence
 from condor_triage.diagnosis.view import same_host
@@ -18,7 +19,7 @@ CauseTable = Mapping[tuple[str, str], Sequence[Consequence]]
 @dataclass
 class Fault:
     cause: Finding
-    occurrences: int = 1
+    occurrences: list[Finding] = field(default_factory=list)
     symptoms: list[tuple[str, Finding]] = field(default_factory=list)
     """Each with the kind that led to it."""
     members: list[Finding] = field(default_factory=list)
@@ -35,7 +36,7 @@ class Fault:
         return [member for member in old if member.until < causes_left]
 
 
-def fold(findings: Iterable[Finding], table: CauseTable) -> list[Fault]:
+def fold(findings: Iterable[Finding], table: CauseTable, roles: Roles) -> list[Fault]:
     # Several rules can see one fault, such as the probe and the logs.
     faults = [Fault(_combined(run), members=run) for run in _runs(list(findings), SAME_OCCURRENCE)]
     faults.sort(key=lambda fault: (fault.cause.started, *_key(fault.cause)))
@@ -44,9 +45,9 @@ def fold(findings: Iterable[Finding], table: CauseTable) -> list[Fault]:
     for index, fault in enumerate(faults):
         for other in surest_first:
             candidate = faults[other].cause
-            explains = _explains(candidate, fault.cause, table)
-            if (explains or _replaces(candidate, fault.cause)) and _root(other, parents) != index:
-                parents[index] = (other, explains)
+            caused = explains(candidate, fault.cause, roles) or _explains(candidate, fault.cause, table)
+            if (caused or _replaces(candidate, fault.cause)) and _root(other, parents) != index:
+                parents[index] = (other, caused)
                 break
     for index, (parent, is_symptom) in parents.items():
         root = faults[_root(index, parents)]
@@ -79,10 +80,6 @@ def _combined(run: list[Finding]) -> Finding:
     if len(run) == 1:
         return run[0]
     ranked = sorted(run, key=lambda item: (CONFIDENCE_RANK[item.confidence], item.ended is None, item.started))[::-1]
-    culprits: dict[CulpritType, list[str]] = {}
-    for finding in ranked:
-        for role, names in finding.culprits.items():
-            culprits[role] = list(dict.fromkeys([*culprits.get(role, []), *names]))
     return replace(
         ranked[0],
         started=run[0].started,
@@ -90,10 +87,20 @@ def _combined(run: list[Finding]) -> Finding:
         last_seen=max(finding.last_seen for finding in run),
         ended=None if any(finding.ended is None for finding in run) else max(finding.ended or 0 for finding in run),
         severity=max((finding.severity for finding in run), key=SEVERITY_RANK.__getitem__),
-        culprits=culprits,
+        culprits=united(finding.culprits for finding in ranked),
+        affected=united(finding.affected for finding in ranked),
+        breaks=list(dict.fromkeys(part for finding in ranked for part in finding.breaks)),
         evidence=[item for finding in ranked for item in finding.evidence],
         external_cause=next((finding.external_cause for finding in ranked if finding.external_cause), ""),
     )
+
+
+def united(tables: Iterable[Mapping[CulpritType, list[str]]]) -> dict[CulpritType, list[str]]:
+    names_by_role: dict[CulpritType, list[str]] = {}
+    for table in tables:
+        for role, names in table.items():
+            names_by_role[role] = list(dict.fromkeys([*names_by_role.get(role, []), *names]))
+    return names_by_role
 
 
 def _explains(cause: Finding, effect: Finding, table: CauseTable) -> bool:
@@ -125,7 +132,7 @@ def _root(index: int, parents: Mapping[int, tuple[int, bool]]) -> int:
 def _reopened(run: list[Fault]) -> Fault:
     return Fault(
         _combined([fault.cause for fault in run]),
-        len(run),
+        [fault.cause for fault in run],
         [symptom for fault in run for symptom in fault.symptoms],
         [member for fault in run for member in fault.members],
     )

@@ -60,6 +60,8 @@ class Runbook:
     advice: tuple[Advice, ...]
     checked: str
     """The HTCondor versions that it was checked against, and whether on daemons or in the source."""
+    do_not: str = ""
+    """One short sentence on the tempting step that makes it worse. Every message about the incident carries it."""
     charts: tuple[EventChart | AdChart, ...] = ()
 
     def advice_for(self, version: Version | None) -> list[str]:

@@ -1,5 +1,6 @@
 """The incidents topic: each change of an incident, whole."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
@@ -8,6 +9,8 @@ from condor_triage.messages.base import Message, Model
 
 Severity = Literal["info", "warning", "critical"]
 Confidence = Literal["low", "medium", "high"]
+"""High: HTCondor or the kernel names the cause, or the evidence leaves no other. Medium: it is the best explanation,
+but another could leave the same traces. Low: the harm is certain and the kind is a guess."""
 CulpritType = Literal["user", "path", "daemon", "node", "peer"]
 
 SEVERITY_RANK: dict[str, int] = {"info": 0, "warning": 1, "critical": 2}
@@ -53,6 +56,11 @@ class Chart(Model):
     values: list[float | None]
 
 
+class Occurrence(Model):
+    started_at: AwareDatetime
+    ended_at: AwareDatetime | None = None
+
+
 class Incident(Message):
     id: str
     revision: int = 1
@@ -75,6 +83,8 @@ class Incident(Message):
     """The pool's time at this revision."""
     culprits: dict[CulpritType, list[str]] = Field(default_factory=dict)
     """The worst first."""
+    affected: dict[CulpritType, list[str]] = Field(default_factory=dict)
+    """Mere victims, the worst hit first."""
     symptoms: list[str] = Field(default_factory=list)
     chain: list[Link] = Field(default_factory=list)
     alternatives: list[str] = Field(default_factory=list)
@@ -82,6 +92,8 @@ class Incident(Message):
     evidence: list[Evidence] = Field(default_factory=list)
     """The best first."""
     advice: list[str] = Field(default_factory=list)
+    do_not: str = ""
+    """The tempting step that would make it worse, as a sentence."""
     charts: list[Chart] = Field(default_factory=list)
     condor_version: str = ""
     condor_platform: str = ""
@@ -89,9 +101,18 @@ class Incident(Message):
     """Equal across pools that one outside cause hurts, such as `fileserver:nfs1.example.org`."""
     occurrences: int = 1
     """How often it began; a recurrence within half an hour reopens an incident."""
+    occurrence_times: list[Occurrence] = Field(default_factory=list)
+    """Oldest first; of very many, the first and the newest. Empty in records of release 0.2."""
+    seconds_between: int = 0
+    """The time between its occurrences, which is no part of its duration."""
     late: bool = False
     """Learned from old data, long after the fact. It pages nobody."""
     withdrawn: bool = False
     """Later evidence explained it otherwise. It has ended, and lists leave it out."""
     merged_into: str = ""
     """For a withdrawn incident, the one that it turned out to be part of."""
+
+    def duration(self, now: datetime | None = None) -> float:
+        """Seconds for which the fault was there. An open one counts up to `now`, or else to this revision."""
+        until = self.ended_at or now or self.updated_at
+        return max((until - self.started_at).total_seconds() - self.seconds_between, 0)

@@ -1,1 +1,1 @@
-"""Ways to find the stretches of time in which something was wrong."""
+"""Ways to find the spans of time in which something was wrong."""

@@ -1,0 +1,87 @@
+"""The words in which a finding says what it harms and what it depends on, so that no rule need know another.
+
+A finding explains another when it lies in a lower layer, breaks a component that the other needs, and the times fit.
+"""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+ANY = "*"
+
+
+class Layer(StrEnum):
+    """From the bottom up. Causes point upwards only, so they never form a circle."""
+
+    CLOCK = auto()
+    CONFIGURATION = auto()
+    """A setting or an upgrade that did harm."""
+    RESOURCE = auto()
+    """What a host gives its daemons: disk, memory, descriptors, name lookups."""
+    FORECAST = auto()
+    """A resource or credential that is running out. It needs what it foresees breaking, and breaks nothing."""
+    INPUT = auto()
+    """What a daemon is given: its queue log, a mass of changes, unlike jobs, credentials that it refuses."""
+    DAEMON = auto()
+    """One daemon crashes, hangs, waits for a filesystem or is flooded."""
+    LOAD = auto()
+    """A daemon falls behind, or its helpers hang."""
+    SERVICE = auto()
+    """The collector or an access point is out of the pool's reach."""
+    MATCHMAKING = auto()
+    """No matches are made, or they cannot be used."""
+    NODES = auto()
+    """Execute nodes are lost, swallow jobs or refuse them, or get their matches slowly."""
+    JOB_NEEDS = auto()
+    """What jobs must have to run: credentials, a claim, a node that matches, room under a limit, a route."""
+    JOBS = auto()
+    """Jobs are held, fail or restart."""
+    WORKFLOWS = auto()
+    """A DAG stalls or fails."""
+    BACKSTOP = auto()
+    """Work does not flow, and the rule cannot say why."""
+
+    def is_below(self, other: "Layer") -> bool:
+        return _HEIGHT[self] < _HEIGHT[other]
+
+
+_HEIGHT = {layer: height for height, layer in enumerate(Layer)}
+
+
+class Component(NamedTuple):
+    """A daemon (by its log's `subject`) or another part of a host. The functions below name the other parts.
+
+    Broken on the host ANY, it is broken everywhere. Needed on ANY, it is whichever of that name serves the pool,
+    and so never one on an execute node. A host's `master` or `shared_port` takes all its daemons with it.
+    """
+
+    host: str
+    name: str
+
+
+COLLECTOR = Component(ANY, "collector")
+NEGOTIATOR = Component(ANY, "negotiator")
+ALL_NODES = Component(ANY, "startd")
+"""So many execute nodes that the pool feels it. One node is `Component(node, "startd")`."""
+
+
+def whole_host(host: str) -> Component:
+    return Component(host, ANY)
+
+
+def disk(host: str, path: str = "") -> Component:
+    """Room on a filesystem. Without a path, whichever the host has."""
+    return Component(host, f"disk:{path}")
+
+
+def mount(host: str, path: str = "") -> Component:
+    """A filesystem that answers. Without a path, whichever the host has."""
+    return Component(host, f"mount:{path}")
+
+
+def jobs_of(user: str = "", host: str = ANY) -> Component:
+    """Without a user, anyone's jobs; without a host, on any access point."""
+    return Component(host, f"jobs:{user}")
+
+
+def needed_to_start_jobs(host: str, schedd: str = "schedd") -> list[Component]:
+    return [Component(host, schedd), COLLECTOR, NEGOTIATOR, ALL_NODES]
