@@ -1,5 +1,6 @@
 """For scenarios with several machines. Only the first machine's logs are recorded."""
 
+import contextlib
 import os
 import signal
 import time
@@ -49,3 +50,17 @@ def work(pool, seconds, count, description="executable=/bin/sleep\n", users=("al
         for user in users:
             pool.submit(user, f"{description}arguments=$RANDOM_INTEGER(25,40)\nqueue {count}\n")
         time.sleep(15)
+
+
+@contextlib.contextmanager
+def configured(pool, settings, numbers=()):
+    """Adds settings for a while: on some nodes, or else on the first machine."""
+    files = {f"-name ep{number}.example.org": Path(f"/srv/ep{number}/config") for number in numbers}
+    files = files or {"": Path("/srv/condor_config")}
+    for target, file in files.items():
+        file.write_text(file.read_text() + settings + "\n")
+        pool.sh(f"condor_reconfig {target}")
+    yield
+    for target, file in files.items():
+        file.write_text(file.read_text().removesuffix(settings + "\n"))
+        pool.sh(f"condor_reconfig {target}")
