@@ -77,6 +77,8 @@ def split(snapshot: Snapshot) -> list[Snapshot]:
         parts = [
             snapshot.model_copy(update={"part": n, "parts": count, "ads": snapshot.ads[n::count]}) for n in range(count)
         ]
+        for part in parts[1:]:
+            part.queue = None
         if snapshot.nodes is not None:
             shares: list[list[Node]] = [[] for _ in parts]
             for node in snapshot.nodes:

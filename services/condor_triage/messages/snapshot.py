@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from condor_triage.messages.base import Model, Observed
+from condor_triage.messages.queue import Queue
 
 Value = bool | int | float | str
 
@@ -55,6 +56,8 @@ class Snapshot(Observed):
     ads: list[Ad] = Field(default_factory=list)
     nodes: list[Node] | None = None
     """Every node for which `part_of(name, parts) == part`; null if slots were not asked for."""
+    queue: Queue | None = None
+    """The schedd's jobs; null if they were not asked for."""
     part: int = 0
     parts: int = Field(default=1, ge=1)
 

@@ -1,0 +1,91 @@
+"""What each schedd's queue holds, and for how long its troubles have lasted."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from condor_triage.messages.queue import Answer, Queue, Verdict
+
+QUEUE = "queue"
+"""The trigger of rules that read queues."""
+MAX_TROUBLES = 1000
+FARTHEST_LOOKS = 330
+"""What changed between two looks that are further apart is dated by the later one."""
+
+
+class Look(NamedTuple):
+    at: int
+    totals: dict[Verdict, int]
+    cpus: int
+    free_cpus: int
+
+
+@dataclass
+class Trouble:
+    """One user's jobs, one DAG or some nodes, with the same verdict and cause in consecutive looks."""
+
+    started: int
+    first: Answer
+    latest: Answer
+    """Of its largest group, with `jobs` and `cpus` summed over all."""
+    seen: list[tuple[int, int]]
+    """The time of each look, and how many jobs were hit."""
+    ended: int | None = None
+
+    @property
+    def last_seen(self) -> int:
+        return self.seen[-1][0]
+
+
+@dataclass
+class QueueHistory:
+    host: str
+    latest: Queue = field(default_factory=Queue)
+    """The newest look at the whole queue."""
+    looks: list[Look] = field(default_factory=list)
+    troubles: list[Trouble] = field(default_factory=list)
+
+    def add(self, at: int, queue: Queue) -> None:
+        before = self.looks[-1].at if self.looks else 0
+        whole = queue.origin == "queue"
+        if whole and at <= before:
+            return
+        found = _by_key([answer for answer in (*queue.groups, *queue.nodes) if _is_trouble(answer)])
+        for trouble in self.troubles:
+            if trouble.ended is not None or at < trouble.last_seen:
+                continue
+            if answer := found.pop(_key(trouble.latest), None):
+                trouble.latest = answer
+                trouble.seen.append((at, answer.jobs))
+            elif whole:
+                trouble.ended = at
+        for answer in found.values():
+            recent = whole and at - before <= FARTHEST_LOOKS
+            started = min(max(answer.since, before if whole else 0) if answer.since or recent else at, at)
+            self.troubles.append(Trouble(started, answer, answer, [(at, answer.jobs)]))
+        if whole:
+            self.latest = queue
+            self.looks.append(Look(at, queue.totals, queue.cpus, queue.free_cpus))
+
+    def trim(self, before: int) -> None:
+        self.looks = [look for look in self.looks if look.at >= before]
+        self.troubles = [trouble for trouble in self.troubles if trouble.last_seen >= before][-MAX_TROUBLES:]
+        for trouble in self.troubles:
+            trouble.seen = [seen for seen in trouble.seen if seen[0] >= before]
+
+
+def _is_trouble(answer: Answer) -> bool:
+    return bool(answer.whose) or answer.verdict == "restarting"
+
+
+def _key(answer: Answer) -> tuple[str, ...]:
+    return (answer.verdict, answer.user, answer.cause, answer.job if answer.dag else "")
+
+
+def _by_key(answers: list[Answer]) -> dict[tuple[str, ...], Answer]:
+    merged: dict[tuple[str, ...], Answer] = {}
+    for answer in sorted(answers, key=lambda answer: -answer.jobs):
+        if known := merged.get(key := _key(answer)):
+            sums = {"jobs": known.jobs + answer.jobs, "cpus": known.cpus + answer.cpus}
+            answer = known.model_copy(update={**sums, "since": min(known.since, answer.since)})
+        merged[key] = answer
+    return merged
