@@ -104,17 +104,31 @@ def test_compaction_leaves_alone_what_is_damaged_fresh_or_another_archivers(arch
     assert ranges == [("other", 0, 0), ("other", 1, 1), ("r", 0, 1), ("r", 2, 2), ("r", 3, 4)]
 
 
-def test_age_counts_from_both_the_day_and_its_writing_and_spares_the_files_of_others(archive, tmp_path):
-    fill(archive, [0, DAY, 50 * DAY])
-    old, _loaded_lately, _recent = segments(archive)
+def test_age_counts_from_both_the_day_and_its_writing_and_spares_the_files_of_others(archive, tmp_path, caplog):
+    fill(archive, [0, DAY, *range(21 * DAY, 51 * DAY, DAY)])
+    old, loaded_lately, *_ = segments(archive)
     notes = (tmp_path / old.key).with_name("notes.jsonl.zst")
     notes.write_text("mine")
     now = START + 51 * DAY
-    for path in tmp_path.rglob("*.zst"):
-        os.utime(path, (now, now if old.folder.day not in str(path) else START))
-    tend(archive, now, keep_days=30)
-    assert [item.first for item in segments(archive)] == [1, 2]
+    written_on_their_days(archive, tmp_path)
+    os.utime(tmp_path / loaded_lately.key, (now, now))
+    with caplog.at_level("INFO"):
+        tend(archive, now, keep_days=30)
+    assert [item.first for item in segments(archive)] == list(range(1, 32))
     assert notes.exists()
+    assert f"deleted 1 files of {old.folder.key}" in caplog.text
+
+
+def written_on_their_days(archive, directory):
+    for segment in segments(archive):
+        os.utime(directory / segment.key, (segment.since, segment.since))
+
+
+def test_a_clock_a_year_ahead_deletes_nothing(archive, tmp_path):
+    fill(archive, [*range(0, 20 * DAY, DAY), 385 * DAY])
+    written_on_their_days(archive, tmp_path)
+    tend(archive, START + 385 * DAY, keep_days=30)
+    assert len(segments(archive)) == 21
 
 
 def test_size_gives_up_old_days_then_text_and_leaves_no_checkpoint_without_its_sequel(archive):

@@ -32,7 +32,7 @@ def footprint(segments: Iterable[Segment]) -> int:
 
 class Upkeep:
     def __init__(self, archive: Archive, keep_days: int, max_size: int, beat: Callable[[], object]) -> None:
-        self._archive, self._keep, self._max_size, self._beat = archive, keep_days * DAY, max_size, beat
+        self._archive, self._keep_days, self._max_size, self._beat = archive, keep_days, max_size, beat
         self._usage: dict[Folder, Usage] = {}
         self._untidy: set[Folder] = set()
         self.size = 0
@@ -59,11 +59,20 @@ class Upkeep:
         return self.size > self._max_size
 
     def expire(self, now: float) -> None:
+        """Age is counted twice: by the clock, and in the later days on which the archive was written.
+
+        A clock that jumps, however far, adds one such day.
+        """
+        written = sorted({day_of(usage.modified) for usage in self._usage.values() if usage.modified <= now + DAY})
+        outlived, oldest_kept = set(written[: -self._keep_days]), now - self._keep_days * DAY
         for folder, usage in sorted(self._usage.items()):
             # Logs that were loaded or shipped late are kept for as long as any others.
-            if not day_of(now - self._keep) <= folder.day <= day_of(now) and usage.modified < now - self._keep:
-                self._delete(self._archive.segments(folder))
+            old = not day_of(oldest_kept) <= folder.day <= day_of(now) and usage.modified < oldest_kept
+            if old and day_of(usage.modified) in outlived:
+                segments = self._archive.segments(folder)
+                self._delete(segments)
                 self._measure(folder, now)
+                log.info("deleted %d files of %s, past archive.keep_days", len(segments), folder.key)
         if self.is_too_large():
             self._shrink(now)
 

@@ -11,7 +11,7 @@ class ArchiveSettings(Section):
     url: str = ""
     """A directory, or `s3://BUCKET/PREFIX`. Default: `archive` under `state`."""
     keep_days: int = Field(default=90, ge=1)
-    """A day is deleted once it is this old and nothing has been added to it for as long."""
+    """A day is deleted once it is this old, and the archive has been written on as many days since its last change."""
     max_size: ByteSize | None = Field(default=None, ge=1)
     """Beyond this the oldest files are deleted. Default: half of `budget`, or 100 GiB with `url`."""
     flush_seconds: float = Field(default=30, ge=0, le=240)
