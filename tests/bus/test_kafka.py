@@ -1,5 +1,6 @@
 """What is particular to Kafka: topics, placements, transactions left open, and a broker that is away."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,7 +12,7 @@ from kafka.admin import ConfigResource
 from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.bus.kafka import KafkaBus, clients
 from condor_triage.bus.kafka.checks import checks
-from condor_triage.bus.kafka.topics import admin_of, ensure_topics
+from condor_triage.bus.kafka.topics import admin_of, configs_of, ensure_topics
 from condor_triage.config.bus import KafkaSettings
 from tests.support.buses import Member, until
 from tests.support.kafka import env
@@ -76,6 +77,34 @@ def test_missing_and_misconfigured_topics_are_named(kafka, kafka_settings):
     assert [check.status for check in checks(absent)] == ["ok", "failed"]
     with closing(KafkaBus(absent)) as bus, pytest.raises(BusError, match="run `condor-triage topics`"):
         bus.publish([Outgoing(Topic.OBSERVATIONS, "a", b"x")])
+
+
+def test_topics_take_no_harmful_setting_from_the_broker(kafka):
+    settings = KafkaSettings(servers=kafka.servers, prefix="inheriting.", partitions=1)
+    harmful = {"compression.type": "snappy", "message.max.bytes": "100000"}
+    with admin_of(settings) as (_, admin):
+        broker = str(admin.describe_cluster()["brokers"][0]["broker_id"])
+        admin.alter_configs([ConfigResource("BROKER", broker, harmful)])
+        try:
+            admin.create_topics({"inheriting.control": {"num_partitions": 3, "replication_factor": 1}})
+            until(lambda: "control has compression.type=snappy, which makes" in str(checks(settings)))
+            assert "max.message.bytes=100000" in str(checks(settings))
+            ensure_topics(settings)
+            until(lambda: {check.status for check in checks(settings)} == {"ok"})
+            with closing(KafkaBus(settings)) as bus:
+                for topic in Topic.CONTROL, Topic.INCIDENTS:
+                    bus.publish([Outgoing(topic, "key", value := os.urandom(800_000))])
+                    assert bus.latest(topic) == {"key": value}
+        finally:
+            admin.reset_configs([ConfigResource("BROKER", broker, dict.fromkeys(harmful))])
+
+
+def test_records_that_a_broker_packed_with_lz4_are_read(kafka_settings):
+    with admin_of(kafka_settings) as (_, admin), closing(KafkaBus(kafka_settings)) as bus:
+        admin.alter_configs([ConfigResource("TOPIC", f"{kafka_settings.prefix}control", {"compression.type": "lz4"})])
+        until(lambda: configs_of(admin, kafka_settings, ["control"])["control"]["compression.type"].value == "lz4")
+        bus.publish([Outgoing(Topic.CONTROL, "key", b"text " * 1000)])
+        assert bus.latest(Topic.CONTROL) == {"key": b"text " * 1000}
 
 
 def test_a_broker_that_is_away_gives_an_error_and_leaves_no_thread(monkeypatch):

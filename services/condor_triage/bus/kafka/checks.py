@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource
-from kafka.errors import AuthorizationError
 
 from condor_triage.bus.interface import BusError, Topic
 from condor_triage.bus.kafka.acls import ROLES
 from condor_triage.bus.kafka.layout import BY_POOL, PLACEMENTS, partition_counts, topic_configs
-from condor_triage.bus.kafka.topics import admin_of, shapes
+from condor_triage.bus.kafka.topics import admin_of, configs_of, shapes
 from condor_triage.config.bus import KafkaSettings
+from condor_triage.messages.base import MAX_RECORD_BYTES
 from condor_triage.runtime.checks import Check
 
 MAKE_TOPICS = "Run `condor-triage topics` as a user who may create topics; `--acls` prints what services need."
@@ -20,6 +19,7 @@ REMEDIES = {
     "socket disconnected": "Check kafka.tls, kafka.username and kafka.password against that listener.",
     "SaslMechanism": "Set kafka.mechanism to one that the brokers have enabled.",
 }
+READABLE_COMPRESSION = ("producer", "uncompressed", "zstd", "gzip", "lz4")
 UNREACHABLE = "Check kafka.servers, the firewall, and whether that listener wants TLS (kafka.tls) or SASL."
 
 
@@ -59,20 +59,24 @@ def _cluster(admin: KafkaAdminClient, settings: KafkaSettings) -> Iterator[Check
         yield Check("topics", "warning", f"replicas are out of sync: {behind}", "See whether every broker is up.")
     if brokers > 1 and (single := ", ".join(name for name, shape in found.items() if shape.replicas == 1)):
         yield Check("topics", "warning", f"only one replica: {single}", "Add replicas: kafka-reassign-partitions.sh.")
-    yield from _retention(admin, settings, list(found))
+    yield from _harmful_settings(admin, settings, list(found))
 
 
-def _retention(admin: KafkaAdminClient, settings: KafkaSettings, names: list[str]) -> Iterator[Check]:
+def _harmful_settings(admin: KafkaAdminClient, settings: KafkaSettings, names: list[str]) -> Iterator[Check]:
     """Topics made by hand have the broker's defaults, under which state and placements expire after a week."""
-    try:
-        resources = [ConfigResource("TOPIC", settings.prefix + name) for name in names]
-        described = admin.describe_configs(resources, config_filter="all").get("topic", {}) if names else {}
-    except AuthorizationError:
-        return
-    for name in names:
-        actual = described.get(settings.prefix + name, {})
-        for key in ("cleanup.policy", "retention.ms") if name == PLACEMENTS else ("cleanup.policy",):
-            needed = str(topic_configs(settings)[name][key])
-            if key in actual and sorted(actual[key]["value"].split(",")) != needed.split(","):
-                detail = f"{settings.prefix}{name} has {key}={actual[key]['value']}, and will lose data"
-                yield Check("topics", "failed", detail, f"Set {key}={needed} with kafka-configs.sh.")
+    for name, actual in configs_of(admin, settings, names).items():
+        for key, needed in topic_configs(settings)[name].items():
+            if key in actual and (harm := _harm(name, key, actual[key].value, needed)):
+                remedy = MAKE_TOPICS if actual[key].inherited else f"Set {key}={needed} with kafka-configs.sh."
+                yield Check(
+                    "topics", "failed", f"{settings.prefix}{name} has {key}={actual[key].value}, {harm}", remedy
+                )
+
+
+def _harm(topic: str, key: str, value: str, needed: str) -> str:
+    if key == "compression.type":
+        return "" if value in READABLE_COMPRESSION else "which makes its records unreadable"
+    if key == "max.message.bytes":
+        return "which refuses our larger records" if int(value) < MAX_RECORD_BYTES else ""
+    vital = key == "cleanup.policy" or (topic == PLACEMENTS and key.startswith("retention."))
+    return "and will lose data" if vital and sorted(value.split(",")) != needed.split(",") else ""

@@ -11,6 +11,14 @@ RAW_PARTITIONS = 6
 CONTROL_PARTITIONS = {RULE_SETTINGS_KEY: 1, COVERAGE_PREFIX: 2}
 """All other keys are in partition 0. Thus hundreds of shippers find the rules without reading the rest."""
 DAY = 86_400_000
+EVERY_TOPIC: dict[str, str | int] = {
+    "compression.type": "producer",  # or the broker packs records again, in a way that a reader may not know
+    "message.timestamp.type": "LogAppendTime",  # or it refuses the records of a host whose clock is ahead
+    "max.message.bytes": 2**20 + 12,  # Kafka's own default, which MAX_RECORD_BYTES fits
+    "retention.bytes": -1,
+    "unclean.leader.election.enable": "false",
+}
+"""Set on each topic, so that none takes from the broker a setting that loses or hides records."""
 
 
 def partition_counts(settings: KafkaSettings) -> dict[str, int]:
@@ -18,7 +26,7 @@ def partition_counts(settings: KafkaSettings) -> dict[str, int]:
     return counts | {Topic.RAW: RAW_PARTITIONS, Topic.CONTROL: len(CONTROL_PARTITIONS) + 1}
 
 
-def topic_configs(settings: KafkaSettings) -> dict[str, dict[str, str | int]]:
+def topic_configs(settings: KafkaSettings) -> dict[str, dict[str, str]]:
     kept = settings.retention_days * DAY
     stream: dict[str, str | int] = {"cleanup.policy": "delete", "retention.ms": kept, "segment.ms": DAY // 4}
     # Only closed segments are compacted, and recovery reads all that is left.
@@ -27,16 +35,19 @@ def topic_configs(settings: KafkaSettings) -> dict[str, dict[str, str | int]]:
         "segment.ms": 600_000,
         "segment.bytes": 16 * 2**20,
         "min.cleanable.dirty.ratio": "0.2",
+        "min.compaction.lag.ms": 0,
+        "delete.retention.ms": DAY,
     }
-    return {
+    own: dict[str, dict[str, str | int]] = {
         Topic.OBSERVATIONS: stream,
         Topic.RAW: stream,
         Topic.INCIDENTS: {"cleanup.policy": "compact", "min.compaction.lag.ms": kept, "segment.ms": DAY},
         Topic.STATE: table,
         Topic.CONTROL: table,
         Topic.DEAD_LETTERS: {"cleanup.policy": "compact,delete", "retention.ms": 30 * DAY, "segment.ms": DAY},
-        PLACEMENTS: {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1},
+        PLACEMENTS: {"cleanup.policy": "delete", "retention.ms": -1},
     }
+    return {name: {key: str(value) for key, value in (EVERY_TOPIC | configs).items()} for name, configs in own.items()}
 
 
 def fixed_partition(topic: Topic, key: str) -> int | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kafka import KafkaAdminClient
-from kafka.errors import TopicAlreadyExistsError
+from kafka.admin import ConfigResource
+from kafka.errors import AuthorizationError, TopicAlreadyExistsError
 
 from condor_triage.bus.interface import Topic
 from condor_triage.bus.kafka.clients import Clients
@@ -23,8 +24,14 @@ class Shape(NamedTuple):
     """Of the partition that has the fewest."""
 
 
+class Config(NamedTuple):
+    value: str
+    inherited: bool
+    """From the broker, where it can change without our knowing."""
+
+
 def ensure_topics(settings: KafkaSettings, grow: bool = False) -> list[str]:
-    """Creates those that are missing; with `grow`, also adds partitions. Returns what it did.
+    """Creates those that are missing and sets what others inherit; `grow` adds partitions. Returns what it did.
 
     A crash half-way leaves some topics made, and running it again makes the rest.
     """
@@ -55,6 +62,34 @@ def shapes(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[str, Shape]
     }
 
 
+def configs_of(admin: KafkaAdminClient, settings: KafkaSettings, names: list[str]) -> dict[str, dict[str, Config]]:
+    """By topic, without the prefix. Empty for a user who may not see them."""
+    try:
+        resources = [ConfigResource("TOPIC", settings.prefix + name) for name in names]
+        described = admin.describe_configs(resources, config_filter="all").get("topic", {}) if names else {}
+    except AuthorizationError:
+        return {}
+    return {
+        topic.removeprefix(settings.prefix): {
+            key: Config(config["value"], config["config_source"] != "DYNAMIC_TOPIC_CONFIG")
+            for key, config in configs.items()
+        }
+        for topic, configs in described.items()
+    }
+
+
+def _set_inherited(admin: KafkaAdminClient, settings: KafkaSettings, names: list[str]) -> Iterator[str]:
+    """What an administrator has set on a topic stays; `check` says if it does harm."""
+    for name, actual in configs_of(admin, settings, names).items():
+        wanted = topic_configs(settings)[name]
+        if wanted.get("retention.ms") != "-1":
+            wanted.pop("retention.ms", None)  # a shorter one than the broker's would delete records
+        if unset := {key: value for key, value in wanted.items() if key in actual and actual[key].inherited}:
+            answer = admin.alter_configs([ConfigResource("TOPIC", settings.prefix + name, unset)])
+            outcome = answer["topic"][settings.prefix + name]
+            yield f"set {', '.join(unset)} on {settings.prefix}{name}: {outcome}"
+
+
 def _ensure(admin: KafkaAdminClient, settings: KafkaSettings, grow: bool) -> Iterator[str]:
     found, counts = shapes(admin, settings), partition_counts(settings)
     if missing := [name for name in counts if name not in found]:
@@ -62,15 +97,14 @@ def _ensure(admin: KafkaAdminClient, settings: KafkaSettings, grow: bool) -> Ite
         replicas = settings.replication or min(brokers, MAX_DEFAULT_REPLICAS)
         if replicas > brokers:
             raise UserError(f"kafka.replication is {replicas}, but only {brokers} broker(s) are up")
-        # The broker's clock stamps records, or it would refuse those of a host whose clock is ahead.
-        common = {"min.insync.replicas": max(replicas - 1, 1), "message.timestamp.type": "LogAppendTime"}
         for name in missing:
-            configs = {key: str(value) for key, value in (topic_configs(settings)[name] | common).items()}
+            configs = topic_configs(settings)[name] | {"min.insync.replicas": str(max(replicas - 1, 1))}
             wanted = {"num_partitions": counts[name], "replication_factor": replicas, "configs": configs}
             with contextlib.suppress(TopicAlreadyExistsError):
                 admin.create_topics({settings.prefix + name: wanted})
                 yield f"created {settings.prefix}{name}: {counts[name]} partition(s), {replicas} replica(s)"
         admin.wait_for_topics([settings.prefix + name for name in missing], timeout_ms=30_000)
+    yield from _set_inherited(admin, settings, list(found))
     if grow:
         sizes = [found[name].partitions if name in found else counts[name] for name in BY_POOL]
         target = max([*sizes, settings.partitions] if "partitions" in settings.model_fields_set else sizes)
