@@ -1,15 +1,20 @@
 """The embedded bus's budget, reserve and stored form."""
 
 import os
+import random
 import sqlite3
 import subprocess
+import time
 from contextlib import closing, suppress
 
 import pytest
 
+from condor_triage.bus.checks import checks
 from condor_triage.bus.interface import CORRELATORS, BusError, Outgoing, Topic
 from condor_triage.bus.sqlite import SqliteBus, retention
 from condor_triage.bus.sqlite import bus as writing
+from condor_triage.bus.sqlite.database import Database
+from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.runtime.disk import size_of
 from tests.support.buses import Member, read_all
@@ -84,6 +89,60 @@ def test_what_every_group_has_read_is_tidied_away(bus, monkeypatch):
         work_off(notifier, 2)
     assert read_all(bus, Topic.OBSERVATIONS) == []
     assert [record.value for record in read_all(bus, Topic.INCIDENTS)] == [b"2"]
+
+
+def test_a_clock_a_year_ahead_makes_no_reader_look_absent(bus, monkeypatch):
+    monkeypatch.setattr(writing, "TIDY_EVERY", 0)
+    with Member(bus, CORRELATORS) as fast, Member(bus, "slow") as slow:
+        slow.poll()
+        bus.publish(bulk(Topic.OBSERVATIONS, 3))
+        ahead = time.time() + 365 * 86400
+        monkeypatch.setattr(time, "time", lambda: ahead)
+        work_off(fast, 3)
+        assert len(read_all(bus, Topic.OBSERVATIONS)) == 3
+        monkeypatch.setattr(retention, "CLOCK_TRUSTED_AFTER", 0)
+        for _ in range(2):
+            bus.publish([Outgoing(Topic.CONTROL, "a", b"x")])
+    assert read_all(bus, Topic.OBSERVATIONS) == [], "once the clock has held, an absent reader keeps nothing"
+
+
+def damaged_bus(directory, place):
+    """Returns what it held."""
+    values = [random.Random(number).randbytes(100 + number * 20) for number in range(400)]
+    with closing(SqliteBus(directory, BUDGET)) as bus:
+        bus.publish([Outgoing(Topic.OBSERVATIONS, "pool", value) for value in values])
+        bus.publish([Outgoing(Topic.CONTROL, "silence", b"kept")])
+    with open(directory / "bus.sqlite", "r+b") as file:
+        file.seek(int(file.seek(0, os.SEEK_END) * place) // 4096 * 4096)
+        file.write(random.Random(place).randbytes(3 * 4096))
+    return values
+
+
+@pytest.mark.parametrize("place", [0.1, 0.3, 0.5, 0.8])
+def test_a_service_rebuilds_a_file_that_is_damaged_in_the_middle(tmp_path, place, caplog):
+    (tmp_path / "bus").mkdir()
+    values, settings = damaged_bus(tmp_path / "bus", place), Settings(state=tmp_path, min_free=0)
+    *_, found = checks(settings)
+    assert (found.status, "restart `watch`" in found.remedy) == ("failed", True)
+    with closing(SqliteBus(tmp_path / "bus", BUDGET, repair=True)) as bus:
+        bus.publish([Outgoing(Topic.OBSERVATIONS, "pool", b"new")])
+        *kept, new = read_all(bus, Topic.OBSERVATIONS)
+        assert bus.latest(Topic.CONTROL) == {"silence": b"kept"}
+    assert len(kept) > 380 and all(record.value == values[record.offset - 1] for record in kept)
+    assert (new.offset, new.value) == (402, b"new")
+    assert f"{len(kept) + 1} records kept" in caplog.text
+    assert [check.status for check in checks(settings)] == ["ok", "ok", "warning"]
+
+
+def test_damage_that_shows_while_it_runs_is_mended_for_every_process(tmp_path, monkeypatch):
+    damaged_bus(tmp_path, 0.5)
+    monkeypatch.setattr(Database, "is_intact", lambda _: True)
+    with closing(SqliteBus(tmp_path, BUDGET, repair=True)) as service, closing(SqliteBus(tmp_path, BUDGET)) as other:
+        with pytest.raises(BusError, match="is damaged; start or restart"):
+            read_all(other, Topic.OBSERVATIONS)
+        with pytest.raises(BusError, match="is rebuilt"):
+            read_all(service, Topic.OBSERVATIONS)
+        assert len(read_all(other, Topic.OBSERVATIONS)) == len(read_all(service, Topic.OBSERVATIONS)) > 380
 
 
 @pytest.fixture

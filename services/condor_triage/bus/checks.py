@@ -3,9 +3,13 @@
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
-from condor_triage.bus.interface import Topic
+from condor_triage.bus.interface import Bus
 from condor_triage.bus.opening import existing_bus
+from condor_triage.bus.sqlite import SqliteBus
+from condor_triage.bus.sqlite.database import FILE_NAME, REPAIR_REMEDY
+from condor_triage.bus.sqlite.salvage import DAMAGED_COPY
 from condor_triage.config.settings import Settings
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.disk import refuse_network_filesystem, size_of
@@ -20,11 +24,20 @@ def checks(settings: Settings) -> Iterator[Check]:
         yield from kafka.checks(settings.kafka)
     elif os.path.exists(settings.state / "bus"):
         with existing_bus(settings) as bus:
-            bus.latest(Topic.CONTROL)
-            yield Check("bus", "ok", f"embedded, {size_of(settings.state / 'bus') / 2**20:,.0f} MB")
-            for (topic, group), count in bus.dropped().items():
-                detail = f"it was full, and dropped {count:,} records of {topic} before {group} read them"
-                yield Check("bus", "warning", detail, "See why that stage lags, free disk space, or raise budget.")
+            yield from _embedded(bus, settings.state / "bus")
+
+
+def _embedded(bus: Bus, directory: Path) -> Iterator[Check]:
+    if isinstance(bus, SqliteBus) and not bus.is_intact():
+        yield Check("bus", "failed", f"{directory / FILE_NAME} is damaged", f"To mend it, {REPAIR_REMEDY}.")
+        return
+    yield Check("bus", "ok", f"embedded, {size_of(directory) / 2**20:,.0f} MB")
+    if (copy := directory / DAMAGED_COPY).exists():
+        remedy = f"The service's log says how many. Have the disk checked, then delete {copy}."
+        yield Check("bus", "warning", "it was damaged and rebuilt, and may have lost records", remedy)
+    for (topic, group), count in bus.dropped().items():
+        detail = f"it was full, and dropped {count:,} records of {topic} before {group} read them"
+        yield Check("bus", "warning", detail, "See why that stage lags, free disk space, or raise budget.")
 
 
 def _state(settings: Settings) -> Check:

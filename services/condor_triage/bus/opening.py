@@ -11,7 +11,7 @@ from condor_triage.runtime.disk import bus_budget, state_dir
 MIN_BUDGET = 16 * 2**20
 
 
-def open_bus(settings: Settings) -> Bus:
+def open_bus(settings: Settings, repair: bool = False) -> Bus:
     """Kafka if servers are set, else the embedded bus. Kafka is not contacted before the first call."""
     if settings.kafka.servers:
         from condor_triage.bus.kafka import KafkaBus
@@ -22,7 +22,7 @@ def open_bus(settings: Settings) -> Bus:
     if settings.budget < MIN_BUDGET:
         raise UserError(f'budget is {settings.budget:,} bytes; give at least 16 MiB, with a unit, such as "2GiB"')
     try:
-        return SqliteBus(state_dir(settings, "bus"), bus_budget(settings), settings.min_free)
+        return SqliteBus(state_dir(settings, "bus"), bus_budget(settings), settings.min_free, repair)
     except BusError as error:
         raise UserError(str(error)) from error
 

@@ -27,7 +27,7 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
     """
     os.umask(0o077)
     start_logging(settings, *_log_forwarders(settings))
-    bus = open_bus(settings)
+    bus = open_bus(settings, repair=True)
     supervisor, signalled = Supervisor(), list[int]()
 
     def stop(number: int, _: object) -> None:

@@ -27,25 +27,25 @@ TIDY_EVERY = 60
 
 
 class SqliteBus:
-    def __init__(self, directory: Path, budget: int, min_free: int = 0) -> None:
+    def __init__(self, directory: Path, budget: int, min_free: int = 0, repair: bool = False) -> None:
         self._directory, self._min_free = directory, min_free
         self._reserve = min(RESERVE, budget // 4)
         self._most = budget - self._reserve
         self._ballast = directory / "ballast"
         try:
-            self._database = Database(directory)
+            self._database = Database(directory, repair)
         except BusError:
             # On a full disk, the ballast's space lets SQLite make its write-ahead log again.
             with contextlib.suppress(OSError):
                 self._ballast.unlink()
-            self._database = Database(directory)
+            self._database = Database(directory, repair)
         with self._database.reading() as db:
             db.create_function("unpacked", 1, lambda value: value and zstandard.decompress(value).decode("latin-1"))
             db.execute(f"PRAGMA wal_autocheckpoint = {max(self._reserve // 8 // 4096, 1)}")
             db.execute(f"PRAGMA journal_size_limit = {self._reserve // 2}")
         self._alarms: dict[threading.Event, Sequence[Topic]] = {}
         self._reserved = False
-        self._tidied = time.monotonic()
+        self._tidied, self._clock = time.monotonic(), retention.CautiousClock()
 
     def publish(self, records: Sequence[Outgoing]) -> None:
         if records:
@@ -66,7 +66,7 @@ class SqliteBus:
         with self._database.reading() as db:
             starts = [prefix] if isinstance(prefix, str) else prefix
             rows = [row for start in starts for row in db.execute(query, (topic, start, f"{start}\U0010ffff"))]
-        return {key: zstandard.decompress(value) for key, value in rows}
+            return {key: zstandard.decompress(value) for key, value in rows}
 
     def partition_of(self, pool: str) -> Partition:
         return Partition(Topic.OBSERVATIONS, 0)
@@ -74,6 +74,9 @@ class SqliteBus:
     def dropped(self) -> dict[tuple[Topic, str], int]:
         with self._database.reading() as db:
             return retention.dropped(db)
+
+    def is_intact(self) -> bool:
+        return self._database.is_intact()
 
     def close(self) -> None:
         self._database.close()
@@ -91,7 +94,7 @@ class SqliteBus:
                 db.execute(query, (offset, now, partition.topic, group))
             if time.monotonic() - self._tidied > TIDY_EVERY:
                 self._tidied = time.monotonic()
-                retention.tidy(db)
+                retention.tidy(db, self._clock.surely_past())
             if rows:
                 self._insert(db, rows, topics)
         for alarm, wanted in self._alarms.copy().items():

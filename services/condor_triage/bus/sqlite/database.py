@@ -4,19 +4,26 @@ Every write is one SQLite transaction, synced before it returns: a crash leaves 
 """
 
 import contextlib
+import math
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import zstandard
+
 from condor_triage.bus.interface import BusError
+from condor_triage.bus.sqlite.salvage import is_damage, is_intact, salvage
 from condor_triage.errors import UserError
 
 FILE_NAME = "bus.sqlite"
 FORMAT = 1
 BUSY_SECONDS = 20
-SCHEMA = (
+REPAIR_EVERY = 60
+REPAIR_REMEDY = "start or restart `watch`, which rebuilds it from the records that can still be read"
+_TABLES = (
     """CREATE TABLE records (
         offset INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT NOT NULL, key TEXT NOT NULL, at INTEGER NOT NULL,
         value BLOB -- under zstd; null for a deleted key
@@ -29,11 +36,14 @@ SCHEMA = (
     )""",
     f"PRAGMA user_version = {FORMAT}",
 )
+SCHEMA = f"BEGIN; {'; '.join(_TABLES)}; COMMIT"
 
 
 class Database:
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, repair: bool = False) -> None:
+        """Only a service repairs: a command that root runs must leave no file that the service cannot open."""
         self.path = directory / FILE_NAME
+        self._repair_due = 0.0 if repair else math.inf
         self._lock = threading.Lock()
         try:
             if not self.path.exists():
@@ -47,6 +57,22 @@ class Database:
         if found != FORMAT:
             cure = "upgrade condor-triage to read it" if found > FORMAT else f"move {directory} away to start afresh"
             raise UserError(f"{self.path} has format {found}; {cure}")
+        if repair and not self.is_intact():
+            with self.reading():
+                self._repair()
+
+    def is_intact(self) -> bool:
+        """Reads the whole file."""
+        with self.reading() as connection:
+            return is_intact(connection)
+
+    def _repair(self) -> None:
+        self._repair_due = time.monotonic() + REPAIR_EVERY
+        try:
+            salvage(self._connection, self.path, SCHEMA)
+        except (sqlite3.Error, OSError) as error:
+            cure = f"free some disk space, or move {self.path.parent} away to start afresh"
+            raise BusError(f"{self.path} is damaged and could not be rebuilt ({error}); {cure}") from error
 
     def _create(self) -> None:
         """The file appears whole, so a crash or a second process never meets it half made."""
@@ -55,7 +81,7 @@ class Database:
         draft.touch(mode=0o600)
         try:
             with contextlib.closing(_connect(draft)) as connection:
-                connection.executescript(f"BEGIN; {'; '.join(SCHEMA)}; COMMIT; PRAGMA journal_mode = WAL")
+                connection.executescript(f"{SCHEMA}; PRAGMA journal_mode = WAL")
             with contextlib.suppress(FileExistsError):
                 os.link(draft, self.path)
         finally:
@@ -67,8 +93,13 @@ class Database:
             raise BusError(f"{self.path}: no answer from the disk for {BUSY_SECONDS} s")
         try:
             yield self._connection
-        except sqlite3.Error as error:
-            raise BusError(f"{self.path}: {error}") from error
+        except (sqlite3.Error, zstandard.ZstdError) as error:
+            if not is_damage(error):
+                raise BusError(f"{self.path}: {error}") from error
+            if time.monotonic() < self._repair_due:
+                raise BusError(f"{self.path} is damaged; {REPAIR_REMEDY}") from error
+            self._repair()
+            raise BusError(f"{self.path} was damaged, and is rebuilt") from error
         finally:
             self._lock.release()
 

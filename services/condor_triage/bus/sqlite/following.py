@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from urllib.parse import quote
 
 import zstandard
@@ -52,13 +53,12 @@ class Cursor:
         records, size = [], 0
         with self.database.reading() as db:
             query = "SELECT offset, key, value FROM records WHERE topic = ? AND offset >= ? ORDER BY offset LIMIT ?"
-            rows = db.execute(query, (topic, self.next[topic], MAX_RECORDS))
-            for offset, key, packed in rows:
-                value = packed and zstandard.decompress(packed)
-                records.append(Record(Partition(topic, 0), offset, key, value))
-                if (size := size + len(value or b"")) > MAX_BYTES:
-                    break
-            rows.close()
+            with closing(db.execute(query, (topic, self.next[topic], MAX_RECORDS))) as rows:
+                for offset, key, packed in rows:
+                    value = packed and zstandard.decompress(packed)
+                    records.append(Record(Partition(topic, 0), offset, key, value))
+                    if (size := size + len(value or b"")) > MAX_BYTES:
+                        break
         if records:
             self.next[topic] = records[-1].offset + 1
         return records

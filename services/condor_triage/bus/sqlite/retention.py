@@ -12,9 +12,24 @@ KEEP_READ = 900
 KEEP_DELETED_KEYS = 86400
 ABSENT_AFTER = 7 * 86400
 """A group that stays away this long no longer keeps observations and raw lines."""
+CLOCK_TRUSTED_AFTER = 3600
 NO_LIMIT = 2**62
 STEP = 20
 log = logging.getLogger(__name__)
+
+
+class CautiousClock:
+    """A clock that is far ahead for a moment must not make readers look absent, and their records deletable."""
+
+    def __init__(self) -> None:
+        self._confirmed, self._reading, self._read_at = 0, int(time.time()), time.monotonic()
+
+    def surely_past(self) -> int:
+        """The earlier of the clock now and the clock at least an hour ago; 0 in the first hour."""
+        now = int(time.time())
+        if time.monotonic() - self._read_at > CLOCK_TRUSTED_AFTER:
+            self._confirmed, self._reading, self._read_at = self._reading, now, time.monotonic()
+        return min(self._confirmed, now)
 
 
 def used_bytes(db: sqlite3.Connection) -> int:
@@ -23,18 +38,18 @@ def used_bytes(db: sqlite3.Connection) -> int:
     return used
 
 
-def tidy(db: sqlite3.Connection) -> None:
+def tidy(db: sqlite3.Connection, surely_past: int) -> None:
     """Deletes what nobody will read again."""
     now = int(time.time())
     for topic in (Topic.OBSERVATIONS, Topic.RAW):
         db.execute(
             "DELETE FROM records WHERE topic = ? AND offset < ? AND at < ?",
-            (topic, _read_by_all(db, topic, now - ABSENT_AFTER), now - KEEP_READ),
+            (topic, _read_by_all(db, topic, max(surely_past - ABSENT_AFTER, 1)), now - KEEP_READ),
         )
     _drop_old_revisions(db, _read_by_all(db, Topic.INCIDENTS), now - KEEP_READ)
     db.execute(
         "DELETE FROM records WHERE topic IN (?, ?, ?) AND value IS NULL AND at < ?",
-        (Topic.STATE, Topic.CONTROL, Topic.DEAD_LETTERS, now - KEEP_DELETED_KEYS),
+        (Topic.STATE, Topic.CONTROL, Topic.DEAD_LETTERS, surely_past - KEEP_DELETED_KEYS),
     )
 
 
