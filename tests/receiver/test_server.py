@@ -3,6 +3,7 @@ import os
 import ssl
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
 import pytest
@@ -14,11 +15,13 @@ from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.bus.opening import open_bus
 from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
+from condor_triage.diagnosis.engine import Engine
 from condor_triage.messages.control import RULE_SETTINGS_KEY
 from condor_triage.messages.log_batch import LogBatch
+from condor_triage.messages.observations import Tick, decode_observation
 from condor_triage.messages.raw import RawLines
 from condor_triage.messages.rule_settings import RuleSettings
-from condor_triage.receiver import connection, server, service
+from condor_triage.receiver import connection, memory_budget, server, service
 from tests.support.buses import read_all, until
 from tests.support.forward import KEY, MODES, Agent, encode, event_time
 from tests.support.ports import free_port
@@ -34,7 +37,11 @@ def chunk(line=HUNG, mode="forward", id="c1"):
 
 
 def batches(bus):
-    return [LogBatch.model_validate_json(record.value) for record in read_all(bus, Topic.OBSERVATIONS)]
+    return [item for item in observations(bus) if isinstance(item, LogBatch)]
+
+
+def observations(bus):
+    return [decode_observation(record.value) for record in read_all(bus, Topic.OBSERVATIONS)]
 
 
 def test_in_every_mode_the_bus_has_the_line_by_the_time_of_the_acknowledgement(receiver, bus):
@@ -148,6 +155,41 @@ def test_a_message_or_a_connection_past_the_limit_is_refused_and_others_go_on(re
     until(lambda: counted(stage, "messages_refused"))
     assert "larger than 65,536 bytes" in caplog.text
     assert len(batches(bus)) == 1
+
+
+def test_agents_in_the_middle_of_large_messages_wait_for_memory_and_all_get_through(receiver, bus, monkeypatch):
+    monkeypatch.setattr(memory_budget, "SHARED_BYTES", 2**18)
+    held, hold = {}, memory_budget.MemoryBudget.hold
+    monkeypatch.setattr(
+        memory_budget.MemoryBudget, "hold", lambda *given: held.update({given[1]: given[2]}) or hold(*given)
+    )
+    port, _ = receiver()
+    large = chunk(HUNG + " " + "x" * 900_000)
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(10) as threads:
+        agents = [stack.enter_context(Agent(port)) for _ in range(10)]
+        started = [threads.submit(agent.socket.sendall, large[:-1]) for agent in agents]
+        until(lambda: max(held.values(), default=0) == len(large) - 1 and sum(map(bool, held.values())) == 10)
+        with Agent(port) as modest:
+            assert modest.send(chunk()) == ACK
+        assert sum(held.values()) < 2 * len(large) + 2**18
+        answers = threads.map(lambda agent, sending: sending.result() or agent.send(large[-1:]), agents, started)
+        assert list(answers) == [ACK] * 10
+
+
+def test_an_agent_that_dies_is_reported_but_an_idle_host_is_not(receiver, bus):
+    with Agent(receiver()[0]) as agent:
+        assert agent.send(chunk("01/02/27 06:16:55 TransferQueueManager stats: active up=0/100")) == ACK
+    engine, sent = Engine("physics"), observations(bus)
+
+    def lost_after(seconds):
+        ticks = [Tick(pool="physics", source="test", at=sent[0].at + second) for second in seconds]
+        return [(found.kind, found.host, found.severity) for tick in ticks for found in engine.feed(tick)]
+
+    lost_after([0])
+    for observation in sent:
+        engine.feed(observation)
+    assert lost_after(range(10, 700, 10)) == []
+    assert lost_after(range(700, 1100, 10))[:1] == [("source_lost", "ap1.example.org", "warning")]
 
 
 def test_site_signatures_come_from_the_control_topic(receiver, bus):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from condor_triage.receiver.access import Access
 from condor_triage.receiver.forward import PIECE, Framer, Message, ProtocolError, read_message
 from condor_triage.receiver.handshake import MAX_PING_BYTES, Handshake, pack
+from condor_triage.receiver.memory_budget import MemoryBudget
 from condor_triage.runtime.stage import Stage
 
 HANDSHAKE_WITHIN = 10
@@ -27,13 +28,14 @@ class Closed(Exception):
 
 
 class Connection:
-    def __init__(self, link: socket.socket, address: str, own_host: str, stage: Stage) -> None:
-        self._link, self._stage = link, stage
+    def __init__(self, link: socket.socket, address: str, own_host: str, stage: Stage, memory: MemoryBudget) -> None:
+        self._link, self._stage, self._memory = link, stage, memory
         self._agent = own_host if ipaddress.ip_address(address).is_loopback else address
         self._framer = Framer(MAX_PING_BYTES)
 
     def close(self) -> None:
         self._link.close()
+        self._memory.hold(self, 0)
 
     def authenticate(self, access: Access) -> None:
         deadline = time.monotonic() + HANDSHAKE_WITHIN
@@ -76,7 +78,7 @@ class Connection:
 
         try:
             while not self._stage.stopping.is_set():
-                frame = self._next_frame(deadline if gathered else time.monotonic() + 1)
+                frame = self._next_frame(deadline if gathered else time.monotonic() + 1, size)
                 message = read_message(frame, limit) if frame else None
                 if frame and message and message.chunk is None:
                     deadline = deadline if gathered else time.monotonic() + LINGER
@@ -90,16 +92,18 @@ class Connection:
                         store([message], self._agent)
                         self._link.settimeout(MESSAGE_WITHIN)
                         self._link.sendall(pack({"ack": message.chunk}))
-                if frame or not self._framer.in_the_middle:
+                if frame or not self._framer.held:
                     progress = time.monotonic()
                 elif time.monotonic() - progress > MESSAGE_WITHIN:
                     raise ProtocolError(f"a message took more than {MESSAGE_WITHIN} s to arrive")
+                del frame, message  # or an idle connection keeps its last one
         finally:
             flush()
 
-    def _next_frame(self, deadline: float) -> bytes | None:
+    def _next_frame(self, deadline: float, gathered: int = 0) -> bytes | None:
         while (frame := self._framer.take()) is None:
-            if (left := deadline - time.monotonic()) <= 0:
+            may_read = self._memory.hold(self, gathered + self._framer.held, deadline - time.monotonic())
+            if not may_read or (left := deadline - time.monotonic()) <= 0:
                 return None
             self._link.settimeout(left)
             try:
@@ -109,7 +113,7 @@ class Connection:
             except ConnectionResetError:
                 data = b""
             if not data:
-                raise ProtocolError("it hung up in the middle of a message") if self._framer.in_the_middle else Closed
+                raise ProtocolError("it hung up in the middle of a message") if self._framer.held else Closed
             self._framer.feed(data)
         return frame
 

@@ -46,8 +46,9 @@ class Framer:
         self._start = 0
 
     @property
-    def in_the_middle(self) -> bool:
-        return bool(self._held)
+    def held(self) -> int:
+        """Bytes of messages that have not been taken."""
+        return len(self._held)
 
     def feed(self, data: bytes) -> None:
         self._held += data
@@ -68,7 +69,7 @@ class Framer:
         frame = bytes(self._held[:size])
         del self._held[:size]
         self._start += size
-        if size > MAX_ENTRY_BYTES:  # an unpacker never gives its buffer back
+        if size > PIECE:  # an unpacker never gives its buffer back
             self._unpacker, self._start = msgpack.Unpacker(max_buffer_size=0, read_size=PIECE), 0
             self._unpacker.feed(self._held)
         return frame

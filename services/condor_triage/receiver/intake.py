@@ -44,6 +44,8 @@ class Parsed:
     """Lines of files that are no daemon's log."""
     overflow: int = 0
     steps_back: int = 0
+    hosts: set[tuple[str, str]] = field(default_factory=set)
+    """Each with its pool in front."""
 
 
 class Intake:
@@ -69,6 +71,7 @@ class Intake:
                     identity = _identity(stretch, number, messages[0].chunk, text)
                     file = LogFile(stretch.pool or self._pool, f"receiver@{host}", host, log, path, identity)
                     self._scan(stretch, text, file, now, cap, parsed)
+                    parsed.hosts.add((file.pool, host))
                 else:
                     parsed.ignored += len(stretch.lines)
             return parsed

@@ -14,7 +14,9 @@ from condor_triage.config.receiver import ReceiverSettings
 from condor_triage.receiver.access import Access
 from condor_triage.receiver.connection import Closed, Connection
 from condor_triage.receiver.forward import Message, ProtocolError
+from condor_triage.receiver.heartbeats import AgentHeartbeats
 from condor_triage.receiver.intake import Intake, Parsed
+from condor_triage.receiver.memory_budget import MemoryBudget
 from condor_triage.runtime.stage import Stage
 
 MAX_STRANGERS_PER_ADDRESS = 32
@@ -38,6 +40,8 @@ class Server:
         self._threads: set[threading.Thread] = set()
         self._strangers: Counter[str] = Counter()
         self._publishing = threading.Semaphore(MAX_PUBLISHING)
+        self._memory = MemoryBudget()
+        self._heartbeats = AgentHeartbeats()
         self._complaints: dict[str, float] = {}
         self._failed_at = -math.inf
         self.unpublished = 0
@@ -70,7 +74,7 @@ class Server:
     def _attend(self, link: socket.socket, address: str) -> None:
         metric = "connections_refused"
         try:
-            with contextlib.closing(Connection(link, address, self._host, self._stage)) as connection:
+            with contextlib.closing(Connection(link, address, self._host, self._stage, self._memory)) as connection:
                 try:
                     connection.authenticate(self._access)
                 finally:
@@ -95,6 +99,7 @@ class Server:
         with self._publishing:
             parsed = self._intake.parse(messages, agent, int(time.time()))
             with self._lock:
+                parsed.records += self._heartbeats.due(parsed.hosts)
                 self.unpublished += len(parsed.records)
             try:
                 self._publish(parsed, agent, comes_again=messages[0].chunk is not None)

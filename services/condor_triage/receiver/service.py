@@ -1,4 +1,4 @@
-"""Runs the receiver. It sends no heartbeats: it cannot tell an idle log from an agent that is behind."""
+"""Runs the receiver."""
 
 import contextlib
 import ipaddress
