@@ -44,3 +44,9 @@ CHILD_HUNG = Signature(
     r"ERROR: Child pid (?P<pid>\d+) appears hung",
     ("master", "schedd", "startd"),
 )
+JUMP = Signature(
+    "clock_jumped",
+    " seconds unexpectedly.",
+    "The system clocked jumped 7167 seconds unexpectedly.  Restarting all daemons",
+    r"The system clock(?:ed)? jumped (?P<seconds>-?\d{1,11}) seconds",
+)

@@ -1,6 +1,6 @@
 """How daemons stop: by order, by their own error, or by a signal."""
 
-from condor_triage.diagnosis.signatures.daemons import LONG_LIVED
+from condor_triage.diagnosis.signatures.daemons import EXITING, JUMP, LONG_LIVED, STARTING_UP, VERSION
 from condor_triage.logs.signature import Signature
 
 SERVICES = (*LONG_LIVED, "credd", "job_router", "defrag", "gangliad", "had", "replication", "rooster", "unknown")
@@ -62,6 +62,28 @@ STOP_ORDERED = Signature(
     "Sent SIGTERM to SCHEDD (pid 81)",
     r"Sent SIG(?:TERM|QUIT|KILL) to (?P<name>\S{1,80}) \(pid (?P<pid>\d+)\)",
     _MASTER,
+    lasting=True,
+)
+TOLD_TO_STOP = tuple(
+    Signature("told_to_stop", anchor, f"{anchor} {manner} shutdown.", "", SERVICES, lasting=True)
+    for anchor, manner in (("Got SIGTERM. Performing", "graceful"), ("Got SIGQUIT.  Performing", "fast"))
+)
+ADMIN_COMMAND = Signature(
+    "admin_command",
+    "Handling ",
+    "Handling DAEMON_OFF command for SCHEDD",
+    r"Handling (?:admin command |\w{1,40} : )?(?P<command>(?:RESTART|DAEMONS?_OFF|MASTER_OFF)\w{0,20})"
+    r"(?: command for (?P<name>\S{1,80}))?",
+    _MASTER,
+    lasting=True,
+)
+NEW_BINARY = Signature(
+    "new_binary",
+    " was modified",
+    "/usr/sbin/condor_schedd was modified, killing /usr/sbin/condor_schedd.",
+    r"[/\\](?P<program>[\w.-]{1,80}) was modified(?: \([^)]{1,60}\))?, (?:killing|restarting) ",
+    _MASTER,
+    lasting=True,
 )
 MASTER_LEAVING = Signature("master_leaving", "All daemons are gone.", "All daemons are gone.  Restarting.", "", _MASTER)
 MASTER_GONE = Signature(
@@ -93,4 +115,18 @@ DESCRIPTOR_PANIC = Signature(
     "descriptor_panic",
     "PANIC -- OUT OF FILE DESCRIPTORS",
     "**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in ./src/condor_io/reli_sock.cpp",
+)
+
+OF_DEATHS = (*REAPED, *CANNOT_START, MASTER_GONE, FATAL_ERROR, STACK_DUMP, DESCRIPTOR_PANIC, STARTING_UP, EXITING)
+OF_LIVES = (
+    *OF_DEATHS,
+    *TOLD_TO_STOP,
+    ADMIN_COMMAND,
+    CXX_RUNTIME_FRAME,
+    JUMP,
+    MASTER_LEAVING,
+    NEW_BINARY,
+    SPAWNED,
+    STOP_ORDERED,
+    VERSION,
 )
