@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.pauses import JUMP, host_paused, like_daylight_saving
+from condor_triage.diagnosis.joins.pauses import host_paused, like_daylight_saving
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.signatures.daemons import STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spans.spells import QUIET, read_through
 from condor_triage.diagnosis.timeline.ad_history import AdHistory

@@ -3,9 +3,11 @@
 from bisect import bisect_left, insort
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.lives import Lives
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.nodes import Nodes
 from condor_triage.diagnosis.timeline.series import END_OF_TIME
@@ -85,6 +87,10 @@ class Timeline:
     changed_since: int = END_OF_TIME
     """The earliest time of which something was learned since the engine last looked."""
 
+    @cached_property
+    def lives(self) -> Lives:
+        return Lives()
+
     def tick(self, at: int) -> None:
         if abs(at - self.now) > TICK_BREAK:
             self.resumed = at
@@ -95,6 +101,7 @@ class Timeline:
     def add_batch(self, batch: LogBatch) -> bool:
         log = self._log(batch.host, batch.log)
         known_through = log.through
+        self.lives.expect(log, batch)
         if not log.add(batch):
             return False
         self._changed(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
@@ -106,6 +113,7 @@ class Timeline:
     def add_heartbeat(self, beat: Heartbeat) -> None:
         for name in beat.logs:
             log = self._log(beat.host, name)
+            self.lives.expect(log)
             # A repeated heartbeat is older than the last line; one after the clock was set back is not.
             if beat.through > log.through or beat.through >= (log[LINE].times or [END_OF_TIME])[-1]:
                 self._changed(min(log.through or beat.through, beat.through))
@@ -116,6 +124,7 @@ class Timeline:
 
     def add_gap(self, gap: Gap) -> None:
         self._log(gap.host, gap.log).lose(gap.since, gap.until)
+        self.lives.hosts.pop(gap.host, None)
         self._changed(gap.since)
 
     def add_snapshot(self, poll: Snapshot, baselined: Mapping[str, frozenset[str]]) -> None:
@@ -153,6 +162,7 @@ class Timeline:
         self.logs = {key: log for key, log in self.logs.items() if log.host != host}
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.probes.pop(host, None)
+        self.lives.hosts.pop(host, None)
         for ad_type, histories in self.ads.items():
             self.ads[ad_type] = {key: history for key, history in histories.items() if history.host != host}
 
@@ -190,6 +200,7 @@ class Timeline:
             if not samples:
                 del self.probes[host]
         self.nodes.trim(floor)
+        self.lives.hosts.clear()
         self._dropped(NODE_LEFT, floor)
         return floor
 
