@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from condor_triage.diagnosis.evidence import lines
+from condor_triage.diagnosis.joins import lives
+from condor_triage.diagnosis.joins.lives import subject_of
 from condor_triage.diagnosis.signatures import exits
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.spans.episodes import Episode
 from condor_triage.diagnosis.spans.spells import patience, read_through
+from condor_triage.diagnosis.timeline.lives import Death
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Line, Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
-from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 SHORTEST_BACKOFF = 10
@@ -23,7 +25,6 @@ LONGEST_BACKOFF = 3900  # MASTER_BACKOFF_CEILING, and some more
 STREAK_GAP = 1800
 SAME_DEATH = 120  # writing a core file delays the master's line
 ORPHANS_NOTICE = 180  # daemons look for their master every two minutes
-REBOOT = 600
 BANNER_LINES = 10
 
 HUNG = "was killed because it was no longer responding"
@@ -31,38 +32,10 @@ SIGKILL = "died due to signal 9 (Killed)"
 CANNOT_LOG = "exited with status 44"
 VANISHED = "vanished without a word in its log"
 _TERMINATED = "died due to signal 15"
-_ORDERLY = ("exited with status 0", "exited with status 99")
 _REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
 
-SIGNS = (
-    *exits.REAPED,
-    *exits.CANNOT_START,
-    exits.MASTER_GONE,
-    exits.FATAL_ERROR,
-    exits.STACK_DUMP,
-    exits.DESCRIPTOR_PANIC,
-    STARTING_UP,
-    EXITING,
-)
-_SIGN_NAMES = frozenset(sign.name for sign in SIGNS)
-SIGNATURES = (*SIGNS, exits.SPAWNED, exits.STOP_ORDERED, exits.MASTER_LEAVING, exits.CXX_RUNTIME_FRAME)
-"""What a rule must list to use this module."""
-
-
-@dataclass(frozen=True)
-class Death:
-    host: str
-    subject: str
-    time: int
-    how: str
-    """Completes "The schedd ..."."""
-    evidence: tuple[Evidence, ...]
-    back: int | None
-    """When it was started again."""
-    reason: str = ""
-    """Its last fatal error."""
-    uncaught: bool = False
-    """It aborted on a C++ exception."""
+SIGNS = exits.OF_DEATHS
+SIGNATURES = lives.SIGNATURES
 
 
 @dataclass(frozen=True)
@@ -75,7 +48,18 @@ class Streak:
 
 def deaths(view: View, host: str | None = None) -> list[Death]:
     """In time order, from `view.since` on."""
-    logs = [log for log in view.logs(*exits.SERVICES, host=host) if _has_signs(log, view.since)]
+    found = []
+    for name in lives.hosts(view, host):
+        table = lives.table_of(view, name)
+        if table.last_sign >= view.since - STREAK_GAP:  # a stack dump may bear a much earlier line's time
+            if table.deaths is None:
+                table.deaths = _deaths(replace(view, since=0), name)
+            found += [death for death in table.deaths if death.time >= view.since]
+    return sorted(found, key=lambda death: (death.time, death.host, death.subject))
+
+
+def _deaths(view: View, host: str) -> list[Death]:
+    logs = view.logs(*exits.SERVICES, host=host)
     found = [death for log in logs if log.daemon == "master" for death in _reaped(view, log)]
     known: dict[tuple[str, str], list[Death]] = defaultdict(list)
     for death in found:
@@ -93,14 +77,13 @@ def deaths(view: View, host: str | None = None) -> list[Death]:
             masters.append(death)
             found.append(death)
     # A host that goes down takes all daemons with it.
-    found = [
+    return [
         death
         for death in found
         if death.how != VANISHED
         or death.subject == "master"
         or not any(_near(other.back, death.back) for other in known[death.host, "master"])
     ]
-    return sorted(found, key=lambda death: (death.time, death.host, death.subject))
 
 
 def streaks(view: View, found: Iterable[Death]) -> Iterator[Streak]:
@@ -147,25 +130,6 @@ def _time_of_death(view: View, log: Log, stamped: int) -> int:
     return max(stamped, following - SHORTEST_BACKOFF) if following and restarted else stamped
 
 
-def grace_after_order(view: View, daemon: str, time: int, grace: int) -> int:
-    """How long the absence of a daemon from `time` on is excused because it was told to stop then; 0 if it was not."""
-    start, end = time - SAME_DEATH, time + 5
-    excuses = [0]
-    for log in view.logs("master", daemon):
-        orders = log[exits.STOP_ORDERED].between(start, end).where("name", lambda name: name.lower() == daemon)
-        if orders or (log.daemon == daemon and "0" in log[EXITING].between(start, end).column("status")):
-            master = view.beside(log, "master")
-            whole_host = master and master[exits.MASTER_LEAVING].count(start, time + REBOOT)
-            excuses.append(max(grace, REBOOT) if whole_host else grace)
-    return max(excuses)
-
-
-def subject_of(view: View, host: str, name: str) -> str:
-    """From the master's name for a daemon, or from its program."""
-    name = name.lower().removeprefix("condor_").removesuffix(".exe")
-    return next((log.subject for log in view.logs(host=host) if log.instance.lower() == name), name)
-
-
 def log_of(view: View, host: str, subject: str) -> Log | None:
     return next((log for log in view.logs(host=host) if log.subject == subject), None)
 
@@ -184,10 +148,6 @@ def _next_start(master: Log, program: str, time: int) -> int | None:
     return next((spawned.times[index] for index in later if programs[index] == program), None)
 
 
-def _has_signs(log: Log, since: int) -> bool:
-    return any(series.times and series.times[-1] >= since for name, series in log.series.items() if name in _SIGN_NAMES)
-
-
 def _killed_by(events: Series, death: Death) -> bool:
     return bool(events.count(death.time - (SAME_DEATH if "signal 6" in death.how else 2), death.time + 1))
 
@@ -195,7 +155,7 @@ def _killed_by(events: Series, death: Death) -> bool:
 def _reaped(view: View, master: Log) -> Iterator[Death]:
     for time, _, row in master[_REAPED].between(view.since).rows():
         ordered = row["pid"] in master[exits.STOP_ORDERED].between(time - LONGEST_BACKOFF, time).column("pid")
-        if row["how"] in _ORDERLY or (ordered and row["how"] != HUNG):
+        if row["how"] in lives.ORDERLY or (ordered and row["how"] != HUNG):
             continue
         # systemd signals every process of a service that it stops, not only the master.
         if row["how"].startswith(_TERMINATED) and master[exits.MASTER_LEAVING].count(time, time + SAME_DEATH):

@@ -1,21 +1,13 @@
 """Tells a silence of one daemon from a gap in a whole host's time."""
 
-from condor_triage.diagnosis.signatures.daemons import STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
-from condor_triage.logs.signature import Signature
 from condor_triage.messages.log_batch import LINE
 
 TOGETHER = 65  # a negotiator's usual interval, and a little
 BUSY_LOGS = 3
 HALF_HOUR = 1800
-
-JUMP = Signature(
-    "clock_jumped",
-    " seconds unexpectedly.",
-    "The system clocked jumped 7167 seconds unexpectedly.  Restarting all daemons",
-    r"The system clock(?:ed)? jumped (?P<seconds>-?\d{1,11}) seconds",
-)
 
 
 def host_paused(view: View, log: Log, begin: int, end: int) -> bool:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -236,7 +236,7 @@ def _detected(view: View, group: Sequence[Testimony]) -> int | None:
     """When the failures had gone on for longer than a restart takes."""
     times = sorted(time for item in group for time in item.times)
     needed = int(view.thresholds["seconds"])
-    grace = deaths.grace_after_order(view, "collector", times[0], int(view.thresholds["seconds_after_ordered_stop"]))
+    grace = lives.grace_after_order(view, "collector", times[0], int(view.thresholds["seconds_after_ordered_stop"]))
     picked_out = any(is_excerpt_of(view, log, log[UPDATE_FAILED[0]]) for log in view.logs() if log[UPDATE_FAILED[0]])
     enough = 1 if picked_out or any(item.central for item in group) else 2
     return next((time for time in times[enough:] if time - times[0] >= max(needed, grace)), None)
@@ -286,7 +286,7 @@ def _add_reason(view: View, finding: Finding, group: list[Testimony], own: Log |
         finding.summary += f" It {died[-1].how}."
         finding.evidence[:0] = died[-1].evidence
         finding.facts["collector"] = "down"
-    elif deaths.grace_after_order(view, "collector", finding.started, 1):
+    elif lives.grace_after_order(view, "collector", finding.started, 1):
         finding.summary += " It was told to stop, and stayed down."
         finding.advice.append("Run `condor_on -collector` on the central manager, or start HTCondor there.")
         finding.facts["collector"] = "down"

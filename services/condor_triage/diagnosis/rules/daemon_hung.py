@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.joins.blame import caused_by, same_path
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -15,6 +15,7 @@ from condor_triage.diagnosis.spans.episodes import episodes
 from condor_triage.diagnosis.spans.spells import read_through, spells
 from condor_triage.diagnosis.spans.storms import merged
 from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW
+from condor_triage.diagnosis.timeline.lives import Death
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View, same_host
@@ -55,7 +56,7 @@ def _killed(view: View, master: Log) -> Iterator[Finding]:
         own = kills.where("pid", pid.__eq__)
         exits = master[REAPED[0]].between(own.times[0]).where("pid", pid.__eq__)
         name = exits.column("name")[0] if exits else deaths.program_of(master, pid, own.times[0])
-        subject = deaths.subject_of(view, master.host, name) or f"process {pid}"
+        subject = lives.subject_of(view, master.host, name) or f"process {pid}"
         if death := next((d for d in reaped if d.subject == subject and d.time in exits.times), None):
             reaped.remove(death)
             yield _hang(view, master, subject, own, _end(view, death), [*lines(master, own), *death.evidence])
@@ -66,7 +67,7 @@ def _killed(view: View, master: Log) -> Iterator[Finding]:
         yield _hang(view, master, death.subject, Series([death.time], [1]), _end(view, death), list(death.evidence))
 
 
-def _end(view: View, death: deaths.Death) -> int | None:
+def _end(view: View, death: Death) -> int | None:
     return next(deaths.streaks(view, [death])).ended
 
 

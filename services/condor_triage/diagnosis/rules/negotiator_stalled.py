@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins import deaths
-from condor_triage.diagnosis.joins.pauses import JUMP, host_paused, like_daylight_saving
+from condor_triage.diagnosis.joins import lives
+from condor_triage.diagnosis.joins.pauses import host_paused, like_daylight_saving
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
@@ -51,7 +51,7 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
         started_cycle = log[CYCLE_STARTED].last_time(begin)
         in_cycle = started_cycle is not None and not log[CYCLE_FINISHED].count(started_cycle, begin)
         limit = max(shortest, 2 * pause + MARGIN, 2 * _longest_cycle(log, begin) if in_cycle else 0)
-        grace = deaths.grace_after_order(view, "negotiator", begin, int(view.thresholds["seconds_after_ordered_stop"]))
+        grace = lives.grace_after_order(view, "negotiator", begin, int(view.thresholds["seconds_after_ordered_stop"]))
         if started_cycle is None or until - begin < max(limit, grace):
             continue
         if end and (host_paused(view, log, begin, end) or like_daylight_saving(begin, end, pause + 5)):
@@ -219,7 +219,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    consults=(CYCLE_STARTED, CYCLE_FINISHED, INTERVAL, PRIVATE_QUERY, JUMP, *deaths.SIGNATURES),
+    consults=(CYCLE_STARTED, CYCLE_FINISHED, INTERVAL, PRIVATE_QUERY, *lives.SIGNATURES),
     attributes={
         "Negotiator": tuple(f"LastNegotiationCycleDuration{n}" for n in range(3)),
         "Scheduler": ("TotalIdleJobs",),
