@@ -48,6 +48,7 @@ def _page(runbook: Runbook, rule: Rule, version: Version | None) -> str:
         "How it shows": [runbook.signs],
         "What looks like it": [runbook.look_alikes],
         "What to do": [f"{number}. {step}" for number, step in enumerate(runbook.advice_for(version), 1)],
+        "What not to do": [runbook.do_not],
         f"Thresholds, under [rules.thresholds.{rule.name}]": [
             f"{name} = {value:g}" for name, value in rule.thresholds.items()
         ],

@@ -18,7 +18,7 @@ class Layer(StrEnum):
     RESOURCE = auto()
     """What a host gives its daemons: disk, memory, descriptors, name lookups."""
     FORECAST = auto()
-    """A resource or credential that is running out. It needs what it foresees breaking, and breaks nothing."""
+    """A resource or credential that is running out. It needs what it foresees breaking, whose fault replaces it."""
     INPUT = auto()
     """What a daemon is given: its queue log, a mass of changes, unlike jobs, credentials that it refuses."""
     DAEMON = auto()
@@ -39,6 +39,10 @@ class Layer(StrEnum):
     """A DAG stalls or fails."""
     BACKSTOP = auto()
     """Work does not flow, and the rule cannot say why."""
+    MONITOR_LINK = auto()
+    """The way from our own sources to the bus."""
+    MONITOR = auto()
+    """One of our own sources."""
 
     def is_below(self, other: "Layer") -> bool:
         return _HEIGHT[self] < _HEIGHT[other]

@@ -1,11 +1,15 @@
 """Writes a fault up as an incident."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
+from operator import attrgetter
+from typing import TypeVar
 
 from condor_triage.diagnosis import charts
 from condor_triage.diagnosis.evidence import MAX_CULPRITS, moment
-from condor_triage.diagnosis.folding import Fault, united
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.folding import Fault
+from condor_triage.diagnosis.merging import united
 from condor_triage.diagnosis.runbook import Runbook, parse_version
 from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
 from condor_triage.diagnosis.view import View
@@ -15,6 +19,8 @@ from condor_triage.messages.incident import SEVERITY_RANK, Chart, CulpritType, I
 MAX_EVIDENCE = 12
 MAX_ALTERNATIVES = 2
 MAX_CHAIN = 12
+MAX_NODES = 5000
+Amount = TypeVar("Amount", int, float)
 
 
 def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: View) -> Incident:
@@ -25,8 +31,9 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
     runbook = runbooks.get(cause.kind)
     version = _release(view, cause.host, VERSION, "CondorVersion")
     evidence = [*cause.evidence[: MAX_EVIDENCE - 3], *(item for symptom in symptoms for item in symptom.evidence[:1])]
-    chain = {(parent, item.kind, item.host): item.summary for parent, item in fault.symptoms}
+    chain = {(parent, item.kind, item.host): item for parent, item in fault.symptoms}
     general_advice = runbook.advice_for(parse_version(version)) if runbook else []
+    nodes = cause.culprits.get("node") or cause.affected.get("node", [])
     return Incident(
         id="",
         kind=cause.kind,
@@ -40,12 +47,17 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
         started_at=moment(cause.started),
         detected_at=moment(max(cause.detected, cause.started)),
         ended_at=None if cause.ended is None else moment(max(cause.ended, cause.started)),
+        last_seen_at=moment(max(member.last_seen for member in fault.members)),
         updated_at=moment(view.timeline.now),
         culprits={role: names[:MAX_CULPRITS] for role, names in cause.culprits.items() if names},
         affected=_affected(fault),
+        nodes=nodes if len(nodes) <= MAX_NODES else [],
+        jobs_lost=_lost(fault, attrgetter("jobs_lost")),
+        core_hours_lost=_lost(fault, attrgetter("core_hours_lost")),
         symptoms=symptom_kinds,
         chain=[
-            Link(cause=parent, kind=kind, host=host, summary=summary) for (parent, kind, host), summary in chain.items()
+            Link(cause=parent, kind=kind, host=host, summary=item.summary, severity=item.severity)
+            for (parent, kind, host), item in chain.items()
         ][:MAX_CHAIN],
         alternatives=[kind for kind in cause.alternatives if kind not in symptom_kinds][:MAX_ALTERNATIVES],
         ruled_out=[
@@ -58,12 +70,25 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
         condor_platform=_release(view, cause.host, PLATFORM, "CondorPlatform"),
         external_cause=cause.external_cause,
         occurrences=len(fault.occurrences),
-        occurrence_times=[
-            Occurrence(started_at=moment(item.started), ended_at=None if item.ended is None else moment(item.ended))
-            for item in fault.occurrences
-        ],
-        seconds_between=sum(after.started - before.until for before, after in pairwise(fault.occurrences)),
+        occurrence_times=list(map(_occurrence, fault.occurrences)),
+        seconds_between=sum(
+            after.started - max(before.ended or 0, before.started) for before, after in pairwise(fault.occurrences)
+        ),
     )
+
+
+def _occurrence(finding: Finding) -> Occurrence:
+    ended = None if finding.ended is None else moment(max(finding.ended, finding.started))
+    return Occurrence(started_at=moment(finding.started), ended_at=ended, summary=finding.summary)
+
+
+def _lost(fault: Fault, amount_of: Callable[[Finding], Amount | None]) -> Amount | None:
+    """A cause and its symptoms count the same jobs, so the kind that counts most stands for all."""
+    by_kind: dict[str, Amount] = {}
+    for member in fault.members:
+        if (amount := amount_of(member)) is not None:
+            by_kind[member.kind] = by_kind.get(member.kind, 0) + amount
+    return max(by_kind.values(), default=None)
 
 
 def _affected(fault: Fault) -> dict[CulpritType, list[str]]:

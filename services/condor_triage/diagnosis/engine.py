@@ -6,8 +6,9 @@ from condor_triage.diagnosis import state as stored
 from condor_triage.diagnosis.catalogue import Catalogue, catalogue_for
 from condor_triage.diagnosis.coverage import coverage_of
 from condor_triage.diagnosis.explaining import Roles
-from condor_triage.diagnosis.folding import REOPEN_WITHIN, fold
+from condor_triage.diagnosis.folding import fold
 from condor_triage.diagnosis.ledger import Ledger
+from condor_triage.diagnosis.merging import REOPEN_WITHIN
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PROBE, TICK_BREAK
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from condor_triage.diagnosis.causes import ANY, Component
+from condor_triage.diagnosis.causes import ALL_NODES, ANY, Component
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View, same_host
@@ -35,37 +35,42 @@ def explains(cause: Finding, effect: Finding, roles: Roles) -> bool:
         cause.layer is not None
         and effect.layer is not None
         and cause.layer.is_below(effect.layer)
-        and _times_fit(cause, effect)
+        and times_fit(cause, effect)
         and any(includes(broken, needed, roles) for broken in cause.breaks for needed in effect.needs)
     )
 
 
-def _times_fit(cause: Finding, effect: Finding) -> bool:
+def times_fit(cause: Finding, effect: Finding) -> bool:
+    """The effect began while the cause was there, and did not outlast it by more than it takes to show."""
     doubt = cause.started_within + effect.started_within
-    return (
-        cause.started - doubt <= effect.started <= cause.until + effect.noticed_after + doubt
-        and effect.last_seen <= cause.until + max(effect.noticed_after, AD_DELAY)
-    )
+    if effect.last_seen > cause.until + max(effect.noticed_after, AD_DELAY):
+        return False
+    if cause.instants:
+        moments = (effect.started, effect.detected)
+        return any(abs(moment - instant) <= doubt for instant in cause.instants for moment in moments)
+    return cause.started - doubt <= effect.started <= cause.until + effect.noticed_after + doubt
 
 
 def includes(broken: Component, needed: Component, roles: Roles) -> bool:
     if broken.host == ANY:
-        return _same_part(broken.name, needed.name)
+        return _same_part(_sort_of(broken), _sort_of(needed))
     if needed.host == ANY:
-        if needed.name == "startd" or broken.host in roles.execute_nodes:
+        if needed == ALL_NODES or broken.host in roles.execute_nodes:
             return False
         hosts = roles.serving.get(needed.name, ())
-        return _same_part(broken.name, needed.name) or any(
+        return _same_part(_sort_of(broken), needed.name) or any(
             includes(broken, Component(host, needed.name), roles) for host in hosts if host
         )
     carried = broken.name == ANY or (broken.name in CARRY_ALL_DAEMONS and ":" not in needed.name)
     return same_host(broken.host, needed.host) and (carried or _same_part(broken.name, needed.name))
 
 
+def _sort_of(part: Component) -> str:
+    """Across the pool, one instance of a daemon is as good as another."""
+    return part.name if ":" in part.name else part.name.partition("@")[0]
+
+
 def _same_part(one: str, other: str) -> bool:
-    """`disk:` is whichever disk, and `schedd` whichever schedd."""
-    for mark in ":@":
-        (sort, _, which), (other_sort, _, other_which) = one.partition(mark), other.partition(mark)
-        if sort == other_sort and (which == other_which or not which or not other_which):
-            return True
-    return False
+    """`disk:` is whichever disk."""
+    (sort, _, which), (other_sort, _, other_which) = one.partition(":"), other.partition(":")
+    return sort == other_sort and (which == other_which or not which or not other_which)

@@ -22,6 +22,8 @@ class Finding:
     """How far off `started` can be: AD_DELAY if it is dated by ads, a cycle if by the last sign of health."""
     noticed_after: int = 0
     """How long after its cause is over it can first show, by one of HTCondor's timers."""
+    instants: list[int] = field(default_factory=list)
+    """For a cause that does its harm only at these moments, and not in the time between."""
     detected: int
     """When the evidence first sufficed."""
     last_seen: int
@@ -47,6 +49,9 @@ class Finding:
     """Kinds that the evidence does not rule out. A surer finding of one, on the same subject, replaces this guess."""
     advice: list[str] = field(default_factory=list)
     """The steps that this evidence calls for, with the real names. They take the place of the runbook's list."""
+    jobs_lost: int | None = None
+    """Jobs whose run it cut short, where the rule can count them."""
+    core_hours_lost: float | None = None
     external_cause: str = ""
     facts: dict[str, str] = field(default_factory=dict)
     """For a Consequence's test, such as the schedd that a slow negotiation waited for."""
@@ -59,4 +64,7 @@ class Finding:
         return self.started <= other.until + slack and other.started <= self.until + slack
 
     def same_subject(self, other: "Finding") -> bool:
-        return self.host == other.host and self.subject == other.subject
+        return self.host == other.host and self.subject == other.subject and self.may_come_from(other.origin)
+
+    def may_come_from(self, origin: str) -> bool:
+        return self.origin == origin or not (self.origin and origin)

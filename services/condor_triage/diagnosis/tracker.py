@@ -8,6 +8,7 @@ from condor_triage.diagnosis.describing import charts_of, describe
 from condor_triage.diagnosis.evidence import moment
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import Fault
+from condor_triage.diagnosis.occurrences import carry_over
 from condor_triage.diagnosis.runbook import Runbook
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Incident
@@ -37,9 +38,9 @@ Footprint = tuple[str, str, str, int, int]
 class Tracked:
     incident: Incident
     footprints: list[Footprint]
+    origin: str = ""
     expired_start: int | None = None
-    expired_occurrences: int = 0
-    """What is remembered of occurrences whose findings have expired."""
+    """Occurrences that began by this time have lost their findings, and live on in `incident` alone."""
 
 
 @dataclass
@@ -86,20 +87,18 @@ class Tracker:
             own = [mark for mark in tracked.footprints if mark in gone and mark[0] == incident.kind]
             tracked.footprints = [mark for mark in tracked.footprints if mark not in gone]
             if own:
-                tracked.expired_start = int(incident.started_at.timestamp())
-                tracked.expired_occurrences = min(tracked.expired_occurrences + len(own), incident.occurrences - 1)
+                tracked.expired_start = max(tracked.expired_start or 0, *(mark[3] for mark in own))
             if not tracked.footprints:
                 self.tracked.remove(tracked)
 
     def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, view: View, force: bool) -> bool:
         old, now = tracked.incident, view.timeline.now
         tracked.footprints = sorted(map(_footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
+        tracked.origin = fault.cause.origin
         draft.id, draft.revision, draft.charts = old.id, old.revision, old.charts
         draft.late = old.late and _is_old_news(fault, view)
         if tracked.expired_start is not None:
-            draft.started_at = min(draft.started_at, moment(tracked.expired_start))
-            draft.detected_at = min(draft.detected_at, old.detected_at)
-            draft.occurrences += tracked.expired_occurrences
+            carry_over(old, draft, moment(tracked.expired_start))
         if old.revision and draft == old.model_copy(update={"updated_at": draft.updated_at}):
             return False
         due = abs(now - old.updated_at.timestamp()) >= REFRESH_EVERY
@@ -137,7 +136,13 @@ def _heir(tracked: Tracked, faults: Sequence[Fault]) -> int | None:
                     # A rule that changes its mind names the old kind as ruled out or still possible.
                     alike = member.kind == kind if exact else kind in (*member.ruled_out, *member.alternatives)
                     overlaps = member.started <= last_seen and started <= member.until
-                    if alike and overlaps and (member.host, member.subject) == (host, subject):
+                    same = (member.host, member.subject) == (host, subject)
+                    if (
+                        alike
+                        and overlaps
+                        and same
+                        and (kind != fault.cause.kind or fault.cause.may_come_from(tracked.origin))
+                    ):
                         return index
     return None
 

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from condor_triage.messages.base import Message, Model
+from condor_triage.messages.host_report import Change, Forecast
 
 
 class LogCoverage(Model):
@@ -12,6 +13,8 @@ class LogCoverage(Model):
     lines: int
     first: int | None
     through: int
+    last_line: int | None = None
+    """Time of the newest line. `through` goes on while a log is silent."""
 
 
 class SourceCoverage(Model):
@@ -19,6 +22,14 @@ class SourceCoverage(Model):
     host: str
     heard: int
     interval: int
+    problem: str = ""
+    """It is silent, cannot read its logs, or they have ended. Empty if all is well."""
+    clock_offset: int = 0
+    """Seconds by which its clock is ahead of the monitor's. Its times are corrected by this."""
+    stamp_offset: int = 0
+    """Seconds by which the stamps in its logs are ahead of its clock, as in another time zone. Corrected too."""
+    stamp_zone: str = ""
+    """The zone that it found its logs to be stamped in, if that is not the one it was told."""
 
 
 class BlindSpot(Model):
@@ -32,6 +43,10 @@ class Coverage(Message):
 
     pool: str
     at: int
+    doubts: list[str] = Field(default_factory=list)
+    """Why the pool cannot be called healthy even without an incident, as sentences."""
+    stopped_by_order: list[str] = Field(default_factory=list)
+    """The daemons that the pool needs and that were told to stop, as sentences."""
     sources: list[SourceCoverage] = Field(default_factory=list)
     logs: list[LogCoverage] = Field(default_factory=list)
     polls: int = 0
@@ -40,6 +55,9 @@ class Coverage(Message):
     last_poll: int | None = None
     ad_types: list[str] = Field(default_factory=list)
     blind_spots: list[BlindSpot] = Field(default_factory=list)
+    changes: list[Change] = Field(default_factory=list)
+    """The newest first."""
+    forecasts: list[Forecast] = Field(default_factory=list)
     failed_rules: dict[str, str] = Field(default_factory=dict)
     """Rules that raised and are switched off, with the error. Each is tried again after an hour."""
     dropped: dict[str, int] = Field(default_factory=dict)

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import AwareDatetime, Field
 
 from condor_triage.messages.base import Message, Model
+from condor_triage.messages.host_report import Change
 
 Severity = Literal["info", "warning", "critical"]
 Confidence = Literal["low", "medium", "high"]
@@ -44,6 +45,8 @@ class Link(Model):
     kind: str
     host: str
     summary: str
+    severity: Severity = "info"
+    """The symptom's own."""
 
 
 class Chart(Model):
@@ -59,6 +62,7 @@ class Chart(Model):
 class Occurrence(Model):
     started_at: AwareDatetime
     ended_at: AwareDatetime | None = None
+    summary: str = ""
 
 
 class Incident(Message):
@@ -79,12 +83,21 @@ class Incident(Message):
     started_at: AwareDatetime
     detected_at: AwareDatetime
     ended_at: AwareDatetime | None = None
+    last_seen_at: AwareDatetime | None = None
+    """The newest evidence that the fault, or a symptom of it, was still there."""
     updated_at: AwareDatetime
     """The pool's time at this revision."""
     culprits: dict[CulpritType, list[str]] = Field(default_factory=dict)
     """The worst first."""
     affected: dict[CulpritType, list[str]] = Field(default_factory=dict)
     """Mere victims, the worst hit first."""
+    nodes: list[str] = Field(default_factory=list)
+    """Every execute node that it hits, where `culprits` and `affected` stop at ten. Empty beyond 5,000."""
+    jobs_lost: int | None = None
+    """Jobs whose run it cut short. Null where that cannot be counted."""
+    core_hours_lost: float | None = None
+    changes: list[Change] = Field(default_factory=list)
+    """What was done just before it to the hosts that it concerns."""
     symptoms: list[str] = Field(default_factory=list)
     chain: list[Link] = Field(default_factory=list)
     alternatives: list[str] = Field(default_factory=list)
@@ -106,7 +119,7 @@ class Incident(Message):
     seconds_between: int = 0
     """The time between its occurrences, which is no part of its duration."""
     late: bool = False
-    """Learned from old data, long after the fact. It pages nobody."""
+    """It was over before we learned of it, or its log is still being read up to now. It pages nobody."""
     withdrawn: bool = False
     """Later evidence explained it otherwise. It has ended, and lists leave it out."""
     merged_into: str = ""

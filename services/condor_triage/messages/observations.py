@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from condor_triage.messages.base import Observed
+from condor_triage.messages.host_report import HostReport
 from condor_triage.messages.log_batch import LogBatch, LogName
 from condor_triage.messages.probe import ProbeSample
 from condor_triage.messages.rule_settings import RuleSettings
@@ -23,6 +24,11 @@ class Heartbeat(Observed):
     """Seconds until the next one; 0 at the end of saved input."""
     stopping: bool = False
     """The shipper was told to stop."""
+    unreadable: dict[str, str] = Field(default_factory=dict)
+    """The log files and directories that it cannot read, each with the reason."""
+    stamp_zone: str = ""
+    """Set if the stamps in its logs turned out to be in another zone than the one it was told."""
+    report: HostReport | None = None
 
 
 class Gap(Observed):

@@ -10,6 +10,7 @@ from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.lives import Lives
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.nodes import Nodes
+from condor_triage.diagnosis.timeline.queues import QUEUE, QueueHistory
 from condor_triage.diagnosis.timeline.series import END_OF_TIME
 from condor_triage.messages.log_batch import LINE, LogBatch, LogName
 from condor_triage.messages.observations import Gap, Heartbeat
@@ -77,6 +78,8 @@ class Timeline:
     """By type, then by name."""
     polls: dict[str, PollHistory] = field(default_factory=dict)
     nodes: Nodes = field(default_factory=Nodes)
+    queues: dict[str, QueueHistory] = field(default_factory=dict)
+    """By the schedd's name."""
     probes: dict[str, list[ProbeSample]] = field(default_factory=dict)
     """By host."""
     sources: dict[str, Source] = field(default_factory=dict)
@@ -129,6 +132,11 @@ class Timeline:
 
     def add_snapshot(self, poll: Snapshot, baselined: Mapping[str, frozenset[str]]) -> None:
         self._changed(poll.at)
+        if poll.queue:
+            self.queues.setdefault(poll.queue.schedd, QueueHistory(poll.host)).add(poll.at, poll.queue)
+            self._saw(QUEUE, poll.at)
+            if not poll.interval:
+                return  # saved jobs say nothing of how their schedd answers
         self._saw(FAILED_POLL if poll.error else POLL, poll.at)
         if poll.interval:
             self.sources[poll.source] = Source(poll.source, poll.source.partition("@")[2], self.now, poll.interval)
@@ -162,6 +170,7 @@ class Timeline:
         self.logs = {key: log for key, log in self.logs.items() if log.host != host}
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.probes.pop(host, None)
+        self.queues = {name: queue for name, queue in self.queues.items() if queue.host != host}
         self.lives.hosts.pop(host, None)
         for ad_type, histories in self.ads.items():
             self.ads[ad_type] = {key: history for key, history in histories.items() if history.host != host}
@@ -199,6 +208,11 @@ class Timeline:
                 del samples[:cut]
             if not samples:
                 del self.probes[host]
+        for name, queue in list(self.queues.items()):
+            queue.trim(floor)
+            if not (queue.looks or queue.troubles):
+                del self.queues[name]
+        self._dropped(QUEUE, floor)
         self.nodes.trim(floor)
         self.lives.hosts.clear()
         self._dropped(NODE_LEFT, floor)

@@ -1,0 +1,66 @@
+"""Joins findings that are one and the same fault: seen by several rules, or come back."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from operator import attrgetter
+
+from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.spans.span import group_by_gaps
+from condor_triage.messages.incident import CONFIDENCE_RANK, SEVERITY_RANK, CulpritType
+
+SAME_OCCURRENCE = 120
+"""Two sources, such as the probe and a log, date one fault up to this far apart."""
+REOPEN_WITHIN = 1800
+"""A fault that is back this soon was not mended."""
+
+
+def same_faults(findings: Iterable[Finding], gap: int) -> list[list[Finding]]:
+    """Groups of one kind, subject and origin with at most `gap` seconds between them, each in order of time."""
+    by_subject: dict[tuple[str, str, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_subject[finding.kind, finding.host, finding.subject].append(finding)
+    groups = []
+    for _, alike in sorted(by_subject.items()):
+        located = [finding for finding in alike if finding.origin]
+        by_origin: dict[str, list[Finding]] = defaultdict(list)
+        for finding in alike:
+            by_origin[finding.origin or _nearest_origin(finding, located, gap)].append(finding)
+        for _, same in sorted(by_origin.items()):
+            groups += group_by_gaps(same, gap, attrgetter("started"), attrgetter("until"))
+    return groups
+
+
+def _nearest_origin(finding: Finding, located: list[Finding], gap: int) -> str:
+    near = [(abs(other.started - finding.started), other.origin) for other in located if other.overlaps(finding, gap)]
+    return min(near)[1] if near else ""
+
+
+def merged(group: list[Finding]) -> Finding:
+    """In the words of the surest, and of those the latest."""
+    if len(group) == 1:
+        return group[0]
+    ranked = sorted(group, key=lambda item: (CONFIDENCE_RANK[item.confidence], item.ended is None, item.started))[::-1]
+    return replace(
+        ranked[0],
+        origin=next((item.origin for item in ranked if item.origin), ""),
+        started=group[0].started,
+        started_within=group[0].started_within,
+        detected=min(item.detected for item in group),
+        last_seen=max(item.last_seen for item in group),
+        ended=None if any(item.ended is None for item in group) else max(item.ended or 0 for item in group),
+        severity=max((item.severity for item in group), key=SEVERITY_RANK.__getitem__),
+        breaks=list(dict.fromkeys(part for item in ranked for part in item.breaks)),
+        culprits=united(item.culprits for item in ranked),
+        affected=united(item.affected for item in ranked),
+        evidence=[evidence for item in ranked for evidence in item.evidence],
+        external_cause=next((item.external_cause for item in ranked if item.external_cause), ""),
+    )
+
+
+def united(tables: Iterable[Mapping[CulpritType, list[str]]]) -> dict[CulpritType, list[str]]:
+    names_by_role: dict[CulpritType, list[str]] = {}
+    for table in tables:
+        for role, names in table.items():
+            names_by_role[role] = list(dict.fromkeys([*names_by_role.get(role, []), *names]))
+    return names_by_role
