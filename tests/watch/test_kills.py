@@ -84,13 +84,17 @@ def compare(tmp_path, seed, seconds, settings, services_for):
 
 
 def lines_known(bus):
-    """By the engine that a successor would have: the checkpoint, and the observations since."""
+    return (engine := engine_of(bus)) and {log.name: log.lines for log in engine.coverage().logs}
+
+
+def engine_of(bus):
+    """The one that a successor would have: the checkpoint, and the observations since."""
     if checkpoint := checkpoints.load(bus, "campus"):
         engine = Engine.restore(checkpoint.engine)
         for record in read_all(bus, Topic.OBSERVATIONS):
             if record.offset >= checkpoint.next_offset:
                 engine.feed(decode_observation(record.value))
-        return {log.name: log.lines for log in engine.coverage().logs}
+        return engine
     return None
 
 

@@ -22,7 +22,7 @@ def checks(settings: Settings) -> Iterator[Check]:
         from condor_triage.bus.kafka import checks as kafka
 
         yield from kafka.checks(settings.kafka)
-    elif os.path.exists(settings.state / "bus"):
+    elif not settings.hub.url and os.path.exists(settings.state / "bus"):
         with existing_bus(settings) as bus:
             yield from _embedded(bus, settings.state / "bus")
 

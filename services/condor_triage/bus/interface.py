@@ -19,6 +19,7 @@ class Topic(StrEnum):
 
 CORRELATORS = "correlator"
 """The group whose observations the embedded bus never drops."""
+ONLY_SHIPPERS = "hub.url is set, which only `ship` and `check` can use; run this on the watch host"
 
 
 class BusError(Exception):

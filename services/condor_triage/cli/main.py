@@ -21,6 +21,7 @@ COMMANDS = {
     "Operate": {
         "check": "Test the settings and every connection.",
         "silence": "Hold back notifications during maintenance.",
+        "enroll": "Let another host's shipper send to this watch.",
         "forget": "Stop expecting a retired host.",
         "topics": "Create the Kafka topics, or print the ACLs that services need.",
         "dead-letters": "List unreadable records, or feed them back in.",

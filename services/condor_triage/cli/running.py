@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from condor_triage.bus.interface import Bus
-from condor_triage.bus.opening import open_bus
+from condor_triage.bus.opening import open_bus, refuse_hub
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.runtime.service_log import start_logging
@@ -25,6 +25,8 @@ def run_stages(settings: Settings, runs: Mapping[str, Run], optional: Collection
 
     A stage that raises is started again. A UserError, or crash after crash, of a required one ends the process.
     """
+    if list(runs) != ["shipper"]:
+        refuse_hub(settings)
     os.umask(0o077)
     start_logging(settings, *_log_forwarders(settings))
     bus = open_bus(settings, repair=True)

@@ -22,7 +22,8 @@ def command(
 ) -> None:
     """Follow this host's logs and probe its daemons.
 
-    Events, redacted text and heartbeats go to Kafka, or to the embedded bus if no Kafka server is set.
+    Events, redacted text and heartbeats go to Kafka or to another host's `watch` if one is set, else to the
+    embedded bus.
     """
     flags = {"shipper.logs": list(logs) or None, "pool": pool, "timezone": timezone, "state": state}
     share_one_heap()

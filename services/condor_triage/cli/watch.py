@@ -22,8 +22,8 @@ from condor_triage.runtime.disk import exclusively
 from condor_triage.runtime.service_log import start_logging
 from condor_triage.shipper import service as shipper
 
-OPTIONAL = ("collector", "archiver", "console")
-"""Their failures are logged and retried, and never stop the watching."""
+OPTIONAL = ("collector", "hub", "archiver", "console")
+"""Their failures are logged and retried, and never stop the watching, unless it has no other source."""
 log = logging.getLogger(__name__)
 
 
@@ -57,7 +57,7 @@ def command(
     settings.pool = pools.own_pool_name(settings)
     with exclusively(settings, "watch"):
         stages = _stages(settings)
-        run_stages(settings, stages, OPTIONAL if "shipper" in stages else OPTIONAL[1:])
+        run_stages(settings, stages, [name for name in OPTIONAL if name != next(iter(stages))])
 
 
 def _stages(settings: Settings) -> dict[str, Run]:
@@ -68,12 +68,16 @@ def _stages(settings: Settings) -> dict[str, Run]:
         stages["collector"] = collector.run
     elif settings.collector.address or settings.collector.pools:
         raise UserError(pools.NO_BINDINGS)
+    if settings.hub.listen:
+        from condor_triage.hub import service as hub
+
+        stages["hub"] = hub.run
     if not stages:
         cause = condor_host().problem or "HTCondor defines no LOG"
         raise UserError(f"nothing to watch ({cause}); give --logs DIR, --collector HOST[:PORT] or both")
     if "collector" not in stages:
         log.info("watching logs alone: %s", pools.NO_BINDINGS if condor_host().collectors else pools.NO_POOL)
-    if "shipper" not in stages:
+    if list(stages) == ["collector"]:
         log.info("watching ads alone: give --logs DIR to follow logs too")
     stages |= {"correlator": correlator.run, "notifier": notifier.run}
     if settings.archive.enabled:

@@ -10,6 +10,7 @@ from condor_triage.config.archiver import ArchiveSettings
 from condor_triage.config.bus import KafkaSettings
 from condor_triage.config.collector import CollectorSettings
 from condor_triage.config.console import ConsoleSettings
+from condor_triage.config.hub import HubSettings
 from condor_triage.config.notifier import (
     AlertmanagerSettings,
     EmailSettings,
@@ -48,6 +49,7 @@ class Settings(Section):
 
     rules: RuleSettings = Field(default_factory=RuleSettings)
     kafka: KafkaSettings = Field(default_factory=KafkaSettings)
+    hub: HubSettings = Field(default_factory=HubSettings)
     service: ServiceSettings = Field(default_factory=ServiceSettings)
     shipper: ShipperSettings = Field(default_factory=ShipperSettings)
     collector: CollectorSettings = Field(default_factory=CollectorSettings)
