@@ -1,8 +1,9 @@
-PYTHON ?= python3
+PYTHONS := $(or $(PYTHON),python3 python3.14 python3.13 python3.12 python3.11)
+USABLE := -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
 BIN := .venv/bin
 PINNED := -q --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install test test-slow lint generate benchmark
+.PHONY: demo install test test-slow lint generate benchmark packages
 
 demo: .venv/.analyze  ## Diagnose a bundled recording of real daemons
 	$(BIN)/condor-triage analyze examples/hung-shadows.tar.xz --timezone UTC
@@ -27,17 +28,25 @@ generate: .venv/.dev  ## schemas/, docs/kinds.md and docs/configuration.md, from
 benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+packages: .venv/.live  ## A deb for Debian 13 and an RPM for EL9, into dist/; needs nfpm
+	$(BIN)/python -m tools.packages
 
-.venv/.analyze: pyproject.toml constraints.txt | $(BIN)/python
+# An environment that an older Python left behind is replaced.
+.venv/.python:
+	@$(BIN)/python $(USABLE) && [ -x $(BIN)/pip ] && exit; \
+	for python in $(PYTHONS); do $$python $(USABLE) && exec $$python -m venv --clear .venv; done; \
+	echo 'condor-triage needs Python 3.11 or later with venv: `dnf install python3.11` or `apt install python3-venv`' >&2; \
+	exit 2
+	@touch $@
+
+.venv/.analyze: pyproject.toml constraints.txt | .venv/.python
 	$(BIN)/pip install $(PINNED) -e .
 	@touch $@
 
-.venv/.live: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.live: pyproject.toml constraints.txt | .venv/.python
 	$(BIN)/pip install $(PINNED) -e '.[live,s3]'
 	@touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev: pyproject.toml constraints.txt | .venv/.python
 	$(BIN)/pip install $(PINNED) -e '.[live,s3,dev]'
 	@touch $@
