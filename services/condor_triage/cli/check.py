@@ -19,6 +19,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.console import checks as console
 from condor_triage.correlator import checks as correlator
 from condor_triage.errors import UserError
+from condor_triage.hub import checks as hub
 from condor_triage.notifier import checks as notifier
 from condor_triage.receiver import checks as receiver
 from condor_triage.report.text import printable
@@ -83,6 +84,7 @@ def _parts(send_test: bool) -> dict[str, Checks]:
         "rules": correlator.checks,
         "notifier": partial(notifier.checks, send_test=send_test),
         "archive": archiver.checks,
+        "hub": hub.checks,
         "receiver": receiver.checks,
         "console": console.checks,
     }
