@@ -6,6 +6,8 @@ _SHADOW, _SCHEDD = ("shadow",), ("schedd",)
 NODE_OF_SLOT = r"(?:[^ ]{0,300}@)?+(?P<node>[^ @<]{1,255}+)"
 """Glideins put further names between the slot's and the host's."""
 _JOB = r"(?P<job>\d+\.\d+)"
+BY_USER = r" \(by user [^) ]{1,200}\)\s*$"
+"""How the schedd ends the reason that a command gave, whatever its words."""
 
 JOB_OFFERED = Signature(
     "job_offered",
@@ -57,11 +59,40 @@ JOB_EVICTED = Signature(
     routine=True,
     with_job=True,
 )
+JOB_REQUEUED = Signature(
+    "job_requeued",
+    " is being put back in the job queue: ",
+    "Job 4.0 is being put back in the job queue: The job attribute OnExitRemove expression 'ExitCode == 0' evaluated "
+    "to FALSE",
+    rf"Job {_JOB} is being put back in the job queue: (?P<reason>.{{0,300}})",
+    _SHADOW,
+    routine=True,
+    with_job=True,
+)
+STOP_REQUESTED = tuple(
+    Signature("job_stop_requested", anchor, example, "", _SHADOW, routine=True, quoted=False, with_job=True)
+    for anchor, example in {
+        "Requesting graceful removal of job": "Requesting graceful removal of job.",
+        "Requesting fast removal of job": "Requesting fast removal of job.",
+        "Got SIGTERM. Performing ": "Got SIGTERM. Performing graceful shutdown.",
+        "Got SIGQUIT.  Performing ": "Got SIGQUIT.  Performing fast shutdown.",
+    }.items()
+)
+"""The schedd passes on condor_rm and condor_hold as the first two, and condor_vacate_job as the others."""
+SHADOW_SIGNALLED = Signature(
+    "shadow_signalled",
+    "Sent signal ",
+    "Sent signal 9 to <192.0.2.1:9618> [pid 250] for job 1.91",
+    rf"Sent signal \d+ to [^ ]{{1,1000}} \[pid (?P<pid>\d+)\] for job {_JOB}",
+    _SCHEDD,
+    routine=True,
+    quoted=False,
+)
 JOB_HELD_BY_SHADOW = Signature(
     "job_held_by_shadow",
     " going into Hold state ",
     "Job 4.0 going into Hold state (code 6,2): Error from slot1@ep3.example.org: Failed to execute '/opt/app'",
-    rf"Job {_JOB} going into Hold state \(code (?P<code>\d+),-?\d+\): (?P<reason>.{{0,300}})",
+    rf"Job {_JOB} going into Hold state \(code (?P<code>\d+),(?P<subcode>-?\d+)\): (?P<reason>.{{0,300}})",
     _SHADOW,
     routine=True,
     with_job=True,
@@ -125,8 +156,31 @@ JOB_HELD = (
         "job_held",
         " put on hold: ",
         "Job 4.0 put on hold: The system macro SYSTEM_PERIODIC_HOLD expression 'true' evaluated to TRUE",
-        rf"Job {_JOB} put on hold: (?!via condor_hold|Python-initiated action)(?P<reason>.{{0,300}})",
+        rf"Job {_JOB} put on hold: (?!via condor_hold|Python-initiated action|.*{BY_USER})(?P<reason>.{{0,300}})",
         _SCHEDD,
         routine=True,
+    ),
+)
+TRANSFER_FAILED = (
+    Signature(
+        "job_transfer_failed",
+        "(Condor error code ",
+        "DoUpload: (Condor error code 13, subcode 2) SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.7:2108>: "
+        "|Error: reading from file /home/alice/in.dat: (errno 2) No such file or directory; STARTER failed to receive",
+        r"\(Condor error code (?P<code>\d+), subcode (?P<subcode>-?\d+)\) "
+        r"(?:.{0,600}?(?:\|Error: |: error ))?(?P<reason>[^;]{0,300})",
+        _SHADOW,
+        routine=True,
+        with_job=True,
+    ),
+    Signature(
+        "job_transfer_failed",
+        "DoDownload: ",
+        "DoDownload: STARTER at 192.0.2.7 failed to send file(s) to <192.0.2.1:9618>: |Error: reading from file "
+        "/scratch/dir_101/result.root: (errno 2) No such file or directory; SHADOW failed to receive file(s)",
+        r"DoDownload: (?P<code>)(?P<subcode>).{0,600}?(?:\|Error: |: error )(?P<reason>[^;]{0,300})",
+        _SHADOW,
+        routine=True,
+        with_job=True,
     ),
 )

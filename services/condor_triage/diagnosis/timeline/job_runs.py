@@ -1,0 +1,314 @@
+"""The table of jobs' runs: whose each job is, and where, how and at whose order each run that did not succeed ended.
+
+Rows are written when a rule first asks after new lines have arrived, from those lines alone. A run that is under
+way or ended well has no row: its start is in the log's own series.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from functools import cached_property
+from itertools import compress, count, islice
+from operator import attrgetter
+
+from condor_triage.diagnosis.signatures import outcomes
+from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
+from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS, Series
+from condor_triage.diagnosis.timers import LONGEST_HANG
+from condor_triage.logs.signature import Signature
+
+SAME_ENDING = 30
+"""The lines about the end of one run lie this close together."""
+LONGEST_VACATE = 900
+"""From the order to stop a job until it has: MachineMaxVacateTime, and the transfer of what it leaves."""
+KEPT = 86400
+"""For runs after which the job starts again, since a loop of long runs shows only over many hours."""
+ASKED_FOR = frozenset({"1", "15", "16"})
+"""Hold codes of condor_hold, `hold = true` and spooling."""
+
+
+class Ending(StrEnum):
+    """Of several lines about one run, the one that comes later here tells more."""
+
+    RETURNED = auto()
+    """Back to idle, and only SchedLog says so."""
+    EVICTED = auto()
+    FAILED = auto()
+    """The job itself exited with an error or was killed by a signal, and left the queue."""
+    REQUEUED = auto()
+    """It exited, and its on_exit_remove or max_retries put it back."""
+    REFUSED = auto()
+    EXCEPTION = auto()
+    """The shadow stopped with an error or died."""
+    STARTER_LOST = auto()
+    STARTER_ERROR = auto()
+    HELD = auto()
+
+
+class Order(StrEnum):
+    PERSON = auto()
+    """condor_rm, condor_hold or condor_vacate_job, or a policy that removes the job."""
+    SHUTDOWN = auto()
+    """The schedd was told to stop, and ended its shadows."""
+    HUNG = auto()
+    """The schedd killed the shadow as hung."""
+
+
+@dataclass(slots=True)
+class Run:
+    ended: int
+    job: str
+    pid: str
+    """Of the shadow. It or `job` is empty where no line tells, and both can be under syslog."""
+    ending: Ending
+    detail: str = ""
+    """The exit status or the reason. A user may have worded it."""
+    code: str = ""
+    """Of a hold or a failed transfer: `CODE,SUBCODE`."""
+    order: Order | None = None
+    """None if nobody on the access point asked for it. An eviction does not tell who on the node did."""
+    started: int | None = None
+    """None for a job that was held while idle, and where the start is not in the logs."""
+    node: str = ""
+
+    def ended_within(self, seconds: float) -> bool:
+        return self.started is not None and self.ended - self.started <= seconds
+
+    @property
+    def length(self) -> int:
+        return 0 if self.started is None else max(self.ended - self.started, 0)
+
+
+ENDINGS = {
+    outcomes.SHADOW_FAILED[0]: Ending.RETURNED,
+    outcomes.JOB_EVICTED: Ending.EVICTED,
+    outcomes.JOB_FAILED[0]: Ending.FAILED,
+    outcomes.JOB_REQUEUED: Ending.REQUEUED,
+    outcomes.JOB_REFUSED: Ending.REFUSED,
+    outcomes.SHADOW_CRASHED: Ending.EXCEPTION,
+    outcomes.SHADOW_EXCEPTED: Ending.EXCEPTION,
+    outcomes.STARTER_VANISHED: Ending.STARTER_LOST,
+    outcomes.STARTER_ERROR: Ending.STARTER_ERROR,
+    outcomes.JOB_HELD_BY_SHADOW: Ending.HELD,
+    outcomes.JOB_HELD[0]: Ending.HELD,
+}
+STARTS = (SHADOW_STARTED, outcomes.JOB_OFFERED)
+"""A reused shadow starts jobs that only ShadowLog shows."""
+ENDING_SIGNATURES = (*ENDINGS, *outcomes.JOB_FAILED, *outcomes.SHADOW_FAILED, *outcomes.JOB_HELD)
+SIGNATURES = (
+    *STARTS,
+    *ENDING_SIGNATURES,
+    *outcomes.STOP_REQUESTED,
+    outcomes.SHADOW_SIGNALLED,
+    *outcomes.TRANSFER_FAILED,
+    CHILD_HUNG,
+    SHADOW_HUNG_REAPED,
+)
+"""What a rule must consult to read the table."""
+_NAMES = frozenset(signature.name for signature in SIGNATURES)
+_BY_STATUS = {outcomes.EXCEPTION_STATUS: Ending.EXCEPTION, outcomes.HOLD_STATUS: Ending.HELD}
+_TELLS = {ending: rank for rank, ending in enumerate(Ending)}
+_ended = attrgetter("ended")
+
+
+def cluster_of(job: str) -> str:
+    return job.partition(".")[0]
+
+
+def series_of(signature: Signature, schedd: Log, shadow: Log) -> Series:
+    return (schedd if "schedd" in signature.daemons else shadow)[signature]
+
+
+class StartIndex:
+    """Finds a start by its job and shadow. It holds only times, so that it knows no more than the series does."""
+
+    def __init__(self) -> None:
+        self._times: dict[tuple[str, str], int] = {}
+
+    def add(self, starts: Series, since: int) -> None:
+        if not self._times or len(self._times) > 2 * len(starts.times):
+            self._times, since = {}, 0
+        first = bisect_left(starts.times, since)
+        runs = zip(starts.column("job")[first:], starts.column("pid")[first:], strict=True)
+        self._times.update(zip(runs, starts.times[first:], strict=True))
+
+    def row(self, starts: Series, job: str, pid: str) -> int | None:
+        if (time := self._times.get((job, pid))) is None:
+            return None
+        jobs, pids = starts.fields.get("job", ()), starts.fields.get("pid", ())
+        rows = range(bisect_left(starts.times, time), bisect_right(starts.times, time))
+        return next((row for row in rows if jobs[row] == job and pids[row] == pid), None)
+
+
+@dataclass
+class JobRuns:
+    """Of one access point."""
+
+    lost: list[Run] = field(default_factory=list)
+    """By the time of their end."""
+    owners: dict[str, str] = field(default_factory=dict)
+    """The submitter of each cluster that has run."""
+    stale_since: int = 0
+    """Lines from this time on have yet to be entered."""
+
+    def between(self, start: int, end: int = END_OF_TIME) -> list[Run]:
+        return self.lost[bisect_left(self.lost, start, key=_ended) : bisect_right(self.lost, end, key=_ended)]
+
+    def update(self, schedd: Log, shadow: Log) -> None:
+        if self.stale_since == END_OF_TIME:
+            return
+        cut, self.stale_since = self.stale_since - SAME_ENDING, END_OF_TIME
+        starts = [series_of(signature, schedd, shadow) for signature in STARTS]
+        for index, series in zip(self._indexes, starts, strict=True):
+            index.add(series, cut)
+        self._note_owners(starts[0], starts[1], cut)
+        del self.lost[bisect_left(self.lost, cut, key=_ended) :]
+        signs = [sign for kind in ENDINGS for sign in _signs(series_of(kind, schedd, shadow), ENDINGS[kind], cut)]
+        if signs:
+            unfinished = bisect_left(self.lost, cut - SAME_ENDING, key=_ended)
+            runs = _joined(self.lost[unfinished:], signs)
+            self._find_starts(runs, starts)
+            _explain(runs, schedd, shadow)
+            self.lost[unfinished:] = runs
+
+    def trim(self, before: int) -> None:
+        old = bisect_left(self.lost, before, key=_ended)
+        restarted = [run for run in self.between(before - KEPT, before - 1) if run.node and run.ending != Ending.FAILED]
+        self.lost = [*restarted, *self.lost[old:]][-MAX_ROWS:]
+        for cluster in list(islice(self.owners, max(len(self.owners) - MAX_ROWS, 0))):
+            del self.owners[cluster]
+
+    @cached_property
+    def _indexes(self) -> list[StartIndex]:
+        return [StartIndex() for _ in STARTS]
+
+    def _note_owners(self, started: Series, offered: Series, since: int) -> None:
+        first = bisect_left(started.times, since)
+        self.owners.update(
+            zip(map(cluster_of, started.column("job")[first:]), started.column("owner")[first:], strict=True)
+        )
+        first = bisect_left(offered.times, since)
+        shadows = dict(zip(map(cluster_of, offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
+        if unknown := sorted(shadows.keys() - self.owners.keys() - {""}):
+            # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
+            owner_of = dict(zip(started.column("pid"), started.column("owner"), strict=True))
+            self.owners.update(
+                (cluster, owner_of[shadows[cluster]]) for cluster in unknown if shadows[cluster] in owner_of
+            )
+
+    def _find_starts(self, runs: list[Run], starts: list[Series]) -> None:
+        for index, series in zip(self._indexes[::-1], starts[::-1], strict=True):
+            unplaced = [run for run in runs if run.started is None]
+            rows = [index.row(series, run.job, run.pid) if run.job and run.pid else None for run in unplaced]
+            # A crash names no job, and under syslog a shadow's lines name no pid.
+            for name, other in (("pid", "job"), ("job", "pid")):
+                partial = {
+                    place: getattr(run, name)
+                    for place, run in enumerate(unplaced)
+                    if getattr(run, name) and not getattr(run, other) and run.ending != Ending.HELD
+                }
+                candidates = _rows_by(series, name, set(partial.values()))
+                for place, value in partial.items():
+                    earlier = [row for row in candidates[value] if series.times[row] <= unplaced[place].ended]
+                    rows[place] = earlier[-1] if earlier else None
+            for run, row in zip(unplaced, rows, strict=True):
+                if row is not None:
+                    run.started, run.node = series.times[row], series.column("node")[row]
+                    run.job = run.job or series.column("job")[row]
+
+
+@dataclass
+class RunTables:
+    tables: dict[str, dict[str, JobRuns]] = field(default_factory=dict)
+    """By host, then by the schedd's instance."""
+
+    def of(self, host: str, instance: str) -> JobRuns:
+        return self.tables.setdefault(host, {}).setdefault(instance, JobRuns())
+
+    def expect(self, log: Log, names: Iterable[str], since: int) -> None:
+        """Says that a log has taken events of these signatures."""
+        if log.daemon in ("schedd", "shadow") and not _NAMES.isdisjoint(names):
+            table = self.of(log.host, log.instance)
+            table.stale_since = min(table.stale_since, since)
+
+    def trim(self, before: int, hosts: set[str]) -> None:
+        self.tables = {host: tables for host, tables in self.tables.items() if host in hosts}
+        for tables in self.tables.values():
+            for table in tables.values():
+                table.trim(before)
+
+
+def _signs(series: Series, ending: Ending, since: int) -> Iterator[Run]:
+    """A run for each line, with what that line alone tells."""
+    if not series or series.times[-1] < since:
+        return
+    recent = series.between(since)
+    columns = map(recent.column, ("job", "pid", "status", "how", "reason", "code", "subcode"))
+    for time, job, pid, status, how, reason, code, subcode in zip(recent.times, *columns, strict=True):
+        order = Order.PERSON if code in ASKED_FOR else None
+        yield Run(time, job, pid, _BY_STATUS.get(status, ending), how or reason, code and f"{code},{subcode}", order)
+
+
+def _joined(known: list[Run], signs: list[Run]) -> list[Run]:
+    """One run for all lines of one job and shadow. Lines that name both go first, so that the others can join them."""
+    runs: list[Run] = []
+    by_name: dict[str, list[Run]] = defaultdict(list)
+    for sign in [*known, *sorted(signs, key=lambda sign: (not (sign.job and sign.pid), sign.ended))]:
+        same = None
+        for run in reversed(by_name[sign.pid or sign.job]):
+            apart = abs(sign.ended - run.ended)
+            if run.ended < sign.ended - SAME_ENDING:
+                break
+            if (
+                apart <= SAME_ENDING
+                and sign.job in ("", run.job)
+                and (not same or apart < abs(sign.ended - same.ended))
+            ):
+                same = run
+        if same:
+            _add(same, sign)
+        else:
+            runs.append(sign)
+            for name in filter(None, (sign.job, sign.pid)):
+                by_name[name].append(sign)
+    return sorted(runs, key=attrgetter("ended", "job", "pid"))
+
+
+def _add(run: Run, sign: Run) -> None:
+    tells_more = _TELLS[sign.ending] > _TELLS[run.ending]
+    run.ended = min(run.ended, sign.ended)
+    run.ending = sign.ending if tells_more else run.ending
+    run.detail = (sign.detail or run.detail) if tells_more or sign.code else (run.detail or sign.detail)
+    run.code, run.order = run.code or sign.code, run.order or sign.order
+
+
+def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:
+    """Adds the order that ended a run, or the transfer that failed in it."""
+    since, until = runs[0].ended, runs[-1].ended + SAME_ENDING
+    hung = schedd.events(CHILD_HUNG, SHADOW_HUNG_REAPED, start=since - LONGEST_HANG, end=until)
+    signalled = schedd[outcomes.SHADOW_SIGNALLED].between(since - LONGEST_VACATE, until)
+    killed = dict.fromkeys(signalled.column("pid"), Order.SHUTDOWN) | dict.fromkeys(hung.column("pid"), Order.HUNG)
+    requests = shadow[outcomes.STOP_REQUESTED[0]].between(since - LONGEST_VACATE, until)
+    requested = set(zip(requests.column("job"), requests.column("pid"), strict=True))
+    failures = _signs(shadow[outcomes.TRANSFER_FAILED[0]], Ending.HELD, since - SAME_ENDING)
+    transfers = {(sign.job, sign.pid): sign for sign in sorted(failures, key=attrgetter("code")) if sign.job}
+    for run in runs if killed or requested or transfers else ():
+        by_policy = run.ending == Ending.HELD and run.detail  # which stops a job just as condor_hold does
+        if run.pid in killed:
+            run.order = killed[run.pid]
+        elif run.job and (run.job, run.pid) in requested and not by_policy:
+            run.order = Order.PERSON
+        if not run.code and (transfer := transfers.get((run.job, run.pid))):
+            run.code, run.detail = transfer.code, transfer.detail
+
+
+def _rows_by(series: Series, name: str, wanted: set[str]) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {value: [] for value in wanted}
+    column = series.column(name) if wanted else []
+    for row in compress(count(), map(wanted.__contains__, column)):
+        rows[column[row]].append(row)
+    return rows
