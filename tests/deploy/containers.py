@@ -27,13 +27,13 @@ print(reply.status, reply.read().decode())"""
 class Network(contextlib.ExitStack):
     """Loopback alone, on which every host name in the manifests is 127.0.0.1. Services take turns at the ports."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, lifetime=900):
         super().__init__()
         if os.geteuid() or subprocess.run(["unshare", "--net", "--mount", "true"]).returncode:
             unavailable("a private network needs root")
         self.folder, self.hosts, self._inside = folder, folder / "hosts", []
         self.hosts.write_text(f"127.0.0.1 {NAMES} {POOLS} {os.uname().nodename}\n")
-        script = 'ip link set lo up && mount --bind "$0" /etc/hosts && echo up && exec sleep 900'
+        script = f'ip link set lo up && mount --bind "$0" /etc/hosts && echo up && exec sleep {lifetime}'
         holder = self.start("unshare", "--net", "--mount", "sh", "-c", script, self.hosts, stdout=subprocess.PIPE)
         assert holder.stdout.readline() == b"up\n"
         self._inside = ["nsenter", "--target", str(holder.pid), "--net", "--mount"]

@@ -43,15 +43,15 @@ class LabUnavailable(Exception):
 def condor_root(series: str = DEFAULT_SERIES) -> Path:
     """Takes a minute or two the first time."""
     _check_machine()
-    stable = _installed("trixie", INSTALL)
-    return stable if SUITES[series] == "trixie" else _installed(SUITES[series], UPGRADE, stable)
+    stable = debian_root("trixie", INSTALL)
+    return stable if SUITES[series] == "trixie" else debian_root(SUITES[series], UPGRADE, stable)
 
 
-def _installed(suite: str, script: str, *arguments: Path) -> Path:
-    """An interrupted installation is begun again."""
-    root, finished, log = TOOLS / suite, TOOLS / f"{suite}.packages", TOOLS / f"{suite}.log"
+def debian_root(name: str, script: str, *arguments: Path) -> Path:
+    """Made once by `script`, which has the new root as $0. An interrupted installation is begun again."""
+    root, finished, log = TOOLS / name, TOOLS / f"{name}.packages", TOOLS / f"{name}.log"
     TOOLS.mkdir(parents=True, exist_ok=True)
-    with (TOOLS / f"{suite}.lock").open("w") as lock:
+    with (TOOLS / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if root.exists() and finished.exists() and finished.read_text() == PACKAGES:
             return root
@@ -67,7 +67,7 @@ def _installed(suite: str, script: str, *arguments: Path) -> Path:
                 stderr=subprocess.STDOUT,
             )
         if done.returncode:
-            raise LabUnavailable(f"installing HTCondor from Debian {suite} failed; see {log}")
+            raise LabUnavailable(f"installing the Debian root {name} failed; see {log}")
         finished.write_text(PACKAGES)
     return root
 
