@@ -1,5 +1,6 @@
 import pytest
 
+from condor_triage.bus.interface import BusError
 from condor_triage.errors import UserError
 from condor_triage.runtime import supervisor as supervising
 from condor_triage.runtime.supervisor import MAX_CRASHES, Supervisor
@@ -9,6 +10,7 @@ from tests.support.buses import until
 @pytest.fixture
 def supervisor(monkeypatch):
     monkeypatch.setattr(supervising, "FIRST_PAUSE", 0.0001)
+    monkeypatch.setattr(supervising, "RETRY_AFTER_OUTAGE", 0)
     supervisor = Supervisor()
     supervisor.start("steady", lambda stage: stage.stopping.wait())
     yield supervisor
@@ -28,7 +30,12 @@ def failing(error, times):
 
 @pytest.mark.parametrize(
     ("error", "times", "required"),
-    [(KeyError(), MAX_CRASHES - 1, True), (KeyError(), 10, False), (UserError("disk full"), 10, False)],
+    [
+        (KeyError(), MAX_CRASHES - 1, True),
+        (BusError("away"), 10, True),
+        (KeyError(), 10, False),
+        (UserError("disk full"), 10, False),
+    ],
 )
 def test_a_stage_is_started_again_while_the_others_go_on(supervisor, error, times, required):
     supervisor.start("shaky", work := failing(error, times), required)

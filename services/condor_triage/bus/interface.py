@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
+from condor_triage.errors import Outage
 from condor_triage.messages.base import MAX_RECORD_BYTES
 
 
@@ -22,7 +23,7 @@ CORRELATORS = "correlator"
 ONLY_SHIPPERS = "hub.url is set, which only `ship` and `check` can use; run this on the watch host"
 
 
-class BusError(Exception):
+class BusError(Outage):
     """The bus did not confirm the operation, which may or may not have taken effect."""
 
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from condor_triage.errors import UserError
+from condor_triage.errors import Outage, UserError
 from condor_triage.runtime.stage import Stage
 
 MAX_CRASHES = 5
@@ -13,6 +13,8 @@ MAX_CRASHES = 5
 STEADY_AFTER = 60
 FIRST_PAUSE = 0.5
 MAX_PAUSE = 60
+RETRY_AFTER_OUTAGE = 1
+COMPLAIN_EVERY = 60
 STOP_WITHIN = 20
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ class Supervisor:
         return [thread.name for thread in self._threads if thread.is_alive()]
 
     def _keep_running(self, stage: Stage, work: Callable[[Stage], None], required: bool) -> None:
-        crashes, last_complaint = 0, ""
+        crashes, last_complaint, quiet_until = 0, "", 0.0
         while not self.stopping.is_set():
             started = time.monotonic()
             try:
@@ -54,6 +56,14 @@ class Supervisor:
                 if required:
                     self.stopping.set()
                 return
+            except Outage as error:
+                stage.count("bus_errors")
+                stage.beat(ready=False)
+                if time.monotonic() >= quiet_until:
+                    quiet_until = time.monotonic() + COMPLAIN_EVERY
+                    log.warning("%s; the %s will go on where it was", error, stage.name)
+                self.stopping.wait(RETRY_AFTER_OUTAGE)
+                continue
             except Exception as error:
                 stage.ready = False
                 stage.count("crashes")

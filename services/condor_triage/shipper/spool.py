@@ -159,15 +159,14 @@ def _open(path: Path) -> sqlite3.Connection:
     try:
         return _connect(path)
     except sqlite3.OperationalError as error:
-        log.warning("%s: %s; keeping no positions, so the next start reads the logs again", path, error)
-        return _connect(":memory:")
+        raise UserError(f"{path}: {error}; free some disk space, or give --state another directory") from error
     except sqlite3.DatabaseError as error:
         log.error("%s: %s; setting it aside and reading the logs again", path, error)
         path.replace(path.with_suffix(".damaged"))
         return _connect(path)
 
 
-def _connect(path: Path | str) -> sqlite3.Connection:
+def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, check_same_thread=False)
     # A journal that persists needs no new blocks on a full disk.
     db.executescript(f"PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = {RESERVE}; PRAGMA cache_size = -256")
