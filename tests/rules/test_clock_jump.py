@@ -85,12 +85,13 @@ def test_near_miss_a_collector_whose_clock_is_always_ahead_of_sparse_polls(story
 
 
 @pytest.mark.parametrize(
-    ("log", "expected"), [("StartLog", ["clock_jump", "execute_nodes_lost"]), ("SchedLog", ["clock_jump"])]
+    ("host", "log", "expected"),
+    [("ep77.example.org", "StartLog", ["clock_jump", "execute_nodes_lost"]), (HOST, "SchedLog", ["clock_jump"])],
 )
-def test_an_execute_nodes_clock_does_not_explain_the_loss_of_other_nodes(story, log, expected):
+def test_the_access_points_clock_explains_the_loss_of_nodes_and_another_nodes_does_not(story, host, log, expected):
     jumped = "The system clock jumped 1300 seconds unexpectedly.  Restarting all daemons"
-    story.line(1400, "MasterLog", jumped, host="other.example.org")
-    story.line(1400, log, "all is well", host="other.example.org")
+    story.line(1400, "MasterLog", jumped, host=host)
+    story.line(1400, log, "all is well", host=host)
     jobs = Jobs(story)
     jobs.run([0] * 3, NODES[3:])
     jobs.run([0] * 6, NODES[:3], ends="cut off", after=1400)

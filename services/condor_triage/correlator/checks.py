@@ -9,8 +9,9 @@ from condor_triage.bus.opening import existing_bus
 from condor_triage.bus.results import UNWATCHED_AFTER, current_coverage
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for, check_thresholds
-from condor_triage.diagnosis.evidence import duration, plural
+from condor_triage.diagnosis.evidence import duration, offset_in_words, plural
 from condor_triage.errors import UserError
+from condor_triage.messages.coverage import Coverage
 from condor_triage.runtime.checks import Check
 
 START = "Start `condor-triage watch` or `condor-triage correlate`, and read its log."
@@ -36,8 +37,21 @@ def _watching(settings: Settings) -> Iterator[Check]:
             detail = f"{', '.join(stale)}: not watched for {duration(max(ages.values()))}"
             yield Check("correlator", "warning", detail, START)
         for coverage in pools:
+            yield from _sources(coverage)
             for rule, error in coverage.failed_rules.items():
                 detail = f"{rule} is switched off in pool {coverage.pool}: {error}"
                 yield Check("rules", "warning", detail, "Mend it if it is the site's own; else report this as a bug.")
         if letters := len(bus.latest(Topic.DEAD_LETTERS)):
             yield Check("bus", "warning", plural(letters, "unreadable record"), "Run `condor-triage dead-letters`.")
+
+
+def _sources(coverage: Coverage) -> Iterator[Check]:
+    for source in coverage.sources:
+        if source.clock_offset:
+            detail = f"the clock of {source.host} is {offset_in_words(source.clock_offset)}; its times are corrected"
+            yield Check(
+                "sources", "warning", detail, "Run `chronyc tracking` or `timedatectl` there and on the monitor."
+            )
+        if source.stamp_offset:
+            detail = f"log stamps on {source.host} are {offset_in_words(source.stamp_offset)}; they are corrected"
+            yield Check("sources", "warning", detail, "Set `timezone` for that source to the zone of HTCondor's logs.")

@@ -15,13 +15,13 @@ from pydantic import ValidationError
 from condor_triage.bus import checkpoints
 from condor_triage.bus.dead_letters import dead_letter, within_limit
 from condor_triage.bus.interface import Outgoing, Partition, Record, Topic
-from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.engine import Engine, begins_a_pool
 from condor_triage.errors import UserError
 from condor_triage.messages.base import MAX_RECORD_BYTES
 from condor_triage.messages.checkpoint import Progress
 from condor_triage.messages.control import COVERAGE_PREFIX
 from condor_triage.messages.incident import Incident
-from condor_triage.messages.observations import Forget, Observation, Reconfigured, Tick, decode_observation
+from condor_triage.messages.observations import Forget, Observation, Tick, decode_observation
 from condor_triage.messages.rule_settings import RuleSettings
 
 SOURCE = "correlator"
@@ -63,7 +63,7 @@ class Shard:
         self._last_seconds, self._last_bytes = 0.0, 0
         self._progress = Progress(published=0)
         self._restore(state)
-        self._newest_tick = self._progress.last_tick
+        self._highest_tick = self._last_tick = self._progress.last_tick
 
     @property
     def has_news(self) -> bool:
@@ -92,7 +92,7 @@ class Shard:
         if record.offset < self._next:
             return
         if isinstance(observation, Tick):
-            self._newest_tick = max(self._newest_tick, observation.at)
+            self._highest_tick, self._last_tick = max(self._highest_tick, observation.at), observation.at
         results = self._results(record, observation)
         if record.offset >= self._progress.published:
             for result in results:
@@ -114,7 +114,7 @@ class Shard:
         records, self.outbox, self.incidents = self.outbox, [], []
         if checkpoint or not self._checkpoint_offset:
             records += self._checkpoint(now)
-        self._progress = Progress(published=max(self._progress.published, self._next), last_tick=self._newest_tick)
+        self._progress = Progress(published=max(self._progress.published, self._next), last_tick=self._highest_tick)
         return self._checkpoint_offset, [*records, Outgoing(Topic.STATE, self._progress_key, self._progress.encode())]
 
     def _restore(self, state: Mapping[str, bytes]) -> None:
@@ -154,12 +154,9 @@ class Shard:
     def _feed(self, observation: Observation) -> list[Incident]:
         pool = observation.pool
         if pool not in self.engines:
-            if isinstance(observation, Tick | Reconfigured | Forget):
+            if not begins_a_pool(observation):
                 return []
-            # Time ticks from the start, so that what is found in a log's old content is late and pages nobody.
-            engine = Engine(pool, self._rules)
-            engine.feed(Tick(pool=pool, source=SOURCE, at=observation.at))
-            self.engines[pool] = engine
+            self.engines[pool] = Engine.live(observation, self._rules)
             self.born.add(pool)
             self._must_checkpoint = True
         incidents = self.engines[pool].feed(observation)
@@ -204,4 +201,6 @@ class Shard:
         self._last_seconds = time.thread_time() - started
         self._last_bytes = sum(len(record.value or b"") for record in records)
         self._failed_ticks.clear()
+        if self._next >= self._progress.published:
+            self._highest_tick = self._last_tick  # none before it is read again, and one of them may have been wrong
         return records

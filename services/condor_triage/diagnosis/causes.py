@@ -34,7 +34,9 @@ class Layer(StrEnum):
     JOB_NEEDS = auto()
     """What jobs must have to run: credentials, a claim, a node that matches, room under a limit, a route."""
     JOBS = auto()
-    """Jobs are held, fail or restart."""
+    """Jobs are held or fail."""
+    RESTARTS = auto()
+    """The same jobs start again and again."""
     WORKFLOWS = auto()
     """A DAG stalls or fails."""
     BACKSTOP = auto()
@@ -44,8 +46,9 @@ class Layer(StrEnum):
     MONITOR = auto()
     """One of our own sources."""
 
-    def is_below(self, other: "Layer") -> bool:
-        return _HEIGHT[self] < _HEIGHT[other]
+    @property
+    def height(self) -> int:
+        return _HEIGHT[self]
 
 
 _HEIGHT = {layer: height for height, layer in enumerate(Layer)}

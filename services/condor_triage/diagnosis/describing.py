@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from condor_triage.diagnosis import charts
-from condor_triage.diagnosis.evidence import MAX_CULPRITS, moment
+from condor_triage.diagnosis.evidence import MAX_CULPRITS, measurement, moment, offset_in_words
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import Fault
 from condor_triage.diagnosis.merging import united
@@ -14,7 +14,16 @@ from condor_triage.diagnosis.runbook import Runbook, parse_version
 from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
-from condor_triage.messages.incident import SEVERITY_RANK, Chart, CulpritType, Incident, Link, Occurrence, RuledOut
+from condor_triage.messages.incident import (
+    SEVERITY_RANK,
+    Chart,
+    CulpritType,
+    Evidence,
+    Incident,
+    Link,
+    Occurrence,
+    RuledOut,
+)
 
 MAX_EVIDENCE = 12
 MAX_ALTERNATIVES = 2
@@ -63,7 +72,10 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
         ruled_out=[
             RuledOut(kind=kind, reason=reason) for kind, reason in cause.ruled_out.items() if kind not in symptom_kinds
         ],
-        evidence=list({(item.host, item.text): item for item in evidence}.values())[:MAX_EVIDENCE],
+        evidence=[
+            *list({(item.host, item.text): item for item in evidence}.values())[:MAX_EVIDENCE],
+            *_offsets(view, cause),
+        ],
         advice=(cause.layer and cause.advice) or [*cause.advice, *general_advice],
         do_not=runbook.do_not if runbook else "",
         condor_version=version,
@@ -75,6 +87,19 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
             after.started - max(before.ended or 0, before.started) for before, after in pairwise(fault.occurrences)
         ),
     )
+
+
+def _offsets(view: View, cause: Finding) -> list[Evidence]:
+    """Says why the quoted lines have other stamps than the incident's times."""
+    offsets = {clock.of_lines for clock in view.timeline.clocks.values() if clock.host == cause.host} - {0}
+    return [
+        measurement(
+            cause.host,
+            cause.detected,
+            f"This host's log stamps are {offset_in_words(offset)}; times here are corrected.",
+        )
+        for offset in sorted(offsets)
+    ]
 
 
 def _occurrence(finding: Finding) -> Occurrence:

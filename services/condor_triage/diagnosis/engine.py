@@ -10,7 +10,8 @@ from condor_triage.diagnosis.folding import fold
 from condor_triage.diagnosis.ledger import Ledger
 from condor_triage.diagnosis.merging import REOPEN_WITHIN
 from condor_triage.diagnosis.rule import Rule
-from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PROBE, TICK_BREAK
+from condor_triage.diagnosis.timekeeping import drop_future, in_pool_time
+from condor_triage.diagnosis.timeline.pool import FAILED_POLL, MAX_LAG, PROBE, TICK_BREAK
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS
 from condor_triage.diagnosis.view import View
 from condor_triage.errors import UserError
@@ -27,12 +28,26 @@ SWEEP_EVERY = 5
 TRIM_EVERY = 300
 RETRY_FAILED_AFTER = 3600
 NOT_URGENT = frozenset({LINE, UNMATCHED_ERROR})
+CAUGHT_UP = "caught_up"
+"""Makes every open finding due, so that none is told that the newest heartbeat has ended."""
+
+
+def begins_a_pool(observation: Observation) -> bool:
+    """The correlator's own records, and an order to forget, may outlive a pool."""
+    return not isinstance(observation, Tick | Reconfigured | Forget)
 
 
 class Engine:
     def __init__(self, pool: str, settings: RuleSettings | None = None) -> None:
         self._state = stored.State(pool)
         self._configure(settings or RuleSettings())
+
+    @classmethod
+    def live(cls, first: Observation, settings: RuleSettings) -> Self:
+        """For a pool's first record on the bus. Time ticks from the start, so that a log's old content is late."""
+        engine = cls(first.pool, settings)
+        engine.feed(Tick(pool=first.pool, source="correlator", at=first.at))
+        return engine
 
     @classmethod
     def restore(cls, checkpoint: bytes) -> Self:
@@ -65,14 +80,17 @@ class Engine:
         """
         state, timeline = self._state, self._state.timeline
         if isinstance(observation, Tick):
-            timeline.tick(observation.at)
-        elif not timeline.ticking:
+            if timeline.tick(observation.at):
+                drop_future(state, timeline.now + TICK_BREAK)
+        elif timeline.ticking:
+            observation = in_pool_time(state, observation)
+        else:
             timeline.now = observation.at
         urgent = self._take(observation)
         overfull = state.rows_since_trim > MAX_ROWS
         if more and not overfull:
             return []
-        if observation.at > timeline.now + TICK_BREAK and not overfull:
+        if (observation.at > timeline.now + TICK_BREAK or timeline.is_pausing) and not overfull:
             # A backlog after an outage, or a clock that is ahead: only the next tick can tell how old this is.
             state.deferred = sorted(urgent.union(state.deferred))
             return []
@@ -81,7 +99,7 @@ class Engine:
         sweep = overfull or abs(timeline.now - state.last_sweep) >= SWEEP_EVERY
         if not (sweep or urgent):
             return []
-        trim = overfull or abs(timeline.now - state.last_trim) >= TRIM_EVERY
+        trim = overfull or (abs(timeline.now - state.last_trim) >= TRIM_EVERY and timeline.clock_is_trusted)
         changed = self._run_rules(urgent, sweep, everything=overfull)
         updates = self._publish() if changed or (sweep and state.tracker.pending) else []
         if sweep:
@@ -134,7 +152,7 @@ class Engine:
                 timeline.add_probe(observation)
                 return frozenset({PROBE} if observation.notable() else ())
             case Heartbeat():
-                timeline.add_heartbeat(observation)
+                return frozenset({CAUGHT_UP} if timeline.add_heartbeat(observation) else ())
             case Gap():
                 timeline.add_gap(observation)
                 self._count("gaps in logs")
@@ -168,7 +186,7 @@ class Engine:
             else:
                 # Each run reads the whole fault again, and an old one is in no hurry to close.
                 pause = SWEEP_EVERY if woken else min(max(SWEEP_EVERY, (timeline.now - opened) // 60), rule.every)
-                due = everything or ((sweep or woken) and waited >= pause)
+                due = everything or CAUGHT_UP in urgent or ((sweep or woken) and waited >= pause)
             if due:
                 recent = ledger.changed_since - rule.lookback
                 triggered = any(timeline.latest.get(name, recent - 1) >= recent for name in rule.trigger_names)
@@ -201,6 +219,8 @@ class Engine:
 
     def _trim(self) -> list[Incident]:
         state = self._state
+        if state.timeline.ticking:
+            drop_future(state, state.timeline.now + MAX_LAG)
         floor = state.timeline.trim(self._catalogue.lasting) - REOPEN_WITHIN
         state.last_trim, state.rows_since_trim = state.timeline.now, 0
         findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]

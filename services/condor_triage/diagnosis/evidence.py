@@ -65,5 +65,9 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
+def offset_in_words(seconds: int) -> str:
+    return f"{duration(abs(seconds))} {'ahead' if seconds > 0 else 'behind'}"
+
+
 def plural(count: float, noun: str, nouns: str = "") -> str:
     return f"{count:,.0f} {noun if count == 1 else nouns or noun + 's'}"

@@ -34,7 +34,8 @@ def explains(cause: Finding, effect: Finding, roles: Roles) -> bool:
     return (
         cause.layer is not None
         and effect.layer is not None
-        and cause.layer.is_below(effect.layer)
+        and cause.layer.height < effect.layer.height
+        and cause.may_come_from(effect.origin)
         and times_fit(cause, effect)
         and any(includes(broken, needed, roles) for broken in cause.breaks for needed in effect.needs)
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from condor_triage.diagnosis.explaining import Roles, explains
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.guesses import replaces
-from condor_triage.diagnosis.merging import REOPEN_WITHIN, SAME_OCCURRENCE, merged, same_faults
+from condor_triage.diagnosis.merging import REOPEN_WITHIN, SAME_OCCURRENCE, merged, same_faults, same_origins, spanning
 from condor_triage.diagnosis.rule import Consequence
 from condor_triage.diagnosis.view import same_host
 from condor_triage.messages.incident import CONFIDENCE_RANK
@@ -59,9 +59,14 @@ def fold(findings: Iterable[Finding], table: CauseTable, roles: Roles) -> list[F
     # A guess that has been replaced still shows what is broken, on behalf of what replaced it.
     names = [causes[root(index)].kind for index in range(len(causes))]
     replaced = set(parents)
+    index_of = {id(cause): index for index, cause in enumerate(causes) if index not in replaced}
+    for leader, *others in same_origins(causes[index] for index in index_of.values()):
+        index = index_of[id(leader)]
+        parents |= {index_of[id(other)]: index for other in others}
+        causes[index] = faults[index].cause = spanning(leader, [leader, *others])
     for index, effect in enumerate(causes):
-        for other in () if index in replaced else surest_first:
-            if (explains(causes[other], effect, roles) or _explains(causes[other], effect, table)) and root(
+        for other in () if index in parents else surest_first:
+            if (explains(causes[other], effect, roles) or _explains(causes[other], effect, table, roles)) and root(
                 other
             ) != index:
                 parents[index] = other
@@ -73,7 +78,10 @@ def fold(findings: Iterable[Finding], table: CauseTable, roles: Roles) -> list[F
     return _with_recurrences([fault for index, fault in enumerate(faults) if index not in parents])
 
 
-def _explains(cause: Finding, effect: Finding, table: CauseTable) -> bool:
+def _explains(cause: Finding, effect: Finding, table: CauseTable, roles: Roles) -> bool:
+    if cause.kind == "clock_jump" and effect.layer is None and cause.breaks and effect.severity != "info":
+        near = any(abs(time - step) <= 330 for step in cause.instants for time in (effect.started, effect.detected))
+        return near and (same_host(cause.host, effect.host) or cause.host not in roles.execute_nodes)
     return cause is not effect and any(
         (link.scope == "pool" or same_host(cause.host, effect.host))
         and (link.scope != "subject" or cause.subject == effect.subject)

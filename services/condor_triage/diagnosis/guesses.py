@@ -10,7 +10,7 @@ from condor_triage.messages.incident import CONFIDENCE_RANK
 def replaces(surer: Finding, guess: Finding, roles: Roles) -> bool:
     if guess.layer is Layer.FORECAST:
         return surer.overlaps(guess, AD_DELAY) and _breaks_any(surer, guess.needs, roles)
-    if CONFIDENCE_RANK[surer.confidence] <= CONFIDENCE_RANK[guess.confidence]:
+    if CONFIDENCE_RANK[surer.confidence] <= CONFIDENCE_RANK[guess.confidence] or not surer.may_come_from(guess.origin):
         return False
     if surer.kind in guess.alternatives and surer.same_subject(guess) and surer.overlaps(guess):
         return True
@@ -20,7 +20,7 @@ def replaces(surer: Finding, guess: Finding, roles: Roles) -> bool:
         guess.confidence == "low"
         and own in guess.needs
         and surer.layer is not None
-        and (surer.same_subject(guess) or not (guess.layer and guess.layer.is_below(surer.layer)))
+        and (surer.same_subject(guess) or guess.layer is None or surer.layer.height <= guess.layer.height)
         and times_fit(surer, guess)
         and _breaks_any(surer, [own], roles)
     )

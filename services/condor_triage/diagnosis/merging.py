@@ -41,14 +41,12 @@ def merged(group: list[Finding]) -> Finding:
     if len(group) == 1:
         return group[0]
     ranked = sorted(group, key=lambda item: (CONFIDENCE_RANK[item.confidence], item.ended is None, item.started))[::-1]
+    first = min((item for item in group if _could_start_with(group[0], item)), key=attrgetter("started_within"))
     return replace(
-        ranked[0],
+        spanning(ranked[0], group),
         origin=next((item.origin for item in ranked if item.origin), ""),
-        started=group[0].started,
-        started_within=group[0].started_within,
-        detected=min(item.detected for item in group),
-        last_seen=max(item.last_seen for item in group),
-        ended=None if any(item.ended is None for item in group) else max(item.ended or 0 for item in group),
+        started=first.started,
+        started_within=first.started_within,
         severity=max((item.severity for item in group), key=SEVERITY_RANK.__getitem__),
         breaks=list(dict.fromkeys(part for item in ranked for part in item.breaks)),
         culprits=united(item.culprits for item in ranked),
@@ -56,6 +54,33 @@ def merged(group: list[Finding]) -> Finding:
         evidence=[evidence for item in ranked for evidence in item.evidence],
         external_cause=next((item.external_cause for item in ranked if item.external_cause), ""),
     )
+
+
+def spanning(finding: Finding, group: list[Finding]) -> Finding:
+    return replace(
+        finding,
+        started=min(item.started for item in group),
+        detected=min(item.detected for item in group),
+        last_seen=max(item.last_seen for item in group),
+        ended=None if any(item.ended is None for item in group) else max(item.ended or 0 for item in group),
+    )
+
+
+def _could_start_with(first: Finding, other: Finding) -> bool:
+    return other.started - first.started <= first.started_within and other.started <= first.detected
+
+
+def same_origins(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Groups of any kinds that one origin, such as a mount, holds up on one host. The one to name it by comes first."""
+    by_origin: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        if finding.origin:
+            by_origin[finding.host, finding.origin].append(finding)
+    return [
+        sorted(group, key=lambda item: (item.layer.height if item.layer else 0, not item.subject.startswith("schedd")))
+        for same in by_origin.values()
+        for group in group_by_gaps(same, SAME_OCCURRENCE, attrgetter("started"), attrgetter("until"))
+    ]
 
 
 def united(tables: Iterable[Mapping[CulpritType, list[str]]]) -> dict[CulpritType, list[str]]:

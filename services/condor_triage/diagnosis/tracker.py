@@ -1,7 +1,7 @@
 """Gives faults lasting identities, and decides when a change is worth publishing."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from condor_triage.diagnosis.describing import charts_of, describe
@@ -10,12 +10,16 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import Fault
 from condor_triage.diagnosis.occurrences import carry_over
 from condor_triage.diagnosis.runbook import Runbook
+from condor_triage.diagnosis.sources import is_catching_up
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Incident
 
 REFRESH_EVERY = 60
+"""Seconds between revisions that change only the wording."""
 LATE_AFTER = 900
+"""A fault that has been over for this long is history, not news."""
 BEFORE_WATCHING = 120
+"""So is one that ended this long before its host was first watched."""
 MAX_IDS = 2000
 URGENT_FIELDS = (
     "kind",
@@ -91,12 +95,21 @@ class Tracker:
             if not tracked.footprints:
                 self.tracked.remove(tracked)
 
+    def retime(self, host: str, true_time: Callable[[int], int]) -> None:
+        self.pending = True
+        for tracked in self.tracked:
+            tracked.footprints = [
+                (*mark[:3], true_time(mark[3]), true_time(mark[4])) if mark[1] == host else mark
+                for mark in tracked.footprints
+            ]
+
     def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, view: View, force: bool) -> bool:
         old, now = tracked.incident, view.timeline.now
         tracked.footprints = sorted(map(_footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
         tracked.origin = fault.cause.origin
         draft.id, draft.revision, draft.charts = old.id, old.revision, old.charts
         draft.late = old.late and _is_old_news(fault, view)
+        self.pending |= draft.late and draft.ended_at is None
         if tracked.expired_start is not None:
             carry_over(old, draft, moment(tracked.expired_start))
         if old.revision and draft == old.model_copy(update={"updated_at": draft.updated_at}):
@@ -118,6 +131,8 @@ class Tracker:
 
 
 def _is_old_news(fault: Fault, view: View) -> bool:
+    if fault.cause.ended is None and not is_catching_up(view, fault.cause.host):
+        return False
     last_seen = max(member.last_seen for member in fault.members)
     watched_since = min((log.known_since for log in view.logs(host=fault.cause.host or None)), default=0)
     return last_seen < max(view.timeline.now - LATE_AFTER, watched_since - BEFORE_WATCHING)

@@ -2,24 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import attrgetter
 
-from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
+from condor_triage.diagnosis.causes import Layer, whole_host
+from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.pauses import host_paused, like_daylight_saving
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.merging import spanning
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import SERVICES
-from condor_triage.diagnosis.spans.spells import QUIET, read_through
+from condor_triage.diagnosis.spans.events import QUIET, read_through
+from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
-from condor_triage.diagnosis.view import View, same_host
-from condor_triage.messages.incident import Evidence
+from condor_triage.diagnosis.timeline.pool import CLOCK_SET
+from condor_triage.diagnosis.timers import AD_DELAY, UPDATE_INTERVAL
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.incident import SEVERITY_RANK, Evidence
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 KIND = "clock_jump"
-NEAR = 330
+SAME_MOMENT = 60
+TIMERS_FIRE_WITHIN = 120
+"""How soon after a step its harm begins: overdue timers fire at once, and a master scans its children every minute."""
+MAX_READINGS = 40
 SERVERS_ADS = ("Collector", "Negotiator", "Scheduler")
 NOTED, INFERRED, SEEN, REPORTED = range(4)
 
@@ -33,19 +42,33 @@ class Step:
     proof: int
     evidence: list[Evidence]
 
+    @property
+    def earlier(self) -> int:
+        return min(self.before, self.after)
+
+    @property
+    def later(self) -> int:
+        return max(self.before, self.after)
+
 
 def find(view: View) -> Iterator[Finding]:
     by_host: dict[str, list[Step]] = defaultdict(list)
-    for step in (*_reported(view), *_stamps_fall(view), *_time_missing(view), *_in_ads(view)):
+    for step in (*_reported(view), *_stamps_fall(view), *_time_missing(view), *_in_ads(view), *_measured(view)):
         by_host[step.host].append(step)
-    for steps in by_host.values():
-        group: list[Step] = []
-        for step in sorted(steps, key=lambda step: (min(step.before, step.after), -step.proof, step.after)):
-            if group and min(step.before, step.after) > max(max(old.before, old.after) for old in group) + NEAR:
-                yield _jump(view, group)
-                group = []
-            group.append(step)
-        yield _jump(view, group)
+    jumps = [
+        _jump(view, group)
+        for _, steps in sorted(by_host.items())
+        for group in group_by_gaps(steps, AD_DELAY, attrgetter("earlier"), attrgetter("later"))
+    ]
+    return _stepped_together(jumps)
+
+
+def _measured(view: View) -> Iterator[Step]:
+    for clock in view.timeline.clocks.values():
+        for time, moved in clock.steps if clock.host else ():
+            if time >= view.since:
+                text = f"The clock of its shipper moved {moved:+,} s against the monitor's."
+                yield Step(clock.host, time - moved, time, SEEN, [measurement(clock.host, time, text)])
 
 
 def _reported(view: View) -> Iterator[Step]:
@@ -66,9 +89,9 @@ def _stamps_fall(view: View) -> Iterator[Step]:
     for log, time, seconds in falls:
         if log.daemon in SERVICES:
             agreed = any(
-                other is not log and other.host == log.host and abs(at - time) <= NEAR for other, at, _ in falls
+                other is not log and other.host == log.host and abs(at - time) <= AD_DELAY for other, at, _ in falls
             )
-            an_hour = 3600 - NEAR <= seconds <= 3600  # as in autumn, in a log that is read in the wrong time zone
+            an_hour = 3600 - AD_DELAY <= seconds <= 3600  # as in autumn, in a log that is read in the wrong time zone
             evidence = lines(log, log[STEPPED_BACK].between(time, time))
             yield Step(log.host, time + seconds, time, SEEN if agreed and not an_hour else NOTED, evidence)
 
@@ -78,7 +101,7 @@ def _time_missing(view: View) -> Iterator[Step]:
     for log in view.logs("negotiator"):
         for begin, end in log.silences(int(view.thresholds["seconds_forward"]), view.since):
             before = log[LINE].between(begin - 3600, begin).times
-            usual = max((new - old for old, new in pairwise(before)), default=300)
+            usual = max((new - old for old, new in pairwise(before)), default=UPDATE_INTERVAL)
             if end and end - begin > 2 * usual + QUIET and host_paused(view, log, begin, end):
                 text = f"Every log of the host skips the same {duration(end - begin)}."
                 evidence = [measurement(log.host, end, text), *lines(log, log[LINE].between(begin, begin))]
@@ -96,7 +119,7 @@ def _in_ads(view: View) -> Iterator[Step]:
 
 def _collector_against_polls(view: View, ads: AdHistory, least: float) -> Iterator[Step]:
     """An ad was heard after the poll that lacked it and before the one that had it, which bounds the clock's offset."""
-    served = sorted((ad for ad in ads.between(view.since - NEAR) if not ad.direct), key=lambda ad: ad.first_served)
+    served = sorted((ad for ad in ads.between(view.since - AD_DELAY) if not ad.direct), key=lambda ad: ad.first_served)
     bounds = [(ad.heard - ad.first_served, ad.heard - before.last_served, ad) for before, ad in pairwise(served)]
     for (old_low, old_high, _), (low, high, ad) in pairwise(bounds):
         if low <= high and old_low <= old_high and max(low - old_high, old_low - high) >= least:
@@ -109,7 +132,7 @@ def _sender_against_collector(view: View, ads: AdHistory, least: float) -> Itera
     """One late ad was only held up on its way, so the new offset must hold for two."""
     offsets = [
         (int(own) - ad.heard, ad)
-        for ad in ads.between(view.since - NEAR)
+        for ad in ads.between(view.since - AD_DELAY)
         if not ad.direct and (own := ad.number("MyCurrentTime"))
     ]
     for (first, _), (old, _), (new, ad), (held, _) in zip(offsets, offsets[1:], offsets[2:], offsets[3:], strict=False):
@@ -153,29 +176,28 @@ def _jump(view: View, group: list[Step]) -> Finding:
         culprits={"node": [host]},
         evidence=[item for step in sorted(group, key=lambda step: -step.proof) for item in step.evidence],
         alternatives=["daemon_hung"] if proof == INFERRED and not back else [],
-        facts={
-            "readings": " ".join(map(str, readings[:20] + readings[20:][-20:])),
-            "role": "execute" if _only_executes(view, host) else "",
-        },
+        layer=Layer.CLOCK,
+        breaks=[] if proof == NOTED else [whole_host(host)],
+        instants=readings[:MAX_READINGS],
+        started_within=TIMERS_FIRE_WITHIN,
     )
 
 
-def _only_executes(view: View, host: str) -> bool:
-    return view.is_execute_node(host) and not any(view.ads(kind, host) for kind in SERVERS_ADS)
-
-
-def _at_the_step(jump: Finding, effect: Finding) -> bool:
-    """The time between the two readings may also hold faults of its own."""
-    readings = map(int, jump.facts.get("readings", str(jump.started)).split())
-    moments = (effect.started, effect.detected)
-    return jump.severity != "info" and any(abs(moment - reading) <= NEAR for reading in readings for moment in moments)
-
-
-def _felt_by_the_pool(jump: Finding, effect: Finding) -> bool:
-    """An execute node's clock upsets nothing else. Clocks that step together have one cause, wherever they are."""
-    reaches = jump.facts.get("role") != "execute" or effect.kind == KIND
-    concerned = effect.culprits.get("node") or [effect.host]
-    return _at_the_step(jump, effect) and (reaches or all(node and same_host(node, jump.host) for node in concerned))
+def _stepped_together(jumps: list[Finding]) -> Iterator[Finding]:
+    """Clocks that step at one moment have one cause, such as their time server or hypervisor."""
+    yield from (jump for jump in jumps if not jump.breaks)
+    for first, *others in group_by_gaps((jump for jump in jumps if jump.breaks), SAME_MOMENT, attrgetter("detected")):
+        group = [first, *others]
+        also = f" So did the clock of {plural(len(others), 'other host')}." if others else ""
+        yield replace(
+            spanning(first, group),
+            summary=first.summary + also,
+            severity=max((jump.severity for jump in group), key=SEVERITY_RANK.__getitem__),
+            breaks=[part for jump in group for part in jump.breaks],
+            instants=sorted({instant for jump in group for instant in jump.instants})[:MAX_READINGS],
+            culprits={"node": [jump.host for jump in group]},
+            evidence=[item for jump in group for item in jump.evidence],
+        )
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -193,55 +215,32 @@ RUNBOOK = Runbook(
     signs="The master's `system clock jumped`; stamps that fall back in two logs of a host; the same minutes missing "
     "from all logs of a central manager; or a change in MyCurrentTime minus LastHeardFrom.",
     look_alikes="A paused or migrated virtual machine looks like a step forward. Daylight saving moves only the "
-    "stamps, and is no incident. A clock that has always been wrong is not reported.",
+    "stamps, and is no incident. A clock that has always been wrong is corrected for, and `check` names it.",
     advice=(
         Advice("Run `chronyc tracking` or `timedatectl`, and `journalctl | grep -i 'clock\\|time has been'`."),
         Advice(
             "Let NTP step the clock only at boot (`makestep 1 3`), start HTCondor after time-sync.target, and turn off "
             "a hypervisor's own time synchronisation."
         ),
-        Advice("After a step back, `condor_restart` the host so that its timers need not wait the difference out."),
+        Advice(
+            "After a step back, timers wait the difference out. `condor_restart -peaceful` renews them once running "
+            "jobs have ended; without `-peaceful` it evicts the jobs on an execute node."
+        ),
     ),
+    do_not="Do not set the clock back by hand: that is a second jump.",
     checked="23.9.6 daemons under faketime; wordings from the source of 7.2 to 25.14",
     charts=(EventChart("Daemon exits", "reaped", "master"),),
-)
-
-EFFECTS_ON_HOST = (
-    "daemon_hung",
-    "daemon_crash_loop",
-    "schedd_blocked_on_filesystem",
-    "slow_spool_disk",
-    "schedd_overloaded",
-    "shadows_hung_on_filesystem",
-    "shadow_exception_storm",
-    "shared_port_saturated",
-    "auth_failure_storm",
-    "credential_failures",
-    "slow_dns",
-    "transfer_queue_backlog",
-)
-EFFECTS_ON_POOL = (
-    KIND,
-    "collector_unreachable",
-    "negotiator_stalled",
-    "slow_negotiation",
-    "execute_nodes_lost",
-    "ccb_failures",
 )
 
 RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(JUMP, STEPPED_BACK, "cycle_started", "Scheduler", "Collector"),
+    triggers=(JUMP, CLOCK_SET, STEPPED_BACK, "cycle_started", "Scheduler", "Collector"),
     consults=(STARTING_UP,),
     attributes=dict.fromkeys(SERVERS_ADS, ()),
     thresholds={"seconds_back": 20, "seconds_forward": 120},
     lookback=1800,
     every=60,
-    consequences=(
-        *(Consequence(KIND, effect, "host", 3900, 600, _at_the_step) for effect in EFFECTS_ON_HOST),
-        *(Consequence(KIND, effect, "pool", NEAR, 600, _felt_by_the_pool) for effect in EFFECTS_ON_POOL),
-    ),
     blind_spots=blind_spots,
 )

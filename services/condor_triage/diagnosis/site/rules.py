@@ -12,8 +12,8 @@ from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.site.expressions import Expression, parse
 from condor_triage.diagnosis.site.patterns import ROLES, signature_for
-from condor_triage.diagnosis.spans.episodes import episodes
-from condor_triage.diagnosis.spans.stretches import stretches
+from condor_triage.diagnosis.spans.events import QUIET, spans_at_rate
+from condor_triage.diagnosis.spans.readings import lasted, spans_of_readings
 from condor_triage.diagnosis.timeline.pool import POLL
 from condor_triage.diagnosis.view import View
 from condor_triage.errors import UserError
@@ -70,23 +70,23 @@ def _find_lines(name: str, event: str, own: SiteSignature, view: View) -> Iterat
     count, within = max(view.thresholds["count"], 1), int(view.thresholds["within"])
     for log in view.logs():
         events = log[event].between(view.since)
-        for episode in episodes(
-            events, count=count, within=within, through=log.through, quiet=max(60, within // int(count))
+        for span in spans_at_rate(
+            events, count=count, within=within, through=log.through, quiet=max(QUIET, within // int(count))
         ):
-            culprits = {role: worst(episode.events.tally(role)) for role in ROLES}
+            culprits = {role: worst(span.events.tally(role)) for role in ROLES}
             yield Finding(
                 kind=name,
                 host=log.host,
                 subject=log.subject,
-                started=episode.started,
-                detected=episode.detected,
-                last_seen=episode.last_seen,
-                ended=episode.ended,
+                started=span.started,
+                detected=span.detected,
+                last_seen=span.last_seen,
+                ended=span.ended,
                 severity=own.severity,
                 confidence="high",
-                summary=f"{own.title or name}: {plural(episode.events.total(), 'line')} in {log.name} on {log.host}.",
+                summary=f"{own.title or name}: {plural(span.events.total(), 'line')} in {log.name} on {log.host}.",
                 culprits={**culprits, "daemon": culprits["daemon"] or [log.subject]},
-                evidence=lines(log, episode.events, 3),
+                evidence=lines(log, span.events, 3),
             )
 
 
@@ -130,23 +130,23 @@ def _find_ads(
             (sample.heard, sample if when.holds(identity | sample.attributes | limits) else None)
             for sample in ads.between(view.since)
         ]
-        for stretch in stretches(readings, view.timeline.latest.get(POLL, 0)):
-            if (detected := stretch.after(view.thresholds["seconds"])) is not None:
+        for span in spans_of_readings(readings, view.timeline.latest.get(POLL, 0)):
+            if (detected := lasted(span, view.thresholds["seconds"])) is not None:
                 yield Finding(
                     kind=name,
                     host=ads.host,
                     subject=ads.name,
-                    started=stretch.started,
+                    started=span.started,
                     detected=detected,
-                    last_seen=stretch.last_seen,
-                    ended=stretch.ended,
+                    last_seen=span.last_seen,
+                    ended=span.ended,
                     severity=own.severity,
                     confidence="high",
                     summary=f"{own.title or name}: {own.when} in the {own.ad} ad of {ads.name}.",
                     culprits={"daemon": [DAEMON_OF_AD[own.ad]]}
                     if own.ad in DAEMON_OF_AD
                     else {"user": [user_name(ads.name)]},
-                    evidence=attributes(ads, ads.at(detected) or stretch.readings[0][1], *wanted),
+                    evidence=attributes(ads, ads.at(detected) or span.events[0][1], *wanted),
                 )
 
 

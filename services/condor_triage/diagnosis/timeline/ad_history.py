@@ -79,6 +79,14 @@ class AdHistory:
                 baseline.forget_old_hours(peaks)
         return heard
 
+    def drop_future(self, after: int, now: int) -> bool:
+        """Returns whether any sample is left."""
+        self.samples = [sample for sample in self.samples if max(sample.heard, sample.first_served) <= after]
+        for sample in self.samples:
+            if sample.last_served > after:
+                sample.last_served = now
+        return bool(self.samples)
+
     def trim(self, before: int) -> int | None:
         """Keeps the sample that was current at `before`. Returns the time of the newest one dropped."""
         limit = MAX_SAMPLES.get(self.type, DEFAULT_MAX_SAMPLES)

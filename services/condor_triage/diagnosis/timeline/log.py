@@ -1,7 +1,9 @@
 """What is known of one daemon's log."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import repeat
+from typing import NamedTuple
 
 from condor_triage.diagnosis.timeline import baseline
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
@@ -13,6 +15,14 @@ MAX_STARTER_FILES = 20_000
 MAX_LOSSES = 100
 MAX_PIECES = 100
 _NO_EVENTS = Series()
+
+
+class Hole(NamedTuple):
+    """Bytes that did not come in their turn, as when their batch became a dead letter."""
+
+    file_id: str
+    start: int
+    end: int
 
 
 @dataclass
@@ -29,6 +39,8 @@ class Log:
     """Absence says nothing after this time."""
     touched: int = 0
     """The pool's time when it was last heard of."""
+    grew: int = 0
+    """The pool's time when its last batch came."""
     known_since: int = 0
     """The pool's time when it was first heard of. What it held then is old content."""
     line_count: int = 0
@@ -36,12 +48,18 @@ class Log:
     lost: list[tuple[int, int]] = field(default_factory=list)
     read_to: dict[str, int] = field(default_factory=dict)
     """The offset reached in each file, to recognise a batch that comes twice."""
+    holes: list[Hole] = field(default_factory=list)
     pieces: list[tuple[int, int, int, int]] = field(default_factory=list)
     """Of an unordered sender: the first and last time, start and end of each stretch that has no hole."""
 
     @property
     def subject(self) -> str:
         return f"{self.daemon}@{self.instance}" if self.instance else self.daemon
+
+    @property
+    def last_line(self) -> int | None:
+        """Not known of shadows and starters."""
+        return self[LINE].times[-1] if self[LINE] else None
 
     def __getitem__(self, signature: Signature | str) -> Series:
         """The whole series, empty if there is none. It is the timeline's own: do not change it."""
@@ -83,14 +101,13 @@ class Log:
 
     def add(self, batch: LogBatch) -> bool:
         """False for a batch that it has had before."""
-        if batch.end <= self.read_to.get(batch.file_id, -1):
+        reached = self.read_to.get(batch.file_id)
+        if reached is None or batch.end > reached:
+            self._advance(batch, reached or 0)
+        elif not self._fill_hole(batch):
             return False
-        self.read_to.pop(batch.file_id, None)
-        self.read_to[batch.file_id] = batch.end
-        if len(self.read_to) > (MAX_STARTER_FILES if self.daemon == "starter" else MAX_FILES):
-            del self.read_to[next(iter(self.read_to))]
         self.first = batch.first if self.first is None else min(self.first, batch.first)
-        in_order = self.daemon != "starter" and not batch.unordered
+        in_order = self.daemon != "starter" and not batch.unordered and batch.end == self.read_to[batch.file_id]
         self.through = batch.through if in_order else max(self.through, batch.through)
         self.pieces = _joined(self.pieces, batch) if batch.unordered else []
         self.line_count += batch.lines
@@ -99,6 +116,32 @@ class Log:
                 self.series[name] = Series()
             self.series[name].add(events, batch.path)
         return True
+
+    def _advance(self, batch: LogBatch, reached: int) -> None:
+        if batch.start > reached:
+            self.holes = [*self.holes, Hole(batch.file_id, reached, batch.start)][-MAX_LOSSES:]
+        self.read_to.pop(batch.file_id, None)
+        self.read_to[batch.file_id] = batch.end
+        if len(self.read_to) > (MAX_STARTER_FILES if self.daemon == "starter" else MAX_FILES):
+            del self.read_to[next(iter(self.read_to))]
+
+    def _fill_hole(self, batch: LogBatch) -> bool:
+        for hole in self.holes:
+            if hole.file_id == batch.file_id and hole.start <= batch.start < batch.end <= hole.end:
+                self.holes.remove(hole)
+                rest = (hole._replace(end=batch.start), hole._replace(start=batch.end))
+                self.holes += [part for part in rest if part.start < part.end]
+                return True
+        return False
+
+    def retime(self, true_time: Callable[[int], int]) -> None:
+        """Until the next heartbeat, it counts as read only through its last event."""
+        self.first = self.first and true_time(self.first)
+        self.lost = [(true_time(since), true_time(until)) for since, until in self.lost]
+        self.pieces = [(true_time(first), true_time(last), start, end) for first, last, start, end in self.pieces]
+        for series in self.series.values():
+            series.retime(true_time)
+        self.through = max((series.times[-1] for series in self.series.values() if series), default=0)
 
     def lose(self, since: int, until: int) -> None:
         if (since, until) not in self.lost:

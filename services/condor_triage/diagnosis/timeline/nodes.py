@@ -53,6 +53,12 @@ class Nodes:
         free = sum(node.free_cpus for node in nodes if not node.leaving)
         self.capacity.append(Capacity(poll.at, len(nodes), sum(node.cpus for node in nodes), free))
 
+    def drop_future(self, after: int, now: int) -> None:
+        if self.listed_at > after:
+            self.listed_at = self.previously_listed_at = now
+            self.departures = [item for item in self.departures if item.missed <= after]
+            self.capacity = [item for item in self.capacity if item.at <= after]
+
     def trim(self, before: int) -> None:
         self.departures = [item for item in self.departures if item.missed >= before][-MAX_DEPARTURES:]
         self.capacity = [item for item in self.capacity if item.at >= before]

@@ -1,12 +1,13 @@
 """Everything that rules can look at, and how each observation adds to it."""
 
-from bisect import bisect_left, insort
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.clocks import MAX_STEPS, SourceClock
 from condor_triage.diagnosis.timeline.lives import Lives
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.nodes import Nodes
@@ -25,12 +26,22 @@ FORGET_AFTER = 7 * 86400
 PROBE_HORIZON = 1800
 MAX_POLLS = 2000
 TICK_BREAK = 20
+"""Ticks come every 5 s, so a longer pause means that the bus or the correlator was down."""
+LEAP = 900
+"""Ticks further apart than this may come from a wrong clock as well as after an outage."""
+PROBATION = 600
+"""For this long after a leap, nothing is forgotten and no offset is measured by the new time."""
+PAUSE_AFTER_LEAP = 60
+"""After a leap of over MAX_LAG nothing is judged for this long, so that a blink of the clock ends no incident."""
+BEHIND = 120
+"""A log that is read through less than this long ago is up to date."""
 
 # Triggers that are neither a signature's name nor an ad type.
 FAILED_POLL = "failed_poll"
 POLL = "poll"
 PROBE = "probe"
 NODE_LEFT = "node_left"
+CLOCK_SET = "clock_set"
 _at = attrgetter("at")
 
 
@@ -64,6 +75,10 @@ class Source:
     interval: int
     stopping: bool = False
     daemons: list[str] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    blind_since: int | None = None
+    """From when a shipper has named something unreadable, or has vouched for no log."""
+    stamp_zone: str = ""
 
 
 @dataclass
@@ -73,6 +88,9 @@ class Timeline:
     ticking: bool = False
     resumed: int = 0
     """When ticks last came again after a break, in which nobody could have been heard."""
+    leap: tuple[int, int] | None = None
+    """The ticks on either side of the last leap."""
+    clocks: dict[str, SourceClock] = field(default_factory=dict)
     logs: dict[str, Log] = field(default_factory=dict)
     ads: dict[str, dict[str, AdHistory]] = field(default_factory=dict)
     """By type, then by name."""
@@ -94,12 +112,31 @@ class Timeline:
     def lives(self) -> Lives:
         return Lives()
 
-    def tick(self, at: int) -> None:
-        if abs(at - self.now) > TICK_BREAK:
-            self.resumed = at
-            for source in self.sources.values():
-                source.heard = min(source.heard, at)  # in case the clock was set back
-        self.now, self.ticking = at, True
+    def tick(self, at: int) -> bool:
+        """True if it takes back the last leap forward, which the clock thus made by mistake."""
+        before, self.now, was_ticking, self.ticking = self.now, at, self.ticking, True
+        if abs(at - before) <= TICK_BREAK:
+            return False
+        self.resumed = at
+        for source in self.sources.values():
+            source.heard = min(source.heard, at)  # in case the clock was set back
+        for clock in self.clocks.values():
+            clock.own.measured = False  # if its offset moves now, it is our clock that was set
+        if self.leap and self.leap[0] - TICK_BREAK <= at < min(self.leap[1], before):
+            self.leap = None
+            return True
+        if was_ticking and abs(at - before) > LEAP:
+            self.leap = (before, at)
+        return False
+
+    @property
+    def clock_is_trusted(self) -> bool:
+        return self.leap is None or abs(self.now - self.leap[1]) >= PROBATION
+
+    @property
+    def is_pausing(self) -> bool:
+        before, after = self.leap or (0, 0)
+        return abs(after - before) > MAX_LAG and abs(self.now - after) < PAUSE_AFTER_LEAP
 
     def add_batch(self, batch: LogBatch) -> bool:
         log = self._log(batch.host, batch.log)
@@ -107,23 +144,32 @@ class Timeline:
         self.lives.expect(log, batch)
         if not log.add(batch):
             return False
+        log.grew = self.now
         self._changed(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
         for name, events in batch.events.items():
             if events.times:
                 self._saw(name, max(events.times))
         return True
 
-    def add_heartbeat(self, beat: Heartbeat) -> None:
+    def add_heartbeat(self, beat: Heartbeat) -> bool:
+        """True if it brings a log that was behind up to date."""
+        caught_up = False
         for name in beat.logs:
             log = self._log(beat.host, name)
             self.lives.expect(log)
             # A repeated heartbeat is older than the last line; one after the clock was set back is not.
             if beat.through > log.through or beat.through >= (log[LINE].times or [END_OF_TIME])[-1]:
                 self._changed(min(log.through or beat.through, beat.through))
+                caught_up |= self.ticking and log.through < self.now - BEHIND <= beat.through
                 log.through = beat.through
         if beat.interval:
             daemons = sorted({name.daemon for name in beat.logs})
-            self.sources[beat.source] = Source(beat.source, beat.host, self.now, beat.interval, beat.stopping, daemons)
+            source = Source(beat.source, beat.host, self.now, beat.interval, beat.stopping, daemons, beat.unreadable)
+            source.stamp_zone = beat.stamp_zone
+            if beat.source.startswith("shipper@") and (beat.unreadable or not beat.logs):
+                source.blind_since = self.sources.get(beat.source, source).blind_since or self.now
+            self.sources[beat.source] = source
+        return caught_up
 
     def add_gap(self, gap: Gap) -> None:
         self._log(gap.host, gap.log).lose(gap.since, gap.until)
@@ -165,10 +211,61 @@ class Timeline:
             if sample.notable():
                 self._saw(PROBE, sample.at)
 
+    def add_step(self, clock: SourceClock, at: int, moved: int) -> None:
+        clock.steps = [*clock.steps, (at, moved)][-MAX_STEPS:]
+        self._changed(at)
+        self._saw(CLOCK_SET, at)
+
+    def has_lines_after(self, host: str, time: int) -> bool:
+        series = (series for log in self.logs.values() if log.host == host for series in log.series.values())
+        return any(each and each.times[-1] > time for each in series)
+
+    def retime(self, host: str, true_time: Callable[[int], int], with_probes: bool) -> None:
+        """Moves a host's events. A probe's samples are dropped instead: the next one tells all that still holds."""
+        self.lives.hosts.pop(host, None)
+        if with_probes:
+            self.probes.pop(host, None)
+        for log in self.logs.values():
+            if log.host == host:
+                self._changed(log.first or END_OF_TIME)
+                log.retime(true_time)
+                self._changed(log.first or END_OF_TIME)
+                for name, series in log.series.items():
+                    if series:
+                        self._saw(name, series.times[-1])
+
+    def drop_future(self, after: int) -> None:
+        """Of what our own clocks date. Log lines have their daemons' stamps, and stay."""
+        now = self.now
+        for log in self.logs.values():
+            if max(log.through, log.touched, log.known_since, log.grew) > after:
+                log.through, log.touched = min(log.through, now), min(log.touched, now)
+                log.known_since, log.grew = min(log.known_since, now), min(log.grew, now)
+        for source in self.sources.values():
+            source.blind_since = source.blind_since and min(source.blind_since, now)
+        for histories in self.ads.values():
+            for key in [key for key, history in histories.items() if not history.drop_future(after, now)]:
+                del histories[key]
+        for history in self.polls.values():
+            del history.polls[bisect_right(history.polls, after, key=_at) :]
+        self.polls = {key: history for key, history in self.polls.items() if history.polls}
+        self.probes = {
+            host: kept
+            for host, samples in self.probes.items()
+            if (kept := samples[: bisect_right(samples, after, key=_at)])
+        }
+        self.queues = {
+            name: queue for name, queue in self.queues.items() if not queue.looks or queue.looks[-1].at <= after
+        }
+        self.nodes.drop_future(after, now)
+        self.latest = {name: now if time > after else time for name, time in self.latest.items()}
+        self.trimmed = {name: now if time > after else time for name, time in self.trimmed.items()}
+
     def forget(self, host: str) -> None:
         self.sources = {name: source for name, source in self.sources.items() if source.host != host}
         self.logs = {key: log for key, log in self.logs.items() if log.host != host}
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
+        self.clocks = {key: clock for key, clock in self.clocks.items() if clock.host != host}
         self.probes.pop(host, None)
         self.queues = {name: queue for name, queue in self.queues.items() if queue.host != host}
         self.lives.hosts.pop(host, None)
@@ -183,6 +280,8 @@ class Timeline:
             for name, series in self.logs.pop(key).series.items():
                 self._dropped(name, series.last_time(END_OF_TIME))  # or what they showed would be withdrawn
         self.sources = {name: item for name, item in self.sources.items() if item.heard > self.now - FORGET_AFTER}
+        hosts = {log.host for log in self.logs.values()}
+        self.clocks = {key: item for key, item in self.clocks.items() if item.host in hosts or key in self.sources}
         for log in self.logs.values():
             # A log that is catching up from long ago keeps its own recent past.
             before = min(floor, log.through - HORIZON) if log.touched >= floor else floor

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress, count, pairwise, repeat
 from operator import attrgetter, ne, sub
 from typing import NamedTuple
@@ -122,6 +122,13 @@ class Series:
             for hour, amount in _by_hour(events):
                 self.hourly[hour] = self.hourly.get(hour, 0) + amount
             baseline.forget_old_hours(self.hourly)
+
+    def retime(self, true_time: Callable[[int], int]) -> None:
+        lines = [Line(path, replace(sample, time=true_time(sample.time))) for path, sample in self.lines]
+        rows = Series(list(map(true_time, self.times)), self.counts, self.fields, lines)
+        self.times, self.counts, self.fields, self.lines = [], [], {}, []
+        self.merge(rows)
+        self.hourly = {true_time(hour * baseline.HOUR) // baseline.HOUR: count for hour, count in self.hourly.items()}
 
     def merge(self, other: "Series") -> None:
         if other:

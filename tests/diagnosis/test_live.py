@@ -1,0 +1,191 @@
+"""What only happens live: old evidence, wrong clocks, logs that cannot be read, and records out of turn."""
+
+import pytest
+
+from tests.diagnosis.live import Live
+from tests.support.daemon_lives import die
+from tests.support.story import Story, seconds
+
+YEAR = 365 * 86400
+REFUSED = "ForkWork: not forking because reached max workers 50"
+IDLE = "About to update statistics in shared_port daemon ad file at /var/lock/condor/shared_port_ad :"
+
+
+@pytest.fixture
+def story(tmp_path):
+    return Story(tmp_path)
+
+
+def saturate(story, start, end):
+    story.every(2, start, end, "SharedPortLog", REFUSED)
+
+
+def idle(story, start, end):
+    story.every(20, start, end, "SharedPortLog", IDLE)
+    story.every(60, start, end, "SchedLog", "Number of Active Workers 0")
+
+
+def crash_with_backoff(story, last):
+    """The master waits ever longer, and by now for over half an hour."""
+    at = last - sum(9 + 2**n for n in range(11))
+    for n in range(12):
+        story.banner(at - 1, "SchedLog", "schedd")
+        die(story, at, "schedd", pid=n)
+        story.line(at, "MasterLog", f"restarting /usr/sbin/condor_schedd in {9 + 2**n} seconds")
+        at += 9 + 2**n
+
+
+def test_a_first_start_tells_of_a_schedd_that_is_still_down(story):
+    crash_with_backoff(story, -240)
+    [incident] = Live(story).run(30).told()
+    assert (incident.kind, incident.ended_at) == ("daemon_crash_loop", None)
+
+
+def test_so_does_a_start_after_downtime(story):
+    idle(story, 0, 60)
+    crash_with_backoff(story, 60 + 36 * 60)
+    live = Live(story).run(10)
+    live.now = 60 + 53 * 60
+    [incident] = live.run(live.now + 30).told()
+    assert (incident.kind, incident.ended_at) == ("daemon_crash_loop", None)
+
+
+@pytest.mark.parametrize("ago", [200, 86400])
+def test_a_fault_that_ended_before_the_first_start_is_told_to_nobody(story, ago):
+    saturate(story, -ago - 100, -ago)
+    live = Live(story).run(200)
+    assert live.updates
+    assert live.told() == []
+
+
+@pytest.mark.parametrize(
+    ("wrong", "offset"),
+    [("host_clock", -1200), ("host_clock", 1200), ("stamps", -6 * 3600), ("stamps", 9 * 3600), ("stamps", -1200)],
+)
+@pytest.mark.parametrize("start", [-100, 300], ids=["from before the start", "later"])
+def test_a_source_with_wrong_times_is_measured_corrected_and_reported(story, wrong, offset, start):
+    idle(story, -300, 900)
+    saturate(story, start, 500)
+    live = Live(story)
+    setattr(live, wrong, offset)
+    [incident] = live.run(max(start, 0) + 60).told()
+    assert (incident.kind, incident.ended_at) == ("shared_port_saturated", None)
+    [incident] = live.run(900).told()
+    assert (seconds(incident.started_at), seconds(incident.ended_at)) == pytest.approx((start, 500), abs=12)
+    assert "times here are corrected" in incident.evidence[-1].text
+    [source] = live.engine.coverage().sources
+    expected = (offset, 0) if wrong == "host_clock" else (0, offset)
+    assert (source.clock_offset, source.stamp_offset) == pytest.approx(expected, abs=12)
+
+
+def test_a_backlog_is_no_wrong_clock(story):
+    saturate(story, 0, 100)
+    idle(story, 0, 4000)
+    backlog, live = Live(story), Live(story, 4000)
+    held = []
+    backlog.feed = held.append
+    backlog.run(4000)
+    live._batches, live.vouches = list, False
+    for start in range(0, len(held), 100):
+        live.run(live.now + 5)
+        for observation in held[start : start + 100]:
+            observation.type == "tick" or live.feed(observation)
+    assert [(seconds(item.started_at), item.late) for item in live.engine.incidents()] == [(0, True)]
+
+
+def test_a_step_of_a_hosts_clock_is_a_jump_and_later_faults_keep_their_true_time(story):
+    idle(story, 0, 1500)
+    saturate(story, 1000, 1100)
+    live = Live(story).run(300)
+    live.host_clock = 600
+    jump, saturated = live.run(1500).told()
+    assert (jump.kind, jump.ended_at is None, saturated.symptoms) == ("clock_jump", False, [])
+    assert seconds(saturated.started_at) == pytest.approx(1000, abs=12)
+
+
+def test_one_stamp_a_day_ahead_does_not_end_an_open_fault(story):
+    saturate(story, 0, 600)
+    live = Live(story).run(195)
+    live.stamps = 86400
+    live.run(205)
+    live.stamps = 0
+    [incident] = live.run(590).told()
+    assert not any(update.ended_at for update in live.updates if update.id == incident.id)
+    assert seconds(live.run(800).told()[0].ended_at) == 598
+
+
+@pytest.mark.parametrize("shipper_too", [True, False], ids=["in watch", "on a site"])
+@pytest.mark.parametrize(("wrong_by", "wrong_for"), [(YEAR, 25), (-YEAR, 25), (YEAR, 1200), (7200, 25)])
+def test_our_own_clock_being_wrong_for_a_while_does_no_lasting_harm(story, shipper_too, wrong_by, wrong_for):
+    idle(story, 0, 4000)
+    saturate(story, 3000, 3200)
+    live = Live(story).run(400)
+    live.monitor_clock = wrong_by
+    live.host_clock, live.stamps = (wrong_by, -wrong_by) if shipper_too else (0, 0)
+    live.run(400 + wrong_for).restart()
+    live.monitor_clock = live.host_clock = live.stamps = 0
+    [incident] = live.run(3500).told()
+    assert (incident.kind, seconds(incident.started_at), seconds(incident.ended_at)) == (
+        "shared_port_saturated",
+        3000,
+        3198,
+    )
+    assert live.engine.coverage().doubts == []
+
+
+def test_a_blink_of_our_clock_does_not_end_an_open_fault(story):
+    saturate(story, 0, 600)
+    live = Live(story).run(200)
+    live.monitor_clock, live.host_clock, live.stamps = YEAR, YEAR, -YEAR
+    live.run(225)
+    live.monitor_clock = live.host_clock = live.stamps = 0
+    assert len(live.run(590).told()) == 1
+    assert not any(update.ended_at or update.withdrawn for update in live.updates)
+
+
+@pytest.mark.parametrize("heartbeat", [{"unreadable": {"/var/log/condor": "Permission denied"}}, {}])
+def test_logs_that_cannot_be_read_are_told_and_leave_the_pool_unknown(story, heartbeat):
+    idle(story, 0, 900)
+    live = Live(story).run(100)
+    assert live.engine.coverage().doubts == []
+    live.vouches, live.heartbeat = False, heartbeat
+    [incident] = live.run(300).told()
+    assert (incident.kind, incident.subject, incident.ended_at) == ("source_lost", "logs", None)
+    assert incident.culprits.get("path", []) == list(heartbeat.get("unreadable", []))
+    coverage = live.engine.coverage()
+    assert coverage.doubts == [coverage.sources[0].problem] != [""]
+    live.vouches, live.heartbeat = True, {}
+    assert live.run(400).told()[0].ended_at
+    assert live.engine.coverage().doubts == []
+
+
+def test_logs_that_all_ended_days_ago_are_not_healthy(story):
+    idle(story, -3 * 86400 - 600, -3 * 86400)
+    live = Live(story).run(30)
+    assert "no line newer than 72.0 h" in live.engine.coverage().doubts[0]
+    assert [(item.kind, item.subject) for item in live.run(400).told()] == [("source_lost", "logs")]
+
+
+def test_daemons_that_were_told_to_stop_are_neither_a_page_nor_healthy(story):
+    story.banner(-9000, "SchedLog", "schedd")
+    story.line(-8000, "SchedLog", "Got SIGTERM. Performing graceful shutdown.")
+    story.line(-7999, "SchedLog", "**** condor_schedd (condor_SCHEDD) pid 7 EXITING WITH STATUS 0")
+    live = Live(story).run(400)
+    coverage = live.engine.coverage()
+    assert (live.told(), coverage.doubts, len(coverage.stopped_by_order)) == ([], [], 1)
+
+
+def test_a_dead_letter_that_is_fed_back_late_changes_the_diagnosis_once(story):
+    idle(story, 0, 900)
+    saturate(story, 101, 110)
+    letters = []
+
+    def lose(batch):
+        return "fork_limit" in batch.events and not letters.append(batch)
+
+    live = Live(story).run(400, lose)
+    assert live.updates == []
+    for letter in letters * 2:
+        live.feed(letter)
+    [incident] = live.run(500).told()
+    assert (incident.kind, seconds(incident.ended_at), "5 " in incident.summary) == ("shared_port_saturated", 109, True)
