@@ -112,13 +112,15 @@ def test_the_same_crash_on_many_execute_nodes_is_one_incident(story):
     for number in range(5):
         die(story, 100 + 30 * number, "startd", "exited with status 4", host=f"ep{number}.example.org")
     [incident] = story.alarms()
-    assert (incident.host, len(incident.chain)) == ("ep0.example.org", 4)
+    assert (incident.host, len(incident.affected["node"])) == ("ep0.example.org", 4)
 
 
 def test_of_more_crashes_than_are_kept_the_worst_stay_and_the_rest_are_counted(story):
     died = "The {} (pid {}) died due to signal 11 (Segmentation fault)".format
     for number in range(MAX_FINDINGS + 5):
-        story.line(0, "MasterLog", died("STARTD", 7), host=f"ep{number}.example.org")
+        story.line(
+            0, "MasterLog", f"The STARTD (pid 7) exited with status {100 + number}", host=f"ep{number}.example.org"
+        )
     story.every(30, 100, 300, "MasterLog", died("SCHEDD", "{n}"), host="submit.example.org")
     analysis = story.analysis()
     assert [item.host for item in analysis.incidents if item.severity == "critical"] == ["submit.example.org"]

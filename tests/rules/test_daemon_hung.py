@@ -43,6 +43,7 @@ def test_fires_on_a_master_that_takes_no_keep_alives(story):
 
 def test_a_stalled_negotiator_that_is_killed_is_one_incident(story):
     negotiate(story, 0, 601)
+    story.every(60, 600, 3600, "CollectorLog", "Got QUERY_STARTD_ADS")
     die(story, 3600, "negotiator", HUNG)
     story.banner(3610, "NegotiatorLog", "negotiator")
     negotiate(story, 3610, 3800)

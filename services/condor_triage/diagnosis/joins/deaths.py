@@ -8,32 +8,42 @@ from itertools import pairwise
 
 from condor_triage.diagnosis.evidence import lines
 from condor_triage.diagnosis.joins import lives
-from condor_triage.diagnosis.joins.lives import subject_of
+from condor_triage.diagnosis.joins.lives import SAME_MOMENT, subject_of
 from condor_triage.diagnosis.signatures import exits
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
-from condor_triage.diagnosis.spans.episodes import Episode
-from condor_triage.diagnosis.spans.spells import patience, read_through
+from condor_triage.diagnosis.spans.events import patience, read_through
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.lives import Death
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Line, Series
+from condor_triage.diagnosis.timers import LONGEST_BACKOFF
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 SHORTEST_BACKOFF = 10
-LONGEST_BACKOFF = 3900  # MASTER_BACKOFF_CEILING, and some more
 STREAK_GAP = 1800
-SAME_DEATH = 120  # writing a core file delays the master's line
-ORPHANS_NOTICE = 180  # daemons look for their master every two minutes
-BANNER_LINES = 10
+"""A daemon that dies in the same way again within this time has not recovered."""
+SAME_DEATH = 120
+"""Writing a core file delays the master's line."""
+ORPHANS_NOTICE = 180
+"""Daemons look for their master every two minutes."""
+BANNER_LINES, BANNER_SECONDS = 10, 30
+"""A starting daemon writes a few lines before its banner. More than that are an earlier process's."""
+UNSEEN_END = 60
+"""How long before its next start a daemon that was idle anyway is taken to have vanished."""
+ROUNDING = 2
+"""Two stamps of one event can differ by this much."""
 
 HUNG = "was killed because it was no longer responding"
 SIGKILL = "died due to signal 9 (Killed)"
 CANNOT_LOG = "exited with status 44"
+NOT_STARTED = "could not be started"
 VANISHED = "vanished without a word in its log"
 _TERMINATED = "died due to signal 15"
 _REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
 
+AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
 SIGNS = exits.OF_DEATHS
 SIGNATURES = lives.SIGNATURES
 
@@ -54,8 +64,21 @@ def deaths(view: View, host: str | None = None) -> list[Death]:
         if table.last_sign >= view.since - STREAK_GAP:  # a stack dump may bear a much earlier line's time
             if table.deaths is None:
                 table.deaths = _deaths(replace(view, since=0), name)
-            found += [death for death in table.deaths if death.time >= view.since]
+            found += [death for death in table.deaths if death.time >= view.since and not _refuted(view, death)]
     return sorted(found, key=lambda death: (death.time, death.host, death.subject))
+
+
+def _refuted(view: View, death: Death) -> bool:
+    """Users can get text into a daemon's log, and its forked workers die too. Its ad knows whether it lived on."""
+    if death.seen_by_master:
+        return False
+    histories = view.ads(AD_TYPES.get(death.subject, ""), death.host)
+    later = (
+        [sample for sample in histories[0].between(death.time) if sample.heard > death.time + SAME_DEATH]
+        if len(histories) == 1
+        else []
+    )
+    return bool(later) and 0 < (later[0].number("DaemonStartTime") or 0) < death.time - SAME_DEATH
 
 
 def _deaths(view: View, host: str) -> list[Death]:
@@ -98,7 +121,7 @@ def streaks(view: View, found: Iterable[Death]) -> Iterator[Streak]:
             yield Streak(run, _end(view, run) if run is own[-1] else run[-1].back or run[-1].time)
 
 
-def until_back(view: View, log: Log, spell: Episode) -> tuple[Episode, Death | None]:
+def until_back(view: View, log: Log, spell: Span[Series]) -> tuple[Span[Series], Death | None]:
     """If the trouble killed the daemon, it lasts until the daemon runs again. Also returns the first such death."""
     own = [
         death for death in deaths(view, log.host) if death.subject == log.subject and _killed_by(spell.events, death)
@@ -149,7 +172,7 @@ def _next_start(master: Log, program: str, time: int) -> int | None:
 
 
 def _killed_by(events: Series, death: Death) -> bool:
-    return bool(events.count(death.time - (SAME_DEATH if "signal 6" in death.how else 2), death.time + 1))
+    return bool(events.count(death.time - (SAME_DEATH if "signal 6" in death.how else ROUNDING), death.time + 1))
 
 
 def _reaped(view: View, master: Log) -> Iterator[Death]:
@@ -166,7 +189,7 @@ def _reaped(view: View, master: Log) -> Iterator[Death]:
         yield _as_master_saw(view, master, subject, program, time, row["how"], seen)
     for time, _, row in master[_CANNOT_START].between(view.since).rows():
         subject, seen = subject_of(view, master.host, row["program"]), master[_CANNOT_START].between(time, time)
-        yield _as_master_saw(view, master, subject, row["program"], time, "could not be started", seen)
+        yield _as_master_saw(view, master, subject, row["program"], time, NOT_STARTED, seen)
 
 
 def _as_master_saw(view: View, master: Log, subject: str, program: str, time: int, how: str, seen: Series) -> Death:
@@ -180,7 +203,7 @@ def _as_master_saw(view: View, master: Log, subject: str, program: str, time: in
         errors = own[exits.FATAL_ERROR].between(life, time + 1)
         reason = errors.column("message")[-1] if errors else ""
         evidence += lines(own, own.events(exits.FATAL_ERROR, exits.STACK_DUMP, start=life, end=time + 1))
-    return Death(master.host, subject, time, how, tuple(evidence), back, reason, uncaught)
+    return Death(master.host, subject, time, how, tuple(evidence), back, reason, uncaught, seen_by_master=True)
 
 
 def _orphaned(view: View, log: Log) -> Iterator[Death]:
@@ -200,16 +223,16 @@ def _own_account(view: View, log: Log) -> Iterator[Death]:
         epoch = int(row.get("epoch") or 0)
         time = epoch if stamped <= epoch <= (log[LINE].next_time(stamped) or stamped + STREAK_GAP) else stamped
         master = view.beside(log, "master")
-        if log.daemon != "master" and master and master.covers(time, time + 5):
+        if log.daemon != "master" and master and master.covers(time, time + SAME_MOMENT):
             continue  # the master knows better: a forked worker writes such lines too
         how = f"exited with status {row['status']}" if row.get("status") else "stopped on a fatal error"
-        back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + 5)
+        back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + SAME_MOMENT)
         evidence = lines(log, endings.between(stamped, stamped))
         how = "left a stack dump" if epoch else how
         yield Death(log.host, log.subject, time, how, tuple(evidence), back, row.get("message", ""))
     for time in dict.fromkeys(log[STARTING_UP].between(view.since).times):
         if _unannounced(view, log, time):
-            died = max(log[LINE].last_time(time - 2) or time, time - 60)
+            died = max(log[LINE].last_time(time - ROUNDING) or time, time - UNSEEN_END)
             evidence = lines(log, log[STARTING_UP].between(time, time))
             yield Death(log.host, log.subject, died, VANISHED, tuple(evidence), time)
 
@@ -218,12 +241,24 @@ def _unannounced(view: View, log: Log, banner: int) -> bool:
     """Whether the process before this banner ended without anyone logging it."""
     previous = log[STARTING_UP].last_time(banner - 1)
     start = previous or max(banner - LONGEST_BACKOFF, log.first or 0)
-    if not log.covers(start, banner) or (not previous and log[LINE].count(start, banner - 30) < BANNER_LINES):
+    if not log.covers(start, banner) or (
+        not previous and log[LINE].count(start, banner - BANNER_SECONDS) < BANNER_LINES
+    ):
         return False
     endings = (EXITING, exits.MASTER_LEAVING, exits.FATAL_ERROR, exits.STACK_DUMP, exits.DESCRIPTOR_PANIC)
-    if log.events(*endings, start=start, end=banner) or log[STEPPED_BACK].count(start - LONGEST_BACKOFF, banner + 60):
+    if log.events(*endings, start=start, end=banner) or log[STEPPED_BACK].count(
+        start - LONGEST_BACKOFF, banner + UNSEEN_END
+    ):
         return False
     master = view.beside(log, "master")
+    if (
+        master
+        and master is not log
+        and master.covers(start, banner + 1)
+        and master[exits.SPAWNED].count(0, banner)
+        and not master[exits.SPAWNED].count(banner - SAME_DEATH, banner + 1)
+    ):
+        return False  # its master started nothing then
     names = master[_REAPED].between(start, banner).column("name") if master else []
     return not any(subject_of(view, log.host, name) == log.subject for name in set(names))
 
@@ -233,7 +268,7 @@ def _near(one: int | None, other: int | None) -> bool:
 
 
 def _same(one: Death, other: Death) -> bool:
-    return abs(one.time - other.time) <= 2 or (one.back == other.back and _near(one.time, other.time))
+    return abs(one.time - other.time) <= ROUNDING or (one.back == other.back and _near(one.time, other.time))
 
 
 def _follows(earlier: Death, later: Death) -> bool:
@@ -244,7 +279,18 @@ def _follows(earlier: Death, later: Death) -> bool:
 
 def _end(view: View, run: list[Death]) -> int | None:
     last, through = run[-1], read_through(view, run[-1].host)
-    if last.back is None:  # a master that has not started it by now never will
-        return last.time + LONGEST_BACKOFF if through > last.time + LONGEST_BACKOFF else None
+    if last.back is None:
+        return _given_up(view, last, through)
     uptimes = [later.time - (earlier.back or later.time) for earlier, later in pairwise(run)]
     return last.back if through - last.back >= patience(uptimes, STREAK_GAP) else None
+
+
+def _given_up(view: View, last: Death, through: int) -> int | None:
+    """A daemon that is still down is a fault for as long as its master wants it to run, however long that waits."""
+    master = next(iter(view.logs("master", host=last.host)), None)
+    if master is None or not last.seen_by_master:
+        return last.time + LONGEST_BACKOFF if through > last.time + LONGEST_BACKOFF else None
+    commands = master[exits.ADMIN_COMMAND].between(last.time)
+    orders = commands.where("name", lambda name: subject_of(view, last.host, name) in ("", last.subject))
+    orders.merge(master.events(exits.MASTER_LEAVING, STARTING_UP, start=last.time + 1))
+    return orders.times[0] if orders else None

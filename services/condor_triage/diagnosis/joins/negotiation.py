@@ -1,7 +1,7 @@
-"""Negotiation cycles, from NegotiatorLog and the Negotiator ad, and the stretches in which they were slow."""
+"""Negotiation cycles, from NegotiatorLog and the Negotiator ad, and the times in which they were slow."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
@@ -20,11 +20,22 @@ _TIME_AND_DURATION = tuple((f"{PREFIX}Time{age}", f"{PREFIX}Duration{age}") for 
 ATTRIBUTES = tuple(name for pair in _TIME_AND_DURATION for name in pair)
 SIGNATURES = (CYCLE_STARTED, CYCLE_FINISHED, REJECTED)
 PAST = 7200
+"""Cycles of this long ago show what is usual."""
 FEWEST_PAST_CYCLES = 3
+SLOWISH = 0.75
 LONGEST_CYCLE = 3600
 STILL_WORKING = 65
+"""A negotiator in mid-cycle writes a line at least this often: it waits for a schedd twice at most."""
 NEGLIGIBLE = 5
+"""A cycle shorter than this is never slow."""
 STALE_BASELINE = 1800
+NORMAL_CYCLES = 2
+"""So many in a row end a slowdown."""
+
+
+def quantile(values: Iterable[int], share: float) -> int:
+    ordered = sorted(values)
+    return ordered[int((len(ordered) - 1) * share)] if ordered else 0
 
 
 class Cycle(NamedTuple):
@@ -72,8 +83,8 @@ class Negotiator:
 
     def usual_seconds(self, before: int) -> float | None:
         """A slowish cycle of the recent past or of a normal busy hour, whichever is longer."""
-        past = sorted(cycle.seconds for cycle in self.cycles(before - PAST) if cycle.start < before)
-        known = [float(past[(len(past) - 1) * 3 // 4])] if len(past) >= FEWEST_PAST_CYCLES else []
+        past = [cycle.seconds for cycle in self.cycles(before - PAST) if cycle.start < before]
+        known = [float(quantile(past, SLOWISH))] if len(past) >= FEWEST_PAST_CYCLES else []
         if self.ads and (hourly := self.ads.usual(DURATION, before)) is not None:
             known.append(hourly)
         return max(known, default=None)
@@ -125,7 +136,7 @@ def _begins_in_mid_cycle(log: Log, since: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Slowdown:
     """Consecutive slow cycles."""
 
     cycles: list[Cycle]
@@ -141,8 +152,8 @@ class Stretch:
         return "" if self.usual is None else f" (usually {duration(self.usual) if self.usual else 'under a second'})"
 
 
-def stretches(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, float | None], bool]) -> Iterator[Stretch]:
-    """`is_slow` gets a cycle and what was usual before the stretch began. Two normal cycles end one."""
+def slowdowns(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, float | None], bool]) -> Iterator[Slowdown]:
+    """`is_slow` gets a cycle and what was usual before the slowdown began."""
     cycles = negotiator.cycles(view.since)
     slow: list[Cycle] = []
     usual, usual_at, normal = None, None, 0
@@ -152,11 +163,11 @@ def stretches(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, floa
         if cycle.seconds >= NEGLIGIBLE and is_slow(cycle, usual):
             slow.append(cycle)
             normal = 0
-        elif slow and cycle.finished and (normal := normal + 1) >= 2:
-            yield Stretch(slow, usual, over=True)
+        elif slow and cycle.finished and (normal := normal + 1) >= NORMAL_CYCLES:
+            yield Slowdown(slow, usual, over=True)
             slow = []
     if slow:
-        yield Stretch(slow, usual, over=negotiator.through - slow[-1].end > LONGEST_CYCLE)
+        yield Slowdown(slow, usual, over=negotiator.through - slow[-1].end > LONGEST_CYCLE)
 
 
 def _usual(view: View, negotiator: Negotiator, start: int) -> float | None:

@@ -2,19 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from shlex import quote
+from typing import NamedTuple
 
+from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.blame import caused_by
+from condor_triage.diagnosis.joins import members
+from condor_triage.diagnosis.joins.alike import as_one, gather
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.parts import credentials_of, updates_of
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.spans import storms
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.timers import AD_DELAY
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.log_batch import LINE
 
@@ -22,6 +29,8 @@ KIND = "auth_failure_storm"
 TURNED_AWAY, REFUSED = "auth_turned_away", "auth_refused"
 LASTING = 20
 """One command can be refused many times over within moments, such as condor_rm of a list of jobs."""
+TIMES_EACH = 2
+"""Strangers that try fewer times than this on average are a scan."""
 NOBODY = ("unauthenticated", "unmapped", "anonymous")
 _PEER = r"<?(?P<peer>\[[\da-fA-F:]{2,45}\]|[\d.]{7,15}|[\da-fA-F:]{2,45})"
 SIGNS = alike(
@@ -38,6 +47,12 @@ SIGNS = alike(
         "DaemonCore: PERMISSION DENIED for 1112 (QMGMT_WRITE_CMD) via TCP from host <192.0.2.9:4001> (access level "
         "WRITE)",
         rf"DaemonCore: PERMISSION DENIED for .{{0,200}}? from host {_PEER}.{{0,200}}?access level (?P<level>\w+)",
+    ),
+    Signature(
+        TURNED_AWAY,
+        "DaemonCore: PERMISSION DENIED to ",
+        "DaemonCore: PERMISSION DENIED to host <192.0.2.9:4001> for command 0 (UPDATE_STARTD_AD)",
+        rf"DaemonCore: PERMISSION DENIED to host {_PEER}\S{{0,20}} for command ",
     ),
     Signature(
         TURNED_AWAY,
@@ -74,88 +89,176 @@ SIGNS = alike(
     ),
     routine=True,
 )
+UNUSABLE_FILE = Signature(
+    "credential_file_unusable",
+    "ERROR: read_secure_file(",
+    "ERROR: read_secure_file(/etc/condor/tokens.d/pool): file must be owned by uid 0, was uid 990",
+    r"ERROR: read_secure_file\((?P<path>[^)]{1,300})\): file must "
+    r"(?:be owned by uid (?P<owner>\d{1,10})|not be readable by others)",
+    routine=True,
+)
+
+
+class Storm(NamedTuple):
+    finding: Finding
+    log: Log
+    events: Series
+    as_server: bool
 
 
 def find(view: View) -> Iterator[Finding]:
-    for log in view.logs():
-        for name in (TURNED_AWAY, REFUSED):
-            if log[name].count(view.since, log.through) >= min(
-                view.thresholds["count"], view.thresholds["hourly_count"]
-            ):
-                for storm in _storms(log, name, view):
-                    yield _finding(log, name, storm, view)
+    fewest = min(view.thresholds["count"], view.thresholds["hourly_count"])
+    logs = [
+        (log, name)
+        for log in view.logs()
+        for name in (TURNED_AWAY, REFUSED)
+        if log[name].count(view.since, log.through) >= fewest
+    ]
+    hosts = members.hosts_by_ip(view) if logs else {}
+    found = [
+        Storm(
+            _turned_away(view, log, span, hosts) if name == TURNED_AWAY else _refused(log, span),
+            log,
+            span.events,
+            name == TURNED_AWAY,
+        )
+        for log, name in logs
+        for span in _spans(view, log, name, hosts)
+    ]
+    found.sort(key=lambda storm: (not storm.as_server, storm.finding.started, storm.log.host, storm.log.name))
+    for group in gather(found, lambda first, other: _same_refusals(first, other, hosts)):
+        finding = as_one([storm.finding for storm in group])
+        if known := next((storm.finding for storm in group[1:] if storm.finding.culprits.get("path")), None):
+            finding.advice = known.advice
+        refused_nodes = {storm.log.host for storm in group if not storm.as_server and storm.log.daemon == "startd"}
+        if members.are_many_nodes(view, len(refused_nodes)):
+            finding.breaks += [ALL_NODES, COLLECTOR]
+        yield finding
 
 
-def _storms(log: Log, name: str, view: View) -> list[Episode]:
-    events = log[name].between(view.since)
+def _same_refusals(first: Storm, other: Storm, hosts: dict[str, str]) -> bool:
+    """One client at two daemons of a host, both ends of one connection, or two clients of one server."""
+    if not first.finding.overlaps(other.finding, AD_DELAY):
+        return False
+    peers, other_peers = worst(first.events.tally("peer")), worst(other.events.tally("peer"))
+    if other.as_server:
+        return first.log.host == other.log.host and peers[:1] == other_peers[:1]
+    if not first.as_server:
+        return first.log.host == other.log.host or peers[:1] == other_peers[:1]
+    own = {ip for ip, host in hosts.items() if same_host(host, other.log.host)}
+    to_it = not other_peers or first.log.daemon in other_peers[0] or "<" in other_peers[0]
+    return to_it and (not own or not peers or not own.isdisjoint(first.events.column("peer")))
+
+
+def _spans(view: View, log: Log, name: str, hosts: dict[str, str]) -> list[Span[Series]]:
+    events, limits = log[name].between(view.since), view.thresholds
     if is_excerpt_of(view, log, events):
-        count = max(view.thresholds["hourly_count"], view.thresholds["count"] / 2)
-        found = list(episodes(events, count=count, within=storms.HOUR, through=log.through))
-        several = len(events.tally("peer")) > view.thresholds["few_peers"]
-        return [storm for storm in found if several or storm.last_seen - storm.started >= LASTING]
+        count = max(limits["hourly_count"], limits["count"] / 2)
+        found = list(spans_at_rate(events, count=count, within=storms.HOUR, through=log.through))
+        several = len(events.tally("peer")) > limits["few_peers"]
+        return [span for span in found if several or span.last_seen - span.started >= LASTING]
     usual = log.usual_per_hour(name, view.since)
     # A large pool always turns away a few of its many peers. Few peers cannot be such a background.
-    if len(set(events.column("peer"))) <= view.thresholds["few_peers"] and log.daemon != "shadow":
-        return storms.storms(events, storms.Bar.of(view.thresholds, usual), log.through, LASTING)
+    if len(set(events.column("peer"))) <= limits["few_peers"] and log.daemon != "shadow":
+        return storms.storms(events, storms.Bar.of(limits, usual), log.through, LASTING)
     since = max(view.since, log.first or 0)
     activity = log[LINE].count(since, log.through) * storms.HOUR / max(log.through - since, storms.BURST)
-    found = storms.storms(events, storms.Bar.of(view.thresholds, usual, activity), log.through, LASTING)
-    return [storm for storm in found if storm.events.total() >= 2 * len(set(storm.events.column("peer")))]
+    found = storms.storms(events, storms.Bar.of(limits, usual, activity), log.through, LASTING)
+    found = [span for span in found if span.events.total() >= TIMES_EACH * len(set(span.events.column("peer")))]
+    # However busy the log, the pool's own machines and users are not that background if they fail time after time.
+    tries = events.tally("peer")
+    insistent = events.where("peer", lambda peer: tries[peer] >= limits["hourly_count"])
+    known = [
+        index
+        for index, (peer, user) in enumerate(zip(insistent.column("peer"), insistent.column("user"), strict=True))
+        if peer in hosts or _is_somebody(user)
+    ]
+    return found or storms.storms(insistent.pick(known), storms.Bar.of(limits, usual), log.through, LASTING)
 
 
-def _finding(log: Log, name: str, storm: Episode, view: View) -> Finding:
-    events = storm.events
-    peers, users = events.tally("peer"), _users(events)
-    count, levels = events.total(), worst(events.tally("level"))
-    often = f"{plural(count, 'time')} in {duration(storm.last_seen - storm.started)}"
-    if name == REFUSED:
-        summary = f"The {log.subject} on {log.host} was refused by {(worst(peers) or ['another daemon'])[0]} {often}."
-    else:
-        who = plural(len(peers), "host") if len(peers) > 1 else " at ".join([*worst(users)[:1], *worst(peers)])
-        why = f"they lack {levels[0]} access" if levels else "they cannot authenticate"
-        summary = f"The {log.subject} on {log.host} turned away {who or 'clients'} {often}: {why}."
-    many = len(peers) >= view.thresholds["peers_for_critical"]
-    advice = (
-        [f"If they should have access, add them to ALLOW_{levels[0]} or take them out of DENY_{levels[0]}."]
-        if levels
-        else []
-    )
+def _finding(log: Log, span: Span[Series], what: str) -> Finding:
+    often = f"{plural(span.events.total(), 'time')} in {duration(span.last_seen - span.started)}"
     return Finding(
         kind=KIND,
         host=log.host,
         subject=log.subject,
-        started=storm.started,
-        detected=storm.detected,
-        last_seen=storm.last_seen,
-        ended=storm.ended,
-        severity="critical" if many else "warning",
-        confidence="high" if name == TURNED_AWAY else "medium",
-        summary=summary,
-        culprits={"user": worst(users), "peer": worst(peers), "daemon": [log.subject]},
-        evidence=lines(log, events, 3),
-        advice=advice,
-        facts={"side": "server" if name == TURNED_AWAY else "client"},
+        started=span.started,
+        started_within=AD_DELAY,
+        detected=span.detected,
+        last_seen=span.last_seen,
+        ended=span.ended,
+        severity="warning",
+        confidence="high",
+        summary=f"The {log.subject} on {log.host} {what} {often}",
+        layer=Layer.LOAD,
+        needs=[credentials_of(log.host)],
+        culprits={
+            "user": worst(_users(span.events)),
+            "peer": worst(span.events.tally("peer")),
+            "daemon": [log.subject],
+        },
+        evidence=lines(log, span.events, 3),
     )
+
+
+def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]) -> Finding:
+    events = span.events
+    peers, levels = events.tally("peer"), worst(events.tally("level"))
+    who = plural(len(peers), "host") if len(peers) > 1 else " at ".join([*worst(_users(events))[:1], *worst(peers)])
+    finding = _finding(log, span, f"turned away {who or 'clients'}")
+    finding.summary += (
+        f": they lack {levels[0]} access." if levels else ": they cannot authenticate or are not authorized."
+    )
+    if len(peers) >= view.thresholds["peers_for_critical"]:
+        finding.severity = "critical"
+    if levels:
+        identity = (worst(events.where("user", _is_somebody).tally("user")) or worst(peers) or ["them"])[0]
+        finding.advice = [
+            f"If {identity} should have access, mend ALLOW_{levels[0]} or DENY_{levels[0]} on {log.host} "
+            f"(`condor_config_val -dump _{levels[0]}` shows both), then run `condor_reconfig`. If not, have the "
+            "retries stopped or block them."
+        ]
+    if log.daemon == "collector":
+        kept_out = set(events.where("level", lambda level: level != "READ").column("peer"))
+        finding.breaks = [part for ip in sorted(kept_out & hosts.keys()) for part in _cut_off(hosts[ip])]
+        if members.are_many_nodes(view, len(kept_out)):
+            finding.breaks += [ALL_NODES, COLLECTOR]
+    return finding
+
+
+def _cut_off(host: str) -> list[Component]:
+    return [updates_of(host), Component(host, "startd"), Component(host, "negotiator")]
+
+
+def _refused(log: Log, span: Span[Series]) -> Finding:
+    server = (worst(span.events.tally("peer")) or ["another daemon"])[0]
+    finding = _finding(log, span, f"was refused by {server}")
+    if server.startswith(("collector", "another")):
+        finding.breaks = [updates_of(log.host), *([] if log.daemon == "master" else [Component(log.host, log.subject)])]
+        finding.breaks += [COLLECTOR] if log.daemon == "negotiator" else []
+    unusable = log[UNUSABLE_FILE].between(span.started - AD_DELAY, span.last_seen)
+    if not unusable:
+        finding.summary, finding.confidence = f"{finding.summary}.", "medium"
+        return finding
+    path, owner = (unusable.fields[name][-1] for name in ("path", "owner"))
+    fault, mend = ("has the wrong owner", f"chown {owner}") if owner else ("can be read by others", "chmod 600")
+    finding.summary += f": it cannot use {path}, which {fault}."
+    finding.culprits["path"] = [path]
+    finding.evidence[:0] = lines(log, unusable)
+    finding.advice = [f"On {log.host}, run `{mend} {quote(path)}`, then `condor_reconfig`."]
+    return finding
+
+
+def _is_somebody(identity: str) -> bool:
+    return bool(identity) and not any(word in identity.lower() for word in NOBODY)
 
 
 def _users(events: Series) -> Counter[str]:
     users: Counter[str] = Counter()
     for identity, count in events.tally("user").items():
-        if not any(word in identity.lower() for word in NOBODY):
+        if _is_somebody(identity):
             users[user_name(identity)] += count
     return users
-
-
-def _seen_from_the_client(cause: Finding, effect: Finding) -> bool:
-    return effect.facts["side"] == "client" or (
-        cause.host == effect.host
-        and cause.culprits["peer"][:1] == effect.culprits["peer"][:1]
-        and cause.facts["side"] == "server"
-    )
-
-
-def _keeps_daemons_out(cause: Finding, _effect: Finding) -> bool:
-    return cause.subject.startswith("collector") or cause.facts["side"] == "client"
 
 
 def blind_spots(view: View) -> dict[str, str]:
@@ -187,6 +290,7 @@ RUNBOOK = Runbook(
             "If the client is a stranger, block it at the firewall; if it is a script that retries, tell its owner."
         ),
     ),
+    do_not="Do not open ALLOW_* to everyone or turn authentication off: anyone could then run jobs as others.",
     checked="23.9.6 daemons; wordings from the source of 7.2 to 25.14",
     charts=(EventChart("Clients turned away", TURNED_AWAY), EventChart("Refused by other daemons", REFUSED)),
 )
@@ -196,13 +300,8 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=SIGNS,
+    consults=(UNUSABLE_FILE, *members.SIGNATURES),
     thresholds={**storms.thresholds(count=15, share=0.02), "few_peers": 5, "peers_for_critical": 10},
     lookback=storms.HOUR,
-    consequences=(
-        Consequence(KIND, KIND, "pool", lead=330, lag=330, when=_seen_from_the_client),
-        Consequence(KIND, "execute_nodes_lost", "pool", lead=330, lag=1800, when=_keeps_daemons_out),
-        Consequence(KIND, "ccb_failures", "pool", lag=330, when=_keeps_daemons_out),
-        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("negotiator")),
-    ),
     blind_spots=blind_spots,
 )

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Layer
 from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import JOINS, access_points, lost_their_nodes
+from condor_triage.diagnosis.joins.access_points import JOINS, access_points
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Consequence, Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.spans import storms
-from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
@@ -22,6 +24,10 @@ KIND = "ccb_failures"
 NODES_LOST = "execute_nodes_lost"
 LASTING = 30
 """Daemons register again within a minute of a broker's restart."""
+MOST = 0.5
+MANY = 1 / 3
+"""Only the node knows that it could not connect back, and few nodes' logs are read, so a third decides."""
+QUOTED = 6
 GAVE_UP, UNREGISTERED, NO_WAY_BACK, NO_BROKER = "ccb_gave_up", "ccb_unregistered", "ccb_no_way_back", "ccb_no_broker"
 _TARGET = r"(?:[^<]{0,300}<(?P<target>[^?>]{1,60}):\d+(?:[^>]{0,600}?CCBID=(?P<broker>[^%#&>]{1,100}))?)?"
 SIGNS = alike(
@@ -86,7 +92,7 @@ def find(view: View) -> Iterator[Finding]:
     logs = [log for log in view.logs() if any(log[name].count(view.since, log.through) for name in NAMES)]
     events = {name: storms.merged(logs, name, view.since) for name in NAMES}
     relayed = storms.merged([log for log in logs if log.daemon != "collector"], UNREGISTERED, view.since)
-    if relayed.total() >= events[UNREGISTERED].total() / 2:
+    if relayed.total() >= MOST * events[UNREGISTERED].total():
         events[UNREGISTERED] = relayed
     # Requester, broker and target each tell of one failure, so only the fullest account is counted.
     counted = max(NAMES, key=lambda name: events[name].total())
@@ -108,7 +114,7 @@ def find(view: View) -> Iterator[Finding]:
             yield from (guess for guess in _from_ads(ads, view) if not any(guess.overlaps(item) for item in found))
 
 
-def _from_logs(storm: Episode, seen: dict[str, Series], logs: list[Log], view: View) -> Finding | None:
+def _from_logs(storm: Span[Series], seen: dict[str, Series], logs: list[Log], view: View) -> Finding | None:
     count = storm.events.total()
     brokers = worst(seen[GAVE_UP].tally("broker") + seen[NO_BROKER].tally("broker"))
     hosts = worst(
@@ -117,16 +123,22 @@ def _from_logs(storm: Episode, seen: dict[str, Series], logs: list[Log], view: V
             Counter[str](),
         )
     )
-    peers, alternatives = brokers, []
-    if seen[NO_WAY_BACK].total() >= count / 3:
+    peers, alternatives, advice, needs = brokers, [], [], [COLLECTOR]
+    if seen[NO_WAY_BACK].total() >= MANY * count:
         peers = worst(seen[NO_WAY_BACK].tally("target")) or hosts
         cause = f"nodes get the broker's request but cannot connect back to {peers[0]}"
-    elif seen[UNREGISTERED].total() >= count / 2:
+        needs = []
+        advice = [
+            f"Open the port of {peers[0]} (9618) to the nodes, and check that the address which it advertises is "
+            "public: `condor_status -schedd -af Name MyAddress`, TCP_FORWARDING_HOST."
+        ]
+    elif seen[UNREGISTERED].total() >= MOST * count:
         # Every glidein that ends leaves a few requests for it behind.
         gone = len(set(seen[UNREGISTERED].column("target")))
         if gone < max(view.thresholds["daemons_gone"], view.thresholds["share"] * len(view.timeline.nodes.present)):
             return None
         cause, alternatives = f"{plural(gone, 'daemon')} are no longer registered with the broker", [NODES_LOST]
+        needs.append(ALL_NODES)
     else:
         # Retries for a few dead nodes time out too.
         targets, nodes = set(seen[GAVE_UP].column("target")), len(view.timeline.nodes.present)
@@ -137,6 +149,11 @@ def _from_logs(storm: Episode, seen: dict[str, Series], logs: list[Log], view: V
         ):
             return None
         cause = f"the broker {brokers[0]} does not answer" if brokers else "the broker does not answer"
+        advice = [
+            f"Check that the collector at {broker} runs and has descriptors to spare (COLLECTOR_MAX_FILE_DESCRIPTORS): "
+            "it holds a socket for each daemon behind it. List two brokers in CCB_ADDRESS to outlive one."
+            for broker in brokers[:1]
+        ]
     return Finding(
         kind=KIND,
         host="",
@@ -148,13 +165,19 @@ def _from_logs(storm: Episode, seen: dict[str, Series], logs: list[Log], view: V
         severity="warning",
         confidence="medium" if alternatives else "high",
         summary=f"{plural(count, 'connection')} through CCB failed, as seen on {hosts[0]}: {cause}.",
+        started_within=AD_DELAY,
+        # Nodes that are merely gone are the cause, and not the effect.
+        layer=Layer.JOB_NEEDS if alternatives else Layer.MATCHMAKING,
+        breaks=[] if alternatives else [ALL_NODES],
+        needs=needs,
+        advice=advice,
         culprits={"peer": peers},
         evidence=[
             line
             for name in reversed(NAMES)
             for log in sorted(logs, key=lambda log: (log.host, log.name))
             for line in lines(log, log[name].between(storm.started, storm.last_seen))
-        ][:6],
+        ][:QUOTED],
         alternatives=alternatives,
     )
 
@@ -163,7 +186,7 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
     failed = Series()
     for name in COUNTERS:
         failed.merge(storms.rises(ads, name, view.since))
-    limits = {**view.thresholds, "share": max(view.thresholds["share"], 0.5)}
+    limits = {**view.thresholds, "share": max(view.thresholds["share"], MOST)}
     for storm in storms.counter_storms(ads, failed, storms.rises(ads, "CCBRequests", view.since), limits):
         unreachable = storms.rises(ads, COUNTERS[0], storm.started).count(storm.started, storm.last_seen)
         yield Finding(
@@ -174,18 +197,17 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
             detected=storm.detected,
             last_seen=storm.last_seen,
             ended=storm.ended,
-            severity="warning" if unreachable >= storm.events.total() / 2 else "info",
+            severity="warning" if unreachable >= MOST * storm.events.total() else "info",
             confidence="medium",
             summary=f"{plural(storm.events.total(), 'request')} to the broker on {ads.host} failed, which is most of "
             "them.",
+            started_within=AD_DELAY,
+            layer=Layer.JOB_NEEDS,
+            needs=[COLLECTOR, ALL_NODES],
             culprits={"peer": [ads.host]},
             evidence=attributes(ads, ads.between(storm.last_seen, storm.last_seen)[-1], *COUNTERS, "CCBRequests"),
             alternatives=[NODES_LOST],
         )
-
-
-def _not_just_gone(cause: Finding, _effect: Finding) -> bool:
-    return NODES_LOST not in cause.alternatives
 
 
 def blind_spots(view: View) -> dict[str, str]:
@@ -214,6 +236,7 @@ RUNBOOK = Runbook(
         ),
         Advice("If registrations vanish from live nodes, a NAT drops idle connections: lower CCB_HEARTBEAT_INTERVAL."),
     ),
+    do_not="Do not restart the nodes: their running jobs would be lost, and they register again by themselves.",
     checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
     charts=(
         EventChart("Connections given up", GAVE_UP),
@@ -231,10 +254,6 @@ RULE = Rule(
     attributes={"Collector": (*COUNTERS, "CCBRequests")},
     thresholds={**storms.thresholds(count=5, share=0.1, hourly_share=0.05), "daemons_gone": 3},
     lookback=storms.HOUR,
-    consequences=(
-        Consequence(KIND, NODES_LOST, "pool", lag=1800, when=_not_just_gone),
-        Consequence(KIND, "shadow_exception_storm", "pool", when=lost_their_nodes),
-        Consequence(KIND, "black_hole_node", "pool", when=_not_just_gone),
-    ),
+    consequences=(Consequence(KIND, NODES_LOST, "pool", lag=1800, when=lambda cause, _: bool(cause.breaks)),),
     blind_spots=blind_spots,
 )

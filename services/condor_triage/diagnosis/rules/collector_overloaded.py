@@ -4,26 +4,40 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.excerpts import needed
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
-from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW, AdHistory, AdSample
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
+from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import AD_DELAY, STATISTICS_WINDOW
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
 KIND = "collector_overloaded"
 WINDOW = 300
+"""The thresholds count queries in this many seconds."""
+TIMES_USUAL = 6
+"""It takes this many times the drops of a usual busy hour."""
 JUST_STARTED = 60
+FEWEST_LOST = 100
+"""Fewer lost updates than this are a few daemons that restarted, whatever the ratio."""
+CULPRIT_SHARE = 0.2
+SLOW_QUERY = 30
+"""A query is logged when it is done, which can be this much later."""
 LIFETIME = "RecentStatsLifetime"
 DUTY = "RecentDaemonCoreDutyCycle"
 LOSS = "RecentUpdatesLostRatio"
 COUNTERS = ("DroppedQueries", "UpdatesLost", "UpdatesTotal")
 QUICK_QUERY = 0.05
+"""What a query costs whose times round to nothing."""
 _COLLECTOR = ("collector",)
 
 DROPPED = (
@@ -60,38 +74,41 @@ def find(view: View) -> Iterator[Finding]:
             if not events:
                 continue
             usual = log.usual_per_hour(signature, view.frozen_at(log.host, events.times[0])) or 0
-            count = max(needed(view, log, events, view.thresholds[threshold]), usual / 2)
-            for episode in episodes(events, count=count, within=WINDOW, through=log.through):
-                yield _from_log(log, episode, signature is FORK_LIMIT)
+            count = max(needed(view, log, events, view.thresholds[threshold]), TIMES_USUAL * usual * WINDOW / HOUR)
+            for span in spans_at_rate(events, count=count, within=WINDOW, through=log.through):
+                yield _from_log(log, span, signature is FORK_LIMIT)
     for ads in view.ads("Collector"):
         yield from _from_ads(view, ads)
 
 
-def _from_log(log: Log, episode: Episode, unforked: bool) -> Finding:
-    count, span = plural(episode.events.total(), "query", "queries"), duration(episode.last_seen - episode.started)
+def _from_log(log: Log, span: Span[Series], unforked: bool) -> Finding:
+    count, time = plural(span.events.total(), "query", "queries"), duration(span.last_seen - span.started)
     summary = (
-        f"The collector's query workers were all busy: it {'answered' if unforked else 'dropped'} {count} in {span}"
+        f"The collector's query workers were all busy: it {'answered' if unforked else 'dropped'} {count} in {time}"
     )
     summary += " in its main process, which takes no updates meanwhile." if unforked else "."
-    load = _load_by_peer(log, episode)
-    peers = [peer for peer in worst(load) if load[peer] >= load.total() / 5]
-    evidence = lines(log, episode.events, 2)
+    load = _load_by_peer(log, span)
+    peers = [peer for peer in worst(load) if load[peer] >= CULPRIT_SHARE * load.total()]
+    evidence = lines(log, span.events, 2)
     if peers:
         share = f"{peers[0]} caused {load[peers[0]] / load.total():.0%} of the work of answering queries."
         summary += f" {share}"
-        queries = log[QUERY].between(episode.started, episode.last_seen).where("peer", peers[0].__eq__)
-        evidence += [measurement(log.host, episode.started, share), *lines(log, queries)]
+        queries = log[QUERY].between(span.started, span.last_seen).where("peer", peers[0].__eq__)
+        evidence += [measurement(log.host, span.started, share), *lines(log, queries)]
     return Finding(
         kind=KIND,
         host=log.host,
         subject=log.subject,
-        started=episode.started,
-        detected=episode.detected,
-        last_seen=episode.last_seen,
-        ended=episode.ended,
+        started=span.started,
+        detected=span.detected,
+        last_seen=span.last_seen,
+        ended=span.ended,
         severity="warning",
         confidence="high",
         summary=summary,
+        layer=Layer.LOAD,
+        breaks=[Component(log.host, log.subject)],
+        needs=[Component(log.host, log.subject)],
         culprits={"peer": peers, "daemon": [log.subject]},
         evidence=evidence,
         ruled_out={"daemon_hung": "The collector goes on taking queries and writing its log."},
@@ -101,9 +118,9 @@ def _from_log(log: Log, episode: Episode, unforked: bool) -> Finding:
     )
 
 
-def _load_by_peer(log: Log, episode: Episode) -> Counter[str]:
-    """In twentieths of a second. A query is logged when it is done."""
-    queries = log[QUERY].between(episode.started - 30, episode.last_seen + 30)
+def _load_by_peer(log: Log, span: Span[Series]) -> Counter[str]:
+    """In twentieths of a second."""
+    queries = log[QUERY].between(span.started - SLOW_QUERY, span.last_seen + SLOW_QUERY)
     load: Counter[str] = Counter()
     for peer, search, send, count in zip(*map(queries.column, ("peer", "search", "send")), queries.counts, strict=True):
         load[peer] += count * (1 + int((int(search) + int(send)) / QUICK_QUERY))
@@ -133,10 +150,15 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
             severity="warning",
             confidence="low" if losses_only else "medium",
             summary=f"The collector {run[-1][2]}.",
+            started_within=AD_DELAY,
+            noticed_after=STATISTICS_WINDOW if losses_only else 0,
+            # Updates count as lost after any outage too.
+            layer=Layer.MATCHMAKING if losses_only else Layer.LOAD,
+            breaks=[] if losses_only else [Component(ads.host, "collector")],
+            needs=[Component(ads.host, "collector")],
             culprits={"daemon": ["collector"]},
             evidence=attributes(ads, last, *COUNTERS, "PendingQueries", DUTY),
             alternatives=["collector_unreachable"] if losses_only else [],
-            facts={"losses_only": "yes"} if losses_only else {},
         )
 
 
@@ -150,7 +172,7 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
     duty = min(_duty(old), _duty(new))
     busy = duty >= view.thresholds["duty_cycle"]
     ratio = lost / (lost + total) if lost > 0 and total > 0 else 0
-    if lost >= 100 and ratio >= max(view.thresholds["lost_updates"], 2 * (ads.usual(LOSS, before) or 0)):
+    if lost >= FEWEST_LOST and ratio >= max(view.thresholds["lost_updates"], 2 * (ads.usual(LOSS, before) or 0)):
         return f"lost {ratio:.0%} of the updates sent to it" + (f" and is busy {duty:.0%} of the time" if busy else "")
     return f"is busy {duty:.0%} of the time" if busy else ""
 
@@ -158,8 +180,8 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
 def _recent_trouble(view: View, sample: AdSample) -> str:
     """A lone ad has only its sums over the last twenty minutes."""
     dropped, duty = sample.number("RecentDroppedQueries") or 0, _duty(sample)
-    if dropped >= view.thresholds["dropped_queries"] * RECENT_WINDOW / WINDOW:
-        return f"dropped {plural(dropped, 'query', 'queries')} in the last {duration(RECENT_WINDOW)}"
+    if dropped >= view.thresholds["dropped_queries"] * STATISTICS_WINDOW / WINDOW:
+        return f"dropped {plural(dropped, 'query', 'queries')} in the last {duration(STATISTICS_WINDOW)}"
     return f"is busy {duty:.0%} of the time" if duty >= view.thresholds["duty_cycle"] else ""
 
 
@@ -186,7 +208,10 @@ RUNBOOK = Runbook(
     look_alikes="A collector that answers nobody is collector_unreachable. Updates lost on the network count as lost "
     "too.",
     advice=(
-        Advice("`grep 'Query info' CollectorLog` shows who asks for what, and how long each answer takes."),
+        Advice(
+            "`grep 'Query info' $(condor_config_val COLLECTOR_LOG)` shows who asks for what, and how long each answer "
+            "takes."
+        ),
         Advice(
             "If there are cores and memory to spare, raise COLLECTOR_QUERY_WORKERS (4) and "
             "COLLECTOR_QUERY_WORKERS_PENDING (50). COLLECTOR_QUERY_MAX_WORKTIME cuts off slow readers.",
@@ -199,6 +224,7 @@ RUNBOOK = Runbook(
         ),
         Advice("Point monitoring at a second collector, fed through CONDOR_VIEW_HOST."),
     ),
+    do_not="Do not restart the collector: it forgets every ad, and all daemons send theirs at once.",
     checked="23.9.6 daemons (dropped queries); the rest from the source of 8.2 to 25.14",
     charts=(
         EventChart("Dropped queries", "query_dropped"),
@@ -217,24 +243,5 @@ RULE = Rule(
     baselines={"Collector": ("RecentDroppedQueries", LOSS)},
     thresholds={"dropped_queries": 20, "unforked_queries": 100, "lost_updates": 0.15, "duty_cycle": 0.98},
     every=60,
-    consequences=(
-        Consequence(
-            KIND,
-            "collector_unreachable",
-            "host",
-            when=lambda cause, effect: "losses_only" not in cause.facts and effect.facts.get("collector") != "down",
-        ),
-        Consequence(
-            "collector_unreachable",
-            KIND,
-            "pool",
-            WINDOW,
-            RECENT_WINDOW,
-            lambda _, effect: "losses_only" in effect.facts,
-        ),
-        Consequence(KIND, "slow_negotiation", "pool"),
-        Consequence(KIND, "negotiator_stalled", "pool"),
-        Consequence(KIND, "execute_nodes_lost", "pool", lag=900),
-    ),
     blind_spots=blind_spots,
 )

@@ -5,30 +5,37 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from condor_triage.diagnosis.causes import ANY, COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.parts import resolver_of, updates_of
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED
 from condor_triage.diagnosis.signatures.peers import PORT_TARGET_FAILED, READ_TIMEOUT
-from condor_triage.diagnosis.spans.episodes import Episode
-from condor_triage.diagnosis.spans.spells import read_through, spells
+from condor_triage.diagnosis.spans.events import read_through, spans_of_events
+from condor_triage.diagnosis.spans.span import Span, group_by_gaps
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, PollHistory
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
-from condor_triage.diagnosis.view import View, same_host
+from condor_triage.diagnosis.timers import AD_DELAY, NEGOTIATOR_INTERVAL
+from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE
 
 KIND = "collector_unreachable"
-UPDATE_GAP = 330  # every daemon sends an update at least every 300 s
 SLACK = 25
-CLAIMS_LAST = 1200 + UPDATE_GAP  # after CLAIM_WORKLIFE, a job starts only on a new match
+"""An answer this near the edge of an outage may have come just before or after it."""
+CLAIMS_LAST = 1200 + AD_DELAY
+"""After CLAIM_WORKLIFE, a job starts only on a new match."""
+SEVERAL = 3
+"""So many clients, or failures in a row, are no accident."""
+NAMED_WITNESSES = 3
 NOT_LISTENING = ("111", "2")
 
 UPDATE_FAILED = tuple(
@@ -81,10 +88,12 @@ REFUSED = tuple(
 
 
 @dataclass(frozen=True)
-class Testimony:
+class Failures:
     """One witness's run of failures, with no success in between."""
 
     witness: str
+    host: str
+    """Where it sits; empty if that is not known."""
     times: Sequence[int]
     ended: int | None
     evidence: list[Evidence]
@@ -110,20 +119,28 @@ def find(view: View) -> Iterator[Finding]:
                 yield from _lost_spare(view, history, item)
             else:
                 pool_wide.append(item)
+    partial: list[Finding] = []
     for host, logs in _senders(view).items():
         failures = Series()
         for log in logs:
             failures.merge(_failures(log, view.since))
-        for spell in spells(failures, gap=UPDATE_GAP, through=read_through(view, host)):
-            item = _sender(host, logs, spell, answers)
-            if answers.count(spell.started + SLACK, spell.last_seen - SLACK) or _of_another_pool(view, logs, spell):
-                yield from _cut_off(view, host, item)
+        for span in spans_of_events(failures, gap=AD_DELAY, through=read_through(view, host)):
+            item = _sender(host, logs, span, answers)
+            if answers.count(span.started + SLACK, span.last_seen - SLACK) or _of_another_pool(view, logs, span):
+                partial += _cut_off(view, host, item)
             else:
                 pool_wide.append(item)
     if not pool_wide and not answers:
         pool_wide += [item for log in view.logs("shared_port") for item in _nobody_listens(view, log)]
-    for group in _overlapping(pool_wide):
-        yield from _outage(view, group, answers)
+    pool_wide.sort(key=lambda item: item.witness)
+    groups = group_by_gaps(pool_wide, 0, lambda item: item.times[0], lambda item: item.ended or END_OF_TIME)
+    outages = [finding for group in groups for finding in _outage(view, group, answers)]
+    yield from outages
+    yield from (item for item in partial if not any(_within(item, outage) for outage in outages))
+
+
+def _within(partial: Finding, outage: Finding) -> bool:
+    return outage.started - 2 * SLACK <= partial.started and partial.last_seen <= outage.until + deaths.SAME_DEATH
 
 
 def _answers(view: View) -> Series:
@@ -133,38 +150,39 @@ def _answers(view: View) -> Series:
     return Series(sorted(times), [1] * len(times))
 
 
-def _negotiator(view: View, log: Log) -> Iterator[Testimony]:
+def _negotiator(view: View, log: Log) -> Iterator[Failures]:
     failures = log[FETCH_FAILED].between(view.since)
     for ended, run in groupby(failures.times, log[CYCLE_FINISHED].next_time):
         times = list(run)
-        if ended is None and log.through - times[-1] > 3 * UPDATE_GAP:
+        if ended is None and log.through - times[-1] > SEVERAL * AD_DELAY:
             ended = times[-1]
-        yield Testimony("the negotiator", times, ended, lines(log, failures.between(times[0])))
+        yield Failures("the negotiator", log.host, times, ended, lines(log, failures.between(times[0])))
 
 
-def _nobody_listens(view: View, log: Log) -> Iterator[Testimony]:
+def _nobody_listens(view: View, log: Log) -> Iterator[Failures]:
     """One misdirected client can ask any host for a collector, so it takes several."""
     failures = log[PORT_TARGET_FAILED[0]].between(view.since).where("target", "collector".__eq__)
-    for spell in spells(failures.where("errno", NOT_LISTENING.__contains__), gap=UPDATE_GAP, through=log.through):
-        if len(spell.events.tally("peer")) >= 3:
-            times = list(dict.fromkeys(spell.events.times))
-            yield Testimony("the shared port daemon", times, spell.ended, lines(log, spell.events), central=False)
+    for span in spans_of_events(failures.where("errno", NOT_LISTENING.__contains__), gap=AD_DELAY, through=log.through):
+        if len(span.events.tally("peer")) >= SEVERAL:
+            times = list(dict.fromkeys(span.events.times))
+            yield Failures("the shared port daemon", "", times, span.ended, lines(log, span.events), central=False)
 
 
-def _polls(view: View, history: PollHistory) -> Iterator[Testimony]:
+def _polls(view: View, history: PollHistory) -> Iterator[Failures]:
     polls = history.since(view.since)
     for failed, indexes in groupby(range(len(polls)), lambda index: bool(polls[index].error)):
         run = list(indexes)
-        if failed:
-            first = polls[run[0]]
+        first = polls[run[0]]
+        # A collector that refuses our login is up, and our credentials are no fault of the pool.
+        if failed and not any(word in first.error for word in ("AUTHENTICATE", "DENIED")):
             error = " ".join(first.error.split())[:200]
             text = f"{plural(len(run), 'poll')} of the collector failed in a row: {error}"
-            yield Testimony(
+            yield Failures(
                 "the polls",
+                "",
                 [polls[index].at for index in run],
                 polls[run[-1] + 1].at if run[-1] + 1 < len(polls) else None,
                 [measurement(history.host, first.at, text, first.path)],
-                denied="AUTHENTICATE" in first.error or "DENIED" in first.error,
             )
 
 
@@ -173,11 +191,13 @@ def _failures(log: Log, start: int, end: int = END_OF_TIME) -> Series:
     failures = log.events(UPDATE_FAILED[0], UNRESOLVED, start=start, end=end)
     failures.merge(log[READ_TIMEOUT].between(start, end).where("peer", lambda peer: peer.startswith("collector")))
     # A schedd asks the collector for the negotiator's address. In a pool without one, no connection fails.
-    lookups = log[NO_NEGOTIATOR].between(start - UPDATE_GAP, end + UPDATE_GAP).times
+    lookups = log[NO_NEGOTIATOR].between(start - AD_DELAY, end + AD_DELAY).times
     refused = [set(log[CONNECT_FAILED].between(time, time).column("address")) for time in lookups]
     for index in range(len(lookups)):
-        threes = (refused[first : first + 3] for first in range(max(index - 2, 0), min(index + 1, len(lookups) - 2)))
-        if start <= lookups[index] <= end and any(set.intersection(*three) for three in threes):
+        firsts = range(max(index - SEVERAL + 1, 0), min(index, len(lookups) - SEVERAL) + 1)
+        if start <= lookups[index] <= end and any(
+            set.intersection(*refused[first : first + SEVERAL]) for first in firsts
+        ):
             failures.merge(log[CONNECT_FAILED].between(lookups[index], lookups[index]))
     return failures
 
@@ -190,49 +210,39 @@ def _senders(view: View) -> dict[str, list[Log]]:
     return senders
 
 
-def _sender(host: str, logs: list[Log], spell: Episode, answers: Series) -> Testimony:
-    span = {"start": spell.started, "end": spell.last_seen}
-    evidence = [item for log in logs for item in lines(log, _failures(log, **span))]
-    refusals = [item for log in logs for item in lines(log, log.events(REFUSED[0], **span))]
-    recovered = answers.next_time(spell.last_seen) and not answers.count(spell.started + SLACK, spell.last_seen - SLACK)
-    return Testimony(
+def _sender(host: str, logs: list[Log], span: Span[Series], answers: Series) -> Failures:
+    during = {"start": span.started, "end": span.last_seen}
+    evidence = [item for log in logs for item in lines(log, _failures(log, **during))]
+    refusals = [item for log in logs for item in lines(log, log.events(REFUSED[0], **during))]
+    recovered = answers.next_time(span.last_seen) and not answers.count(span.started + SLACK, span.last_seen - SLACK)
+    return Failures(
         f"daemons on {host}" if host else "daemons",
-        list(dict.fromkeys(spell.events.times)),
-        spell.last_seen if recovered else spell.ended,
+        host,
+        list(dict.fromkeys(span.events.times)),
+        span.last_seen if recovered else span.ended,
         [*refusals[:1], *evidence[:2]],
         central=False,
         denied=bool(refusals),
-        unresolved=any(log.events(UNRESOLVED, **span) for log in logs),
+        unresolved=any(log.events(UNRESOLVED, **during) for log in logs),
     )
 
 
-def _of_another_pool(view: View, logs: list[Log], spell: Episode) -> bool:
+def _of_another_pool(view: View, logs: list[Log], span: Span[Series]) -> bool:
     """Only a schedd sends to other pools. Negotiation, new matches or a content master show that its own answers."""
-    complaining = [log for log in logs if _failures(log, spell.started, spell.last_seen)]
+    complaining = [log for log in logs if _failures(log, span.started, span.last_seen)]
     if {log.daemon for log in complaining} != {"schedd"}:
         return False
     schedd = complaining[0]
     # A cycle that began before an outage may go on for minutes, so early negotiation counts only while it is recent.
-    telling = min(max(spell.started + SLACK, spell.last_seen - UPDATE_GAP), spell.started + CLAIMS_LAST)
+    telling = min(max(span.started + SLACK, span.last_seen - AD_DELAY), span.started + CLAIMS_LAST)
     return bool(
-        schedd[NEGOTIATED].count(telling, spell.last_seen - 1)
-        or schedd[SHADOW_STARTED].count(spell.started + CLAIMS_LAST, spell.last_seen - UPDATE_GAP)
-        or (spell.last_seen - spell.started > 2 * UPDATE_GAP and view.beside(schedd, "master"))
+        schedd[NEGOTIATED].count(telling, span.last_seen - 1)
+        or schedd[SHADOW_STARTED].count(span.started + CLAIMS_LAST, span.last_seen - AD_DELAY)
+        or (span.last_seen - span.started > 2 * AD_DELAY and view.beside(schedd, "master"))
     )
 
 
-def _overlapping(testimonies: list[Testimony]) -> Iterator[list[Testimony]]:
-    group: list[Testimony] = []
-    for item in sorted(testimonies, key=lambda item: (item.times[0], item.witness)):
-        if group and all(other.ended is not None and other.ended < item.times[0] for other in group):
-            yield group
-            group = []
-        group.append(item)
-    if group:
-        yield group
-
-
-def _detected(view: View, group: Sequence[Testimony]) -> int | None:
+def _detected(view: View, group: Sequence[Failures]) -> int | None:
     """When the failures had gone on for longer than a restart takes."""
     times = sorted(time for item in group for time in item.times)
     needed = int(view.thresholds["seconds"])
@@ -242,7 +252,7 @@ def _detected(view: View, group: Sequence[Testimony]) -> int | None:
     return next((time for time in times[enough:] if time - times[0] >= max(needed, grace)), None)
 
 
-def _outage(view: View, group: list[Testimony], answers: Series) -> Iterator[Finding]:
+def _outage(view: View, group: list[Failures], answers: Series) -> Iterator[Finding]:
     detected = _detected(view, group)
     if detected is None:
         return
@@ -252,22 +262,27 @@ def _outage(view: View, group: list[Testimony], answers: Series) -> Iterator[Fin
     hosts = [ads.host for ads in view.ads("Collector")] + [polls.host for polls in view.polls("collector")]
     host = own.host if own else min(filter(None, hosts), default="")
     witnesses = list(dict.fromkeys(item.witness for item in sorted(group, key=lambda item: not item.central)))
-    failing = ", ".join(witnesses[:3]) + (f" and {len(witnesses) - 3} more" if len(witnesses) > 3 else "")
+    failing = ", ".join(witnesses[:NAMED_WITNESSES]) + (
+        f" and {len(witnesses) - NAMED_WITNESSES} more" if len(witnesses) > NAMED_WITNESSES else ""
+    )
+    lone = group[0].host if all(item.host == group[0].host for item in group) else ""
     finding = Finding(
         kind=KIND,
         host=host,
         subject="collector",
         started=started,
+        started_within=AD_DELAY if not any(item.central for item in group) else NEGOTIATOR_INTERVAL,
         detected=detected,
         last_seen=last_seen,
         ended=max(ends) if len(ends) == len(group) else None,
         severity="critical" if any(item.central for item in group) else "warning",
         confidence="high" if len(witnesses) > 1 else "medium",
         summary=f"The collector could not be reached for {duration(last_seen - started)} by {failing}.",
+        layer=Layer.SERVICE,
+        breaks=[updates_of(lone)] if lone and view.is_execute_node(lone) else [COLLECTOR],
+        needs=[Component(host or ANY, "collector"), *([updates_of(lone)] if lone else [])],
         culprits={"daemon": ["collector"]},
-        evidence=[
-            item for testimony in sorted(group, key=lambda item: not item.central) for item in testimony.evidence
-        ],
+        evidence=[item for run in sorted(group, key=lambda item: not item.central) for item in run.evidence],
     )
     _add_reason(view, finding, group, own)
     if answers.count(started + SLACK, last_seen - SLACK):
@@ -276,38 +291,62 @@ def _outage(view: View, group: list[Testimony], answers: Series) -> Iterator[Fin
     yield finding
 
 
-def _add_reason(view: View, finding: Finding, group: list[Testimony], own: Log | None) -> None:
+def _add_reason(view: View, finding: Finding, group: list[Failures], own: Log | None) -> None:
     died = [
         death
         for death in deaths.deaths(view, finding.host)
         if death.subject == "collector" and -deaths.SAME_DEATH <= death.time - finding.started <= SLACK
     ]
+    manager = finding.host or "the central manager"
     if died:
         finding.summary += f" It {died[-1].how}."
         finding.evidence[:0] = died[-1].evidence
-        finding.facts["collector"] = "down"
+        finding.layer = Layer.LOAD  # no load explains a collector that is down
     elif lives.grace_after_order(view, "collector", finding.started, 1):
         finding.summary += " It was told to stop, and stayed down."
-        finding.advice.append("Run `condor_on -collector` on the central manager, or start HTCondor there.")
-        finding.facts["collector"] = "down"
+        finding.advice = [f"Run `condor_on -collector` on {manager}, or start HTCondor there."]
+        finding.layer = Layer.LOAD
     elif any(item.denied for item in group):
         finding.summary += " It is up, but authentication or authorization fails."
         finding.confidence, finding.alternatives = "medium", ["auth_failure_storm"]
-        finding.facts["collector"] = "denying"
+        finding.advice = [_ping(next(item.host for item in group if item.denied))]
     elif any(item.unresolved for item in group):
         finding.summary += " Its name does not resolve."
-        finding.advice.append("Run `getent hosts $(condor_config_val CONDOR_HOST)`; check /etc/hosts and the resolver.")
+        finding.advice = [_look_up(next(item.host for item in group if item.unresolved))]
         finding.alternatives = ["slow_dns"]
-        finding.facts["collector"] = "unresolved"
+        finding.needs += _resolvers(group)
     elif own and own[LINE].count(finding.started + SLACK, finding.last_seen):
         finding.ruled_out["daemon_hung"] = "The collector went on writing its log."
         finding.alternatives = ["collector_overloaded", "shared_port_saturated"]
+        finding.needs += _resolvers(group)
     else:
         finding.alternatives = ["daemon_hung", "daemon_crash_loop"]
-        finding.facts["collector"] = "down" if own else "unknown"
+        if own:
+            finding.layer = Layer.LOAD
+        else:
+            finding.needs += _resolvers(group)
 
 
-def _lost_spare(view: View, history: PollHistory, item: Testimony) -> Iterator[Finding]:
+def _resolvers(group: list[Failures]) -> list[Component]:
+    hosts = {item.host for item in group}
+    return [resolver_of(hosts.pop() or ANY if len(hosts) == 1 else ANY)]
+
+
+def _ping(host: str) -> str:
+    return (
+        f"On {host or 'a host that fails'}, run `condor_ping -type collector -verbose READ ADVERTISE_MASTER`: it "
+        "tells a name, a route or firewall (port 9618) and security apart."
+    )
+
+
+def _look_up(host: str) -> str:
+    return (
+        f"On {host or 'a host that fails'}, run `getent hosts $(condor_config_val CONDOR_HOST)`, and mend /etc/hosts "
+        "or the resolver."
+    )
+
+
+def _lost_spare(view: View, history: PollHistory, item: Failures) -> Iterator[Finding]:
     if detected := _detected(view, [item]):
         summary = (
             f"The collector {history.target} does not answer. Another one does, so the pool goes on without a spare."
@@ -315,14 +354,14 @@ def _lost_spare(view: View, history: PollHistory, item: Testimony) -> Iterator[F
         yield _partial(history.host or history.target, item, detected, summary, harmful=True)
 
 
-def _cut_off(view: View, host: str, item: Testimony) -> Iterator[Finding]:
+def _cut_off(view: View, host: str, item: Failures) -> Iterator[Finding]:
     """A host's updates fail although the collector answers others."""
     if detected := _detected(view, [item]):
         schedds = view.ads("Scheduler", host)
         heard = any(
             item.times[0] + SLACK < ad.heard < item.times[-1] for ads in schedds for ad in ads.between(item.times[0])
         )
-        outlived = item.times[-1] - item.times[0] > UPDATE_GAP
+        outlived = item.times[-1] - item.times[0] > AD_DELAY
         harmful = outlived and not heard and bool(view.ads("Scheduler")) and bool(view.logs("schedd", host=host))
         summary = f"Updates from {host or 'this host'} fail although the pool's collector answers. " + (
             "Its schedd is cut off, so its jobs are not matched."
@@ -330,11 +369,11 @@ def _cut_off(view: View, host: str, item: Testimony) -> Iterator[Finding]:
             else "They go to another collector (flocking, a spare), or only this host's path is broken."
         )
         if harmful:
-            detected = next(time for time in item.times if time - item.times[0] > UPDATE_GAP)
+            detected = next(time for time in item.times if time - item.times[0] > AD_DELAY)
         yield _partial(host, item, detected, summary, harmful)
 
 
-def _partial(host: str, item: Testimony, detected: int, summary: str, harmful: bool) -> Finding:
+def _partial(host: str, item: Failures, detected: int, summary: str, harmful: bool) -> Finding:
     return Finding(
         kind=KIND,
         host=host,
@@ -346,10 +385,14 @@ def _partial(host: str, item: Testimony, detected: int, summary: str, harmful: b
         severity="warning" if harmful else "info",
         confidence="medium",
         summary=summary,
+        started_within=AD_DELAY,
+        layer=Layer.SERVICE,
+        breaks=[updates_of(host)] if harmful and not item.central else [],
+        needs=[Component(host, "collector")] if item.central else [updates_of(host), resolver_of(host), COLLECTOR],
         culprits={"node": [host]},
         evidence=item.evidence,
         alternatives=["auth_failure_storm"] if item.denied else [],
-        facts={"collector": "denying" if item.denied else "unresolved" if item.unresolved else "partly"},
+        advice=[] if item.central else [_look_up(host) if item.unresolved else _ping(host)],
     )
 
 
@@ -357,25 +400,6 @@ def blind_spots(view: View) -> Mapping[str, str]:
     if view.polls("collector") or view.logs("master", "schedd", "startd", "negotiator"):
         return {}
     return {KIND: "It takes ads, or the log of a daemon that talks to the collector."}
-
-
-def _pool_wide(outage: Finding, _effect: Finding) -> bool:
-    return outage.facts.get("collector") != "partly"
-
-
-def _explains_stale_ad(outage: Finding, stall: Finding) -> bool:
-    if _pool_wide(outage, stall):
-        return stall.confidence == "low"
-    return outage.severity != "info" and same_host(outage.host, stall.host) and stall.confidence != "high"
-
-
-def _denied_by_it(storm: Finding, outage: Finding) -> bool:
-    return outage.facts.get("collector") == "denying" or (storm.same_subject(outage) and not outage.facts)
-
-
-def _one_crash_of_it(outage: Finding, crash: Finding) -> bool:
-    its_host = not outage.host or same_host(outage.host, crash.host)
-    return crash.facts.get("crashes") == "1" and crash.subject == outage.subject and its_host
 
 
 RUNBOOK = Runbook(
@@ -390,12 +414,10 @@ RUNBOOK = Runbook(
     "node's broken network, is only noted.",
     advice=(
         Advice("On the central manager, run `condor_who -daemons` and read the end of MasterLog and CollectorLog."),
-        Advice(
-            "From a host that fails, run `condor_ping -type collector -verbose READ ADVERTISE_MASTER`: it tells a "
-            "name, a route or firewall (port 9618) and security apart."
-        ),
+        Advice(_ping("")),
         Advice("Daemons advertise themselves again within five minutes of its return; `condor_reconfig` hastens that."),
     ),
+    do_not="Do not restart schedds or startds: that stops running jobs, and they rejoin by themselves.",
     checked="23.9.6 daemons; wordings from the source of 7.2 to 25.14",
     charts=(EventChart("Failed updates", "update_failed"), EventChart("Aborted negotiation cycles", FETCH_FAILED.name)),
 )
@@ -408,20 +430,5 @@ RULE = Rule(
     consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, NEGOTIATED, SHADOW_STARTED, *deaths.SIGNATURES),
     thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
     lookback=1200,
-    consequences=(
-        Consequence(KIND, "daemon_crash_loop", "pool", lead=deaths.SAME_DEATH, when=_one_crash_of_it),
-        Consequence(KIND, "negotiator_stalled", "pool", lead=UPDATE_GAP, lag=UPDATE_GAP, when=_pool_wide),
-        Consequence(KIND, "slow_negotiation", "pool", lag=UPDATE_GAP, when=_pool_wide),
-        Consequence(KIND, "execute_nodes_lost", "pool", lag=900, when=_pool_wide),
-        Consequence(KIND, "ccb_failures", "pool", lag=UPDATE_GAP, when=_pool_wide),
-        Consequence(
-            KIND, KIND, "pool", when=lambda cause, effect: _pool_wide(cause, effect) and effect.subject == "updates"
-        ),
-        Consequence(KIND, "schedd_blocked_on_filesystem", "pool", UPDATE_GAP, UPDATE_GAP, _explains_stale_ad),
-        Consequence(
-            KIND, "shared_port_saturated", "host", when=lambda cause, _: cause.facts.get("collector") == "down"
-        ),
-        Consequence("auth_failure_storm", KIND, "pool", UPDATE_GAP, UPDATE_GAP, _denied_by_it),
-    ),
     blind_spots=blind_spots,
 )

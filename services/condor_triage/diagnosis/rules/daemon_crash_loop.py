@@ -1,63 +1,87 @@
 """A daemon dies, once or again and again."""
 
-from collections import Counter, defaultdict
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
+from shlex import quote
+from typing import NamedTuple
 
+from condor_triage.diagnosis.causes import ALL_NODES, Component, Layer, disk
 from condor_triage.diagnosis.evidence import attributes, duration, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths
-from condor_triage.diagnosis.joins.blame import caused_by, was_target
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.alike import as_one, gather
+from condor_triage.diagnosis.joins.members import are_many_nodes
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.spans.spells import spells
+from condor_triage.diagnosis.spans.events import read_through, spans_of_events
+from condor_triage.diagnosis.timeline.lives import Death
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import LONGEST_BACKOFF
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.incident import Severity
 
 KIND = "daemon_crash_loop"
 AD_TYPES = {"Scheduler": "schedd", "Negotiator": "negotiator"}
 TOGETHER = 5
+"""Daemons that give up within this many seconds have read the same configuration."""
 CENTRAL = ("schedd", "collector", "negotiator")
+CARRIERS = ("master", "shared_port")
+"""The other daemons of a host depend on these."""
+EXCEPTED = "exited with status 4"
+REASON_DELAY = 15
+"""How long a first message waits for the daemon's own log, which holds the reason."""
+_SETTING = re.compile(r"\b[A-Z][A-Z0-9]{1,40}(?:_[A-Z0-9]{1,40}){1,10}\b|\b(?:SPOOL|LOG|EXECUTE|LOCK)\b")
+
+
+class Crashes(NamedTuple):
+    finding: Finding
+    how: str
+    reason: str
 
 
 def find(view: View) -> Iterator[Finding]:
-    crashes = [death for death in deaths.deaths(view) if death.how != deaths.HUNG]
-    by_host: dict[str, list[Finding]] = defaultdict(list)
-    for streak in deaths.streaks(view, crashes):
-        by_host[streak.deaths[0].host].append(_from_logs(view, streak))
-    for findings in by_host.values():
-        for finding in findings:
-            finding.culprits["daemon"] += [other.subject for other in findings if _same_mistake(finding, other)]
-        yield from findings
+    died = [death for death in deaths.deaths(view) if death.how != deaths.HUNG]
+    streaks = [streak for streak in deaths.streaks(view, died) if not _reason_is_coming(view, streak.deaths[0])]
+    found = sorted((_from_logs(view, streak) for streak in streaks), key=lambda item: item.finding.started)
+    for group in gather(
+        found, lambda one, other: any(alike(one, other) for alike in (_same_mistake, _orphaned, _rolled_out))
+    ):
+        finding = as_one([crashes.finding for crashes in group])
+        if others := finding.affected.get("node"):
+            finding.summary += f" So did it on {plural(len(others), 'other host')}."
+            if finding.subject in ("startd", *CARRIERS) and are_many_nodes(view, len(others) + 1):
+                finding.breaks.append(ALL_NODES)
+        yield finding
     yield from _from_ads(view)
 
 
-def _from_logs(view: View, streak: deaths.Streak) -> Finding:
+def _reason_is_coming(view: View, death: Death) -> bool:
+    """The master's line can reach us before the daemon's own, of the same second."""
+    if not view.timeline.ticking or death.reason or death.how != EXCEPTED:
+        return False
+    own = deaths.log_of(view, death.host, death.subject)
+    return own is not None and own.through <= death.time and read_through(view, death.host) < death.time + REASON_DELAY
+
+
+def _from_logs(view: View, streak: deaths.Streak) -> Crashes:
     first, last, count = streak.deaths[0], streak.deaths[-1], len(streak.deaths)
     [how, *_] = worst(Counter(death.how for death in streak.deaths))
-    reasons = worst(Counter(death.reason for death in streak.deaths))
-    what = f"{how}: {reasons[0]}" if reasons else how
-    if count == 1:
-        summary = f"The {first.subject} crashed once. It {what.rstrip('.')}."
-    else:
-        summary = (
-            f"The {first.subject} crashed {plural(count, 'time')} in {duration(last.time - first.time)}. "
-            f"It {what.rstrip('.')}."
-        )
+    [reason, *_] = worst(Counter(death.reason for death in streak.deaths)) or [""]
+    often = "once" if count == 1 else f"{plural(count, 'time')} in {duration(last.time - first.time)}"
+    summary = f"The {first.subject} crashed {often}. It {f'{how}: {reason}'.rstrip(': .')}."
     unexplained = {deaths.SIGKILL: ["out_of_memory"], deaths.VANISHED: ["out_of_memory", "disk_full"]}
     uncaught = any(death.uncaught for death in streak.deaths)
     alternatives = ["out_of_memory"] if uncaught else unexplained.get(how, [])
     if uncaught:
         summary += " The stack dump shows an uncaught C++ exception, which is most often a failed allocation."
     severity: Severity = "critical" if count >= view.thresholds["crashes_for_critical"] else "warning"
-    if (
-        count == 1
-        and how == deaths.VANISHED
-        and not (first.subject == "master" and view.logs(*CENTRAL, host=first.host))
-    ):
+    central_master = first.subject == "master" and view.logs(*CENTRAL, host=first.host)
+    if count == 1 and how == deaths.VANISHED and not central_master:
         severity = "info"  # as likely a piece missing from the log, or an execute node that was reset
-    return Finding(
+    own = Component(first.host, first.subject)
+    finding = Finding(
         kind=KIND,
         host=first.host,
         subject=first.subject,
@@ -68,30 +92,50 @@ def _from_logs(view: View, streak: deaths.Streak) -> Finding:
         severity=severity,
         confidence="medium" if alternatives else "high",
         summary=summary,
+        layer=Layer.INPUT if first.subject in CARRIERS else Layer.DAEMON,
+        breaks=[] if severity == "info" else [own],
+        needs=[own, *([disk(first.host)] if how in (deaths.VANISHED, deaths.CANNOT_LOG) else [])],
         culprits={"daemon": [first.subject]},
         evidence=[*first.evidence, *(last.evidence if count > 1 else ())],
         alternatives=alternatives,
         ruled_out={} if how == deaths.VANISHED else {"daemon_hung": "The master did not kill it for not responding."},
-        advice=_first_steps(how, bool(reasons), uncaught),
-        facts={"how": how, "crashes": str(count), "reason": reasons[0] if reasons else ""},
+        advice=_steps(first, how, reason, uncaught),
+        facts={"how": how},
     )
+    if count == 1 and first.subject == "collector":  # if it stays down, the outage is the incident
+        finding.layer, finding.started_within = Layer.MATCHMAKING, deaths.SAME_DEATH
+    return Crashes(finding, how, reason)
 
 
-def _first_steps(how: str, gave_reason: bool, uncaught: bool) -> list[str]:
+def _steps(death: Death, how: str, reason: str, uncaught: bool) -> list[str]:
+    daemon, where = death.subject.partition("@")[0], f"On {death.host}" if death.host else "On its host"
     if how == deaths.SIGKILL:
-        return [
-            "Its master did not send that SIGKILL. Look for the OOM killer: `journalctl -k | grep -i 'killed proc'`."
-        ]
-    if how == deaths.VANISHED:
-        return [
-            "Check `uptime` for a reboot, `journalctl -k` for the OOM killer, and `df $(condor_config_val LOG)`: "
+        step = (
+            "look for the OOM killer, since its master did not send that SIGKILL: `journalctl -k | grep -i 'killed "
+            "proc'`."
+        )
+    elif how == deaths.VANISHED:
+        step = (
+            "check `uptime` for a reboot, `journalctl -k` for the OOM killer, and `df $(condor_config_val LOG)`: "
             "a daemon that cannot write its log cannot say why it stops."
-        ]
-    if uncaught:
-        return ["Compare `Max address space` in /proc/PID/limits with the daemon's size, and check `free -m`."]
-    if gave_reason:
-        return ["Mend what the fatal error names. For a setting, `condor_config_val -v NAME` shows where it is set."]
-    return []
+        )
+    elif uncaught:
+        step = f"compare `Max address space` in /proc/PID/limits with the {daemon}'s size, and check `free -m`."
+    elif setting := _SETTING.search(reason):
+        step = f"mend the setting that the error names: `condor_config_val -v {setting[0]}` shows where it is set."
+    elif reason:
+        step = f"mend what the fatal error names: {reason}"
+    elif how == deaths.NOT_STARTED:
+        step = f"restore the program that `condor_config_val {quote(daemon.upper())}` names, and its permissions."
+    else:
+        return []
+    if daemon == "master":
+        return [f"{where}, {step}"]
+    name = quote(death.subject.rpartition("@")[2].upper())
+    return [
+        f"{where}, {step}",
+        f"Then `condor_on -daemon {name}` there starts it without waiting for the master's delay.",
+    ]
 
 
 def _from_ads(view: View) -> Iterator[Finding]:
@@ -108,21 +152,26 @@ def _from_ads(view: View) -> Iterator[Finding]:
                 continue
             sample_at = dict(starts)
             series = Series(sorted(sample_at), [1] * len(sample_at))
-            for spell in spells(series, gap=deaths.STREAK_GAP, through=ads.samples[-1].last_served, count=count):
+            for span in spans_of_events(
+                series, gap=deaths.STREAK_GAP, through=ads.samples[-1].last_served, count=count
+            ):
                 yield Finding(
                     kind=KIND,
                     host=ads.host,
                     subject=daemon,
-                    started=spell.started,
-                    detected=sample_at[spell.detected].first_served,
-                    last_seen=spell.last_seen,
-                    ended=spell.ended,
+                    started=span.started,
+                    detected=sample_at[span.detected].first_served,
+                    last_seen=span.last_seen,
+                    ended=span.ended,
                     severity="warning",
                     confidence="low",
-                    summary=f"The {daemon} restarted at least {plural(spell.events.total(), 'time')} in "
-                    f"{duration(spell.last_seen - spell.started)}. Its ads do not say why; its MasterLog does.",
+                    summary=f"The {daemon} restarted at least {plural(span.events.total(), 'time')} in "
+                    f"{duration(span.last_seen - span.started)}. Its ads do not say why; its MasterLog does.",
+                    layer=Layer.DAEMON,
+                    breaks=[Component(ads.host, daemon)],
+                    needs=[Component(ads.host, daemon)],
                     culprits={"daemon": [daemon]},
-                    evidence=attributes(ads, sample_at[spell.last_seen], "DaemonStartTime"),
+                    evidence=attributes(ads, sample_at[span.last_seen], "DaemonStartTime"),
                     alternatives=["out_of_memory", "daemon_hung"],
                 )
 
@@ -133,26 +182,25 @@ def blind_spots(view: View) -> Mapping[str, str]:
     return {KIND: "Without a MasterLog, a daemon that is killed cannot be told from one that was restarted."}
 
 
-def _same_mistake(one: Finding, other: Finding) -> bool:
+def _same_mistake(first: Crashes, other: Crashes) -> bool:
     """Daemons that give up at the same moment have read the same configuration or met the same broken installation."""
-    how = one.facts.get("how", "")
-    alike = one.subject != other.subject and how == other.facts.get("how")
-    return alike and how.startswith(("exited", "could not")) and abs(one.started - other.started) <= TOGETHER
+    alike = first.finding.host == other.finding.host and first.how == other.how
+    together = other.finding.started - first.finding.started <= TOGETHER
+    return alike and together and first.how.startswith(("exited", deaths.NOT_STARTED))
 
 
-def _rolled_out(first: Finding, other: Finding) -> bool:
+def _orphaned(first: Crashes, other: Crashes) -> bool:
+    """The shared port of a master that died still holds the port, so the next one fails."""
+    one, another = first.finding, other.finding
+    return (one.subject, another.subject) == CARRIERS and one.host == another.host and one.overlaps(another, TOGETHER)
+
+
+def _rolled_out(first: Crashes, other: Crashes) -> bool:
     """One bad setting or release kills the same daemon in the same way on many hosts."""
-    alike = all(first.facts.get(fact) == other.facts.get(fact) for fact in ("how", "reason"))
-    telling = first.facts.get("reason") or (first.facts and first.subject not in CENTRAL)
-    close = other.started - first.started <= deaths.STREAK_GAP
-    return bool(first.host != other.host and first.subject == other.subject and alike and telling and close)
-
-
-def _stayed_down(crash: Finding, _effect: Finding) -> bool:
-    """One crash of the collector that is followed by a long outage is reported as that outage."""
-    return crash.subject in ("shared_port", "master") or (
-        crash.subject == "collector" and crash.facts.get("crashes") != "1"
-    )
+    one, another = first.finding, other.finding
+    alike = (one.subject, first.how, first.reason) == (another.subject, other.how, other.reason)
+    telling = bool(first.reason) or one.subject not in (*CENTRAL, *CARRIERS)
+    return one.host != another.host and alike and telling and another.started - one.started <= deaths.STREAK_GAP
 
 
 RUNBOOK = Runbook(
@@ -167,7 +215,7 @@ RUNBOOK = Runbook(
     look_alikes="A full disk, a corrupt queue log and a lack of descriptors or memory also kill daemons, and are "
     "reported in its place. Exit status 0 or 99, and any exit after the master's own signal, is an ordered stop.",
     advice=(
-        Advice('Read the daemon\'s own log just before the exit: the last `ERROR "..."` or stack dump is the reason.'),
+        Advice("Read the daemon's own log just before the exit: the last ERROR line or stack dump is the reason."),
         Advice("If it began with an upgrade or a change of configuration, undo that first."),
         Advice(
             "If the schedd dies at the same job each time, remove or hold that job as soon as the schedd is up. "
@@ -175,6 +223,7 @@ RUNBOOK = Runbook(
         ),
         Advice("Once it is mended, `condor_on -daemon NAME` starts the daemon without waiting for the master's delay."),
     ),
+    do_not="Do not delete its files in SPOOL to get it started: they hold the queue and the priorities.",
     checked="23.9.6 daemons; wordings from the source of 7.2 to 25.14",
     charts=(EventChart("Daemon exits", "reaped", "master"),),
 )
@@ -187,23 +236,7 @@ RULE = Rule(
     consults=deaths.SIGNATURES,
     attributes=dict.fromkeys(AD_TYPES, ("DaemonStartTime",)),
     thresholds={"crashes_for_critical": 3, "restarts_in_ads": 4},
-    lookback=deaths.LONGEST_BACKOFF,
-    every=120,
-    consequences=(
-        Consequence(KIND, KIND, "host", lead=5, when=caused_by("master", "shared_port")),
-        Consequence(KIND, KIND, "host", lead=0, lag=deaths.LONGEST_BACKOFF, when=_same_mistake),
-        Consequence(KIND, KIND, "pool", lead=0, lag=deaths.STREAK_GAP, when=_rolled_out),
-        Consequence(KIND, "collector_unreachable", "pool", when=_stayed_down),
-        Consequence(
-            KIND, "negotiator_stalled", "host", lead=330, when=caused_by("negotiator", "master", "shared_port")
-        ),
-        Consequence(KIND, "schedd_blocked_on_filesystem", lead=330),
-        Consequence(KIND, "schedd_overloaded"),
-        Consequence(KIND, "slow_negotiation", "pool", when=caused_by("schedd", "collector", "shared_port")),
-        Consequence(KIND, "shared_port_saturated", "host", when=was_target),
-        Consequence(KIND, "shadow_exception_storm", "host", when=caused_by("schedd", "startd", "master")),
-        Consequence(KIND, "execute_nodes_lost", "host", when=caused_by("startd", "master", "collector")),
-        Consequence(KIND, "ccb_failures", "pool", when=caused_by("collector")),
-    ),
+    lookback=LONGEST_BACKOFF,
+    every=60,
     blind_spots=blind_spots,
 )

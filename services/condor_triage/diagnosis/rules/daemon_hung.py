@@ -3,33 +3,41 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths, lives
-from condor_triage.diagnosis.joins.blame import caused_by, same_path
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.alike import as_one, gather
+from condor_triage.diagnosis.joins.deaths import AD_TYPES
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG, LONG_LIVED, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import REAPED
-from condor_triage.diagnosis.spans.episodes import episodes
-from condor_triage.diagnosis.spans.spells import read_through, spells
+from condor_triage.diagnosis.spans.events import read_through, spans_at_rate, spans_of_events
 from condor_triage.diagnosis.spans.storms import merged
-from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW
+from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.lives import Death
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import AD_DELAY, LONGEST_HANG, NOT_RESPONDING_TIMEOUT, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE
 
 KIND = "daemon_hung"
-DEFAULT_TIMEOUT = 3600
-LONGEST_HANG = 3900  # with its jitter and one scan
 TALKATIVE = 5
+"""A daemon with this many signs of life in its last five minutes hung when they stopped."""
 KEEP_ALIVE = 1300
+"""The longest between two keep-alives: a third of NOT_RESPONDING_TIMEOUT, with its jitter."""
 SCAN = 90
-AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
+"""A parent looks for hung children once a minute, and a busy one later."""
+FAILED_KEEP_ALIVES = 3
+"""A child tries this often before it gives up."""
+FIND_THE_MOUNT = (
+    "Find the mount that holds it, and restore its server: `cat /proc/{pid}/stack` shows the call, and "
+    "`dmesg | grep 'not responding'` the server."
+)
 
 KEEP_ALIVE_FAILED = Signature(
     "master_keep_alive_failed",
@@ -42,7 +50,9 @@ KEEP_ALIVE_FAILED = Signature(
 def find(view: View) -> Iterator[Finding]:
     for master in view.logs("master"):
         if master[CHILD_HUNG] or deaths.HUNG in master[REAPED[0]].column("how"):
-            yield from _killed(view, master)
+            kills = sorted(_killed(view, master), key=lambda hang: (hang.subject != "shared_port", hang.started))
+            for group in gather(kills, lambda one, other: abs(one.detected - other.detected) <= SCAN):
+                yield as_one(group)
     for startd in view.logs("startd"):
         if startd[CHILD_HUNG]:
             yield from _starters(view, startd)
@@ -90,16 +100,21 @@ def _hang(view: View, master: Log, subject: str, kills: Series, ended: int | Non
         host=master.host,
         subject=subject,
         started=started,
+        started_within=max(AD_DELAY, started - (alive or killed - LONGEST_HANG)),
+        noticed_after=LONGEST_HANG if alive is None else 0,
         detected=killed,
         last_seen=kills.times[-1],
         ended=ended,
         severity="critical" if daemon in (*AD_TYPES, "shared_port") else "warning",
         confidence="high",
         summary=summary,
+        layer=Layer.INPUT if daemon == "shared_port" else Layer.DAEMON,
+        breaks=[Component(master.host, subject)],
+        needs=[Component(master.host, subject)],
         culprits={"daemon": [subject]},
         evidence=evidence,
         ruled_out={"daemon_crash_loop": "It did not die by itself: the master killed it for not responding."},
-        advice=["`cat /proc/PID/stack` and `grep nfs /proc/mounts` show which mount holds it."] if stuck else [],
+        advice=[FIND_THE_MOUNT.format(pid=kills.column("pid")[0])] if stuck else [],
     )
 
 
@@ -114,10 +129,10 @@ def _last_alive(view: View, host: str, daemon: str, own: Log | None, killed: int
     if not signs:
         return None, killed
     alive = max(signs)
-    if len({time for time in signs if time >= alive - 300}) >= TALKATIVE:
+    if len({time for time in signs if time >= alive - UPDATE_INTERVAL}) >= TALKATIVE:
         return alive, max(alive, killed - LONGEST_HANG)
     # An idle daemon was silent before it hung. Keep-alives are a third of the timeout apart.
-    return alive, killed - min(killed - alive, DEFAULT_TIMEOUT) * 2 // 3
+    return alive, killed - min(killed - alive, NOT_RESPONDING_TIMEOUT) * 2 // 3
 
 
 def _starters(view: View, startd: Log) -> Iterator[Finding]:
@@ -125,21 +140,24 @@ def _starters(view: View, startd: Log) -> Iterator[Finding]:
     firsts = kills.pick(sorted({pid: index for index, pid in reversed(list(enumerate(kills.column("pid"))))}.values()))
     firsts.counts = [1] * len(firsts.times)
     count = view.thresholds["starters_per_hour"]
-    for episode in episodes(firsts, count=count, within=3600, through=startd.through, quiet=300):
+    for span in spans_at_rate(firsts, count=count, within=HOUR, through=startd.through, quiet=UPDATE_INTERVAL):
         yield Finding(
             kind=KIND,
             host=startd.host,
             subject="starter",
-            started=episode.started,
-            detected=episode.detected,
-            last_seen=episode.last_seen,
-            ended=episode.ended,
+            started=span.started,
+            detected=span.detected,
+            last_seen=span.last_seen,
+            ended=span.ended,
             severity="warning",
             confidence="high",
-            summary=f"The startd killed {plural(episode.events.total(), 'starter')} that had stopped responding, and "
+            summary=f"The startd killed {plural(span.events.total(), 'starter')} that had stopped responding, and "
             "their jobs with them. Starters hang on EXECUTE or on a filesystem that their jobs use.",
+            noticed_after=LONGEST_HANG,
+            layer=Layer.LOAD,
+            needs=[Component(startd.host, "starter"), Component(startd.host, "startd")],
             culprits={"daemon": ["starter"], "node": [startd.host]},
-            evidence=lines(startd, episode.events, 3),
+            evidence=lines(startd, span.events, 3),
         )
 
 
@@ -152,29 +170,31 @@ def _masters(view: View) -> Iterator[Finding]:
     for host, logs in children.items():
         failures = merged(logs, KEEP_ALIVE_FAILED.name, view.since)
         master = view.beside(logs[0], "master")
-        for spell in spells(failures, gap=KEEP_ALIVE, through=read_through(view, host), count=3):
-            if master and master[LINE].count(spell.started, spell.detected):
+        for span in spans_of_events(
+            failures, gap=KEEP_ALIVE, through=read_through(view, host), count=FAILED_KEEP_ALIVES
+        ):
+            if master and master[LINE].count(span.started, span.detected):
                 continue
-            complaining = [log for log in logs if log[KEEP_ALIVE_FAILED].count(spell.started, spell.last_seen)]
+            complaining = [log for log in logs if log[KEEP_ALIVE_FAILED].count(span.started, span.last_seen)]
             if len(complaining) > 1:
-                firsts = sorted(log[KEEP_ALIVE_FAILED].next_time(spell.started - 1) or 0 for log in complaining)
+                firsts = sorted(log[KEEP_ALIVE_FAILED].next_time(span.started - 1) or 0 for log in complaining)
                 yield Finding(
                     kind=KIND,
                     host=host,
                     subject="master",
-                    started=spell.started,
-                    detected=max(spell.detected, firsts[1]),
-                    last_seen=spell.last_seen,
-                    ended=spell.ended,
+                    started=span.started,
+                    detected=max(span.detected, firsts[1]),
+                    last_seen=span.last_seen,
+                    ended=span.ended,
                     severity="warning",
                     confidence="medium",
                     summary=f"{plural(len(complaining), 'daemon')} cannot deliver keep-alives to their master. While "
                     "it hangs, no daemon is restarted and condor_on, condor_off and condor_reconfig fail.",
+                    layer=Layer.MATCHMAKING,  # its children run on, so it explains nothing
+                    needs=[Component(host, "master")],
                     culprits={"daemon": ["master"]},
                     evidence=[
-                        item
-                        for log in complaining
-                        for item in lines(log, log[KEEP_ALIVE_FAILED].between(spell.started))
+                        item for log in complaining for item in lines(log, log[KEEP_ALIVE_FAILED].between(span.started))
                     ],
                     alternatives=["shared_port_saturated"],
                 )
@@ -182,15 +202,6 @@ def _masters(view: View) -> Iterator[Finding]:
 
 def blind_spots(view: View) -> Mapping[str, str]:
     return {} if view.logs("master") else {KIND: "Only MasterLog says that a daemon was killed for not responding."}
-
-
-def _in_its_way(hung: Finding, schedd: Finding) -> bool:
-    """Where one mount holds them both, the schedd's incident stands for it."""
-    return caused_by("shared_port", "collector")(hung, schedd) and not same_path(hung, schedd)
-
-
-def _killed_together(one: Finding, other: Finding) -> bool:
-    return one.subject == "shared_port" or abs(one.detected - other.detected) <= SCAN
 
 
 RUNBOOK = Runbook(
@@ -206,7 +217,7 @@ RUNBOOK = Runbook(
     advice=(
         Advice(
             "While it hangs, run `ps -o stat,wchan:30,pcpu -p PID` and `cat /proc/PID/stack`: T means that someone "
-            "stopped it (`kill -CONT`), D or an NFS or FUSE wait means a filesystem, and 100 % CPU means a loop."
+            "stopped it (`kill -CONT PID`), D or an NFS or FUSE wait means a filesystem, and 100 % CPU means a loop."
         ),
         Advice("Afterwards, read its last lines before the silence, and `journalctl -k` for that time."),
         Advice("Keep LOG, LOCK and SPOOL on local disks."),
@@ -215,6 +226,7 @@ RUNBOOK = Runbook(
             "<SUBSYS>_NOT_RESPONDING_TIMEOUT shortens the outage, but can kill a daemon that is merely busy."
         ),
     ),
+    do_not="Do not kill it before you have seen what it waits for: a new one would hang on the same thing.",
     checked="23.9.6 daemons (all five long-lived ones); starters and the master from the source of 25.14",
     charts=(EventChart("Kills for not responding", CHILD_HUNG.name),),
 )
@@ -228,20 +240,5 @@ RULE = Rule(
     thresholds={"starters_per_hour": 3},
     lookback=LONGEST_HANG,
     every=120,
-    consequences=(
-        Consequence(KIND, KIND, "host", lead=0, when=_killed_together),
-        Consequence("schedd_blocked_on_filesystem", KIND, lead=330, when=lambda cause, _: cause.confidence == "high"),
-        Consequence(KIND, "collector_unreachable", "pool", when=caused_by("collector", "shared_port")),
-        Consequence(KIND, "collector_overloaded", "host", when=caused_by("collector")),
-        Consequence(KIND, "negotiator_stalled", "pool", lead=330, when=caused_by("negotiator", "collector")),
-        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=caused_by("shared_port")),
-        Consequence(KIND, "schedd_blocked_on_filesystem", "host", when=_in_its_way),
-        Consequence(KIND, "schedd_overloaded", lag=RECENT_WINDOW),
-        Consequence(KIND, "schedd_overloaded", "host", when=caused_by("shared_port", "collector")),
-        Consequence(KIND, "slow_negotiation", "pool", lead=330, when=caused_by(*AD_TYPES, "shared_port")),
-        Consequence(KIND, "shared_port_saturated"),
-        Consequence(KIND, "shadow_exception_storm", "host", when=caused_by("schedd", "startd", "shared_port")),
-        Consequence(KIND, "execute_nodes_lost", "host", when=caused_by("startd", "shared_port", "collector")),
-    ),
     blind_spots=blind_spots,
 )

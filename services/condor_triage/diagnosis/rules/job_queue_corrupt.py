@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from shlex import quote
 
+from condor_triage.diagnosis.causes import Component, Layer, disk
 from condor_triage.diagnosis.evidence import lines
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins import deaths
-from condor_triage.diagnosis.joins.blame import harmful
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins import deaths, lives
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
-from condor_triage.diagnosis.spans.episodes import Episode
-from condor_triage.diagnosis.spans.spells import read_through, spells
+from condor_triage.diagnosis.signatures.exits import REAPED, SPAWNED
+from condor_triage.diagnosis.spans.events import read_through, spans_of_events
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import LONGEST_BACKOFF
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Severity
@@ -20,6 +24,14 @@ from condor_triage.messages.incident import Severity
 KIND = "job_queue_corrupt"
 _KEEPERS = ("schedd", "negotiator", "collector", "unknown")
 _FILES = {"negotiator": "accounting log (Accountantnew.log)", "collector": "log of absent ads"}
+_PATHS = {
+    "schedd": '"$(condor_config_val JOB_QUEUE_LOG)"',
+    "negotiator": '"$(condor_config_val SPOOL)/Accountantnew.log"',
+}
+CRASH_BEFORE = 600
+"""The crash that tore the file can be this much older than the first failure to read it."""
+REPLAY = 1800
+"""The longest that a daemon reads its file after it was started."""
 
 BAD_RECORD = Signature(
     "bad_record",
@@ -56,44 +68,90 @@ ISSUES = Signature(
 def find(view: View) -> Iterator[Finding]:
     for log in view.logs(*_KEEPERS):
         events = log.events(BAD_RECORD, UNREADABLE[0], ISSUES, start=view.since)
-        for spell in spells(events, gap=deaths.LONGEST_BACKOFF, through=read_through(view, log.host)) if events else ():
-            yield _damage(view, log, spell)
+        for span in (
+            spans_of_events(events, gap=LONGEST_BACKOFF, through=read_through(view, log.host)) if events else ()
+        ):
+            if _at_a_start(view, log, span) and not _lived_on(view, log, span):
+                yield _damage(view, log, span)
 
 
-def _damage(view: View, log: Log, spell: Episode) -> Finding:
-    fatal = log[UNREADABLE[0]].between(spell.started, spell.last_seen)
-    offsets = [offset for offset in spell.events.column("offset") if offset]
+def _at_a_start(view: View, log: Log, span: Span[Series]) -> bool:
+    """Users can get such words into a SchedLog. The file is read only at a start, which MasterLog or the ad shows."""
+    since = span.started - REPLAY
+    if (
+        (master := view.beside(log, "master"))
+        and master[SPAWNED].count(0, span.started)
+        and master.through >= span.started
+    ):
+        names = master[SPAWNED].between(since, span.last_seen + 1).column("program")
+        return log.daemon == "unknown" or any(
+            lives.subject_of(view, log.host, name) in (log.subject, log.daemon) for name in names
+        )
+    histories = view.ads(deaths.AD_TYPES.get(log.subject, ""), log.host)
+    newest = histories[0].samples[-1] if len(histories) == 1 else None
+    return not (newest and newest.heard > span.last_seen and 0 < (newest.number("DaemonStartTime") or 0) < since)
+
+
+def _lived_on(view: View, log: Log, span: Span[Series]) -> bool:
+    """A daemon that really gives up on its file exits, and its master says so."""
+    master, fatal = view.beside(log, "master"), log[UNREADABLE[0]].between(span.started, span.last_seen)
+    if not (fatal and master and master[SPAWNED].count(0, span.started)):
+        return False
+    died = any(
+        death.seen_by_master and death.time >= span.started
+        for death in deaths.deaths(view, log.host)
+        if log.daemon == "unknown" or death.subject == log.subject
+    )
+    return not died and (view.timeline.ticking or master.through >= fatal.times[0])
+
+
+def _damage(view: View, log: Log, span: Span[Series]) -> Finding:
+    fatal = log[UNREADABLE[0]].between(span.started, span.last_seen)
+    offsets = [offset for offset in span.events.column("offset") if offset]
     where = f"{_FILES.get(log.daemon, 'queue log')} is damaged" + (f" at byte {int(offsets[-1]):,}" if offsets else "")
     # Only a crash tears a write. After an orderly exit, the "end" of the file is damage in the middle of it.
-    life = log[STARTING_UP].last_time(spell.started - 2) or spell.started - deaths.LONGEST_BACKOFF
-    cut_short = "0" in log[EXITING].between(life + 1, spell.started).column("status")
+    life = log[STARTING_UP].last_time(span.started - deaths.ROUNDING) or span.started - LONGEST_BACKOFF
+    cut_short = "0" in log[EXITING].between(life + 1, span.started).column("status")
     severity: Severity = "info"
     outcome = ", in its last, unfinished write. That write was dropped."
     if fatal:
         severity, outcome = "critical", ", so it cannot start."
-        spell, _ = deaths.until_back(view, log, spell)
+        span, _ = deaths.until_back(view, log, span)
     elif cut_short:
         severity, outcome = "warning", ", although it had stopped in order. It dropped all that followed the damage."
     else:
-        spell = replace(spell, ended=spell.last_seen)
+        span = replace(span, ended=span.last_seen)
+    own = Component(log.host, log.subject)
+    paths = log[ISSUES].between(span.started, span.last_seen + 1).column("path")[:1]
     return Finding(
         kind=KIND,
         host=log.host,
         subject=log.subject,
-        started=spell.started,
-        detected=fatal.times[0] if fatal else spell.started,
-        last_seen=spell.last_seen,
-        ended=spell.ended,
+        started=span.started,
+        started_within=CRASH_BEFORE,
+        detected=fatal.times[0] if fatal else span.started,
+        last_seen=span.last_seen,
+        ended=span.ended,
         severity=severity,
         confidence="medium" if severity == "warning" else "high",
         summary=f"The {log.subject}'s {where}{outcome}",
-        culprits={
-            "daemon": [log.subject],
-            "path": log[ISSUES].between(spell.started, spell.last_seen + 1).column("path")[:1],
-        },
-        evidence=[*lines(log, fatal), *lines(log, log.events(BAD_RECORD, ISSUES, start=spell.started), 2)],
-        advice=[f"`tail -c +{int(offsets[-1]) + 1} FILE | head -3` shows the bad record."] if fatal and offsets else [],
+        layer=Layer.LOAD if severity == "info" else Layer.INPUT,  # a torn write is a symptom of the crash
+        breaks=[own] if fatal else [],
+        needs=[disk(log.host), own],
+        culprits={"daemon": [log.subject], "path": paths},
+        evidence=[*lines(log, fatal), *lines(log, log.events(BAD_RECORD, ISSUES, start=span.started), 2)],
+        advice=_repair(log, paths, int(offsets[-1])) if fatal and offsets and log.subject in _PATHS else [],
     )
+
+
+def _repair(log: Log, paths: list[str], offset: int) -> list[str]:
+    file = quote(paths[0]) if paths else _PATHS[log.subject]
+    return [
+        f"On {log.host or 'its host'}, stop the restarts with `condor_off -{log.daemon}` (it is down already, so that "
+        f"stops no job), and keep a copy: `cp -p {file} {file}.damaged`.",
+        f"`tail -c +{offset + 1} {file} | head -3` shows the bad record. Mend or delete that one line (an operation "
+        f"number, an id, an attribute and its value), then run `condor_on -{log.daemon}`.",
+    ]
 
 
 RUNBOOK = Runbook(
@@ -108,7 +166,8 @@ RUNBOOK = Runbook(
     look_alikes="A torn last record repairs itself and is only noted. A full SPOOL, if the logs show it, is the cause.",
     advice=(
         Advice(
-            "Stop the daemon (`condor_off -schedd`) and copy the file aside before anything else: it is "
+            "Stop the daemon (`condor_off -schedd`, which evicts the jobs of one that still runs) and copy the file "
+            "aside before anything else: it is "
             "`condor_config_val JOB_QUEUE_LOG`, or job_queue.log or Accountantnew.log in SPOOL."
         ),
         Advice(
@@ -121,6 +180,7 @@ RUNBOOK = Runbook(
             "SPOOL."
         ),
     ),
+    do_not="Do not delete job_queue.log: every job in the queue would be lost.",
     checked="23.9.6 daemons (schedd and negotiator); wordings from the source of 7.8 to 25.14",
     charts=(EventChart("Failed starts", "queue_unreadable"),),
 )
@@ -129,18 +189,9 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(BAD_RECORD, *UNREADABLE, ISSUES),
+    triggers=(BAD_RECORD, *UNREADABLE, ISSUES, *REAPED),
     consults=deaths.SIGNATURES,
-    lookback=deaths.LONGEST_BACKOFF,
+    lookback=LONGEST_BACKOFF,
     every=120,
-    consequences=(
-        Consequence(KIND, "daemon_crash_loop", lead=600, when=harmful),
-        *(
-            Consequence(kind, KIND, when=lambda _, torn: torn.severity == "info")
-            for kind in ("daemon_crash_loop", "daemon_hung")
-        ),
-        Consequence(KIND, "negotiator_stalled", lead=600, when=harmful),
-        Consequence(KIND, "schedd_blocked_on_filesystem", lead=600, when=harmful),
-    ),
     blind_spots=lambda view: {} if view.logs("schedd") else {KIND: "Only the SchedLog shows it."},
 )

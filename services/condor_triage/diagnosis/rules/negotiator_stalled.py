@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
+from condor_triage.diagnosis.causes import ANY, COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
+from condor_triage.diagnosis.joins.negotiation import quantile
+from condor_triage.diagnosis.joins.parts import QUICK_MATCHING, updates_of
 from condor_triage.diagnosis.joins.pauses import host_paused, like_daylight_saving
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timers import AD_DELAY, NEGOTIATOR_INTERVAL, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
@@ -19,8 +24,14 @@ from condor_triage.messages.log_batch import LINE
 
 KIND = "negotiator_stalled"
 PAST = 3600
-LONGEST_DEFAULT = 300  # of NEGOTIATOR_UPDATE_INTERVAL, and in old releases of NEGOTIATOR_INTERVAL
+"""Cycles and ads of this long ago show what is usual."""
 MARGIN = 60
+"""What a busy negotiator may take beyond its timers."""
+FEWEST_PAUSES = 3
+"""With fewer to go by, allow for old releases' NEGOTIATOR_INTERVAL of five minutes."""
+USUAL, LONG = 0.75, 0.9
+"""Quantiles: pauses vary little, while cycles and ads come late now and then."""
+CYCLES_IN_AD = 3
 
 INTERVAL = Signature(
     "negotiator_interval",
@@ -54,7 +65,7 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
         grace = lives.grace_after_order(view, "negotiator", begin, int(view.thresholds["seconds_after_ordered_stop"]))
         if started_cycle is None or until - begin < max(limit, grace):
             continue
-        if end and (host_paused(view, log, begin, end) or like_daylight_saving(begin, end, pause + 5)):
+        if end and (host_paused(view, log, begin, end) or like_daylight_saving(begin, end, pause + lives.SAME_MOMENT)):
             continue
         if end is None and _carries_on(view, log, begin):
             continue
@@ -63,12 +74,15 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
         state = "was told to stop" if grace else "stopped in mid-cycle" if in_cycle else "stopped between cycles"
         text = f"{log.name} is silent for {duration(until - begin)}; cycles had been at most {duration(pause)} apart."
         evidence = [measurement(log.host, begin, text), *lines(log, log[LINE].between(begin, begin))]
-        finding = _stall(view, log.host, log.subject, (begin, begin + max(limit, grace), until, end), evidence)
+        finding = _stall(view, log.host, log.subject, Span(begin, begin + max(limit, grace), until, end, evidence))
         finding.summary = f"The negotiator {state}. {finding.summary}"
         finding.confidence = "high"
         finding.ruled_out = {"slow_negotiation": "A slow cycle goes on writing its log."}
         if grace:
-            finding.advice, finding.alternatives = ["Run `condor_on -negotiator` on the central manager."], []
+            finding.advice, finding.alternatives = (
+                [f"Run `condor_on -negotiator` on {log.host or 'the central manager'}."],
+                [],
+            )
         elif end and not any(
             other[LINE].count(begin + MARGIN, end - MARGIN // 2) for other in view.logs(host=log.host)
         ):
@@ -76,7 +90,7 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
             finding.alternatives.append("clock_jump")
             finding.summary += " No log of the host has a line from that time, so its clock may have jumped instead."
         if end is None and not view.timeline.ticking and not _missed_by_others(view, log, begin):
-            finding.severity, finding.confidence = "info", "low"
+            finding.severity, finding.confidence, finding.breaks = "info", "low", []
             finding.summary = (
                 f"{log.name} ends {duration(until - begin)} before the host's other logs. Unless it was copied "
                 "earlier, the negotiator has stalled; ads or the CollectorLog would show it."
@@ -101,17 +115,17 @@ def _missed_by_others(view: View, log: Log, begin: int) -> bool:
 def _usual_pause(log: Log, before: int) -> int:
     """Between the end of one cycle and the start of the next. Submissions shorten it, so the setting counts first."""
     starts = log[CYCLE_STARTED].between(before - PAST, before).times
-    pauses = sorted(new - max(old, log[CYCLE_FINISHED].last_time(new - 1) or 0) for old, new in pairwise(starts))
-    seen = pauses[(len(pauses) - 1) * 3 // 4] if pauses else 0
+    pauses = [new - max(old, log[CYCLE_FINISHED].last_time(new - 1) or 0) for old, new in pairwise(starts)]
+    seen = quantile(pauses, USUAL)
     if configured := log[INTERVAL].between(0, before).column("seconds"):
         return max(int(configured[-1]), seen)
-    return max(60, seen) if len(pauses) >= 3 else max(LONGEST_DEFAULT, seen)
+    return max(NEGOTIATOR_INTERVAL, seen) if len(pauses) >= FEWEST_PAUSES else max(UPDATE_INTERVAL, seen)
 
 
 def _longest_cycle(log: Log, before: int) -> int:
     ends = log[CYCLE_FINISHED].between(before - PAST, before).times
-    lengths = sorted(end - (log[CYCLE_STARTED].last_time(end) or end) for end in ends)
-    return lengths[(len(lengths) - 1) * 9 // 10] if lengths else 0
+    lengths = [end - (log[CYCLE_STARTED].last_time(end) or end) for end in ends]
+    return quantile(lengths, LONG)
 
 
 def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
@@ -121,9 +135,9 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         if sample.last_served - fresh < view.thresholds["seconds"]:
             continue
         earlier = [ad.heard for ad in ads.between(sample.heard - PAST, sample.heard)]
-        gaps = sorted(new - old for old, new in pairwise(earlier))
-        usual = gaps[(len(gaps) - 1) * 9 // 10] if len(gaps) >= 2 else LONGEST_DEFAULT
-        cycle = max(sample.number(f"LastNegotiationCycleDuration{n}") or 0 for n in range(3))
+        gaps = [new - old for old, new in pairwise(earlier)]
+        usual = quantile(gaps, LONG) if len(gaps) >= 2 else UPDATE_INTERVAL
+        cycle = max(sample.number(f"LastNegotiationCycleDuration{n}") or 0 for n in range(CYCLES_IN_AD))
         limit = int(max(view.thresholds["seconds"], usual + max(usual / 2, 2 * cycle) + MARGIN))
         logs = [log for log in view.logs("negotiator") if same_host(log.host, ads.host)]
         if sample.last_served - fresh < limit or any(log.covers(sample.heard, fresh + limit) for log in logs):
@@ -132,10 +146,13 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         if _another_negotiates(view, ads.host, sample.heard, sample.last_served) and not later:
             continue
         started = max([sample.heard, *(log.through for log in logs if log.through < fresh + limit)])
-        times = (started, fresh + limit, sample.last_served, later[0].heard if later else None)
         text = f"The collector served the same Negotiator ad for {duration(sample.last_served - fresh)}."
         evidence = [measurement(ads.host, sample.last_served, text), *attributes(ads, sample, "LastHeardFrom")]
-        finding = _stall(view, logs[0].host if logs else ads.host, "negotiator", times, evidence)
+        span = Span(started, fresh + limit, sample.last_served, later[0].heard if later else None, evidence)
+        finding = _stall(view, logs[0].host if logs else ads.host, "negotiator", span)
+        # It also sends no ad while it waits for a schedd, or works through a very long cycle.
+        finding.layer = Layer.NODES
+        finding.needs += [Component(ANY, "schedd"), QUICK_MATCHING, updates_of(finding.host)]
         finding.summary = f"The negotiator stopped sending its ad. {finding.summary}"
         finding.alternatives = ["slow_negotiation", "daemon_hung"]
         yield finding
@@ -143,32 +160,33 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
 
 def _fresh_at(view: View, ads: AdHistory, sample: AdSample) -> int:
     """By the polls' clock. The first ad may be old already, if a newer one beside it shows that the clocks agree."""
-    if sample is not ads.samples[0] or sample.first_served - sample.heard <= LONGEST_DEFAULT:
+    if sample is not ads.samples[0] or sample.first_served - sample.heard <= UPDATE_INTERVAL:
         return sample.first_served
     others = (other.at(sample.first_served) for kind in ("DaemonMaster", "Scheduler") for other in view.ads(kind))
-    agree = any(other and sample.first_served - other.heard <= LONGEST_DEFAULT for other in others)
+    agree = any(other and sample.first_served - other.heard <= UPDATE_INTERVAL for other in others)
     return sample.heard if agree else sample.first_served
 
 
-def _stall(
-    view: View, host: str, subject: str, times: tuple[int, int, int, int | None], evidence: list[Evidence]
-) -> Finding:
-    started, detected, last_seen, ended = times
-    waiting = _waiting(view, last_seen)
+def _stall(view: View, host: str, subject: str, span: Span[list[Evidence]]) -> Finding:
+    waiting = _waiting(view, span.last_seen)
     return Finding(
         kind=KIND,
         host=host,
         subject=subject,
-        started=started,
-        detected=detected,
-        last_seen=last_seen,
-        ended=ended,
+        started=span.started,
+        started_within=AD_DELAY,
+        detected=span.detected,
+        last_seen=span.last_seen,
+        ended=span.ended,
         severity="critical" if waiting else "warning",
         confidence="medium",
-        summary=f"Nothing was matched for {duration(last_seen - started)}"
+        summary=f"Nothing was matched for {duration(span.last_seen - span.started)}"
         + (f", with {plural(waiting, 'job')} waiting." if waiting else "."),
+        layer=Layer.MATCHMAKING,
+        breaks=[Component(host, subject)],
+        needs=[Component(host, subject), COLLECTOR],
         culprits={"daemon": [subject]},
-        evidence=evidence,
+        evidence=span.events,
         alternatives=["daemon_hung"],
     )
 
@@ -205,12 +223,14 @@ RUNBOOK = Runbook(
     "silent, its clock jumped.",
     advice=(
         Advice(
-            "Run `ps -o stat,wchan:30,pcpu -C condor_negotiator`: T means that someone stopped it (`kill -CONT`), and "
+            "Run `ps -o stat,wchan:30,pcpu -C condor_negotiator`: T means that someone stopped it (`kill -CONT PID`), "
+            "and "
             "D or an NFS wait means that LOG or the accounting log in SPOOL is stuck."
         ),
         Advice("If its last line is `Negotiating with`, it waits for that schedd: see NEGOTIATOR_TIMEOUT (30)."),
         Advice("`condor_restart -fast -negotiator` loses nothing: priorities are on disk, and running jobs go on."),
     ),
+    do_not="Do not restart all of HTCondor there, or delete Accountantnew.log: it holds the users' priorities.",
     checked="23.9.6 daemons, with short and with stock timers",
     charts=(EventChart("Negotiation cycles", CYCLE_FINISHED.name), AdChart("Idle jobs", "Scheduler", "TotalIdleJobs")),
 )
@@ -221,20 +241,10 @@ RULE = Rule(
     runbooks=(RUNBOOK,),
     consults=(CYCLE_STARTED, CYCLE_FINISHED, INTERVAL, PRIVATE_QUERY, *lives.SIGNATURES),
     attributes={
-        "Negotiator": tuple(f"LastNegotiationCycleDuration{n}" for n in range(3)),
+        "Negotiator": tuple(f"LastNegotiationCycleDuration{n}" for n in range(CYCLES_IN_AD)),
         "Scheduler": ("TotalIdleJobs",),
     },
     thresholds={"seconds": 120, "seconds_after_ordered_stop": 300},
     lookback=600,
-    consequences=(
-        Consequence(
-            KIND,
-            "slow_negotiation",
-            "host",
-            lead=LONGEST_DEFAULT,
-            lag=900,
-            when=lambda cause, _: cause.confidence == "high",
-        ),
-    ),
     blind_spots=blind_spots,
 )

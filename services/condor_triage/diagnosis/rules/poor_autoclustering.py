@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from shlex import quote
 
+from condor_triage.diagnosis.causes import Layer
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import negotiation
-from condor_triage.diagnosis.joins.negotiation import PREFIX, Cycle, Negotiator, Stretch, negotiators, stretches
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.negotiation import PREFIX, Cycle, Negotiator, Slowdown, negotiators, slowdowns
+from condor_triage.diagnosis.joins.parts import QUICK_MATCHING
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import LONE_REQUEST, REJECTED
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
+from condor_triage.diagnosis.timers import AD_DELAY, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.log_batch import LINE
@@ -24,6 +27,14 @@ ATTRIBUTES_CHANGED = Signature(
     daemons=("schedd",),
     routine=True,
 )
+LONE_SHARE, COLD_LONE_SHARE = 0.7, 0.9
+"""Of a cycle's requests, those for a single job. With no past to compare with, it takes more."""
+COLD_SUBMITTER_SHARE = 0.6
+"""A large pool always has thousands of small autoclusters, but they are many people's."""
+CULPRIT_SHARE = 0.1
+SUBMITTED_BEFORE = 45
+"""A submitter's first ad that is this much older than the first slow cycle shows the jobs that did no harm."""
+CHANGED_BEFORE = 600
 COUNTS = tuple(f"{PREFIX}{name}0" for name in ("NumJobsConsidered", "NumIdleJobs", "Matches"))
 
 
@@ -35,9 +46,9 @@ def find(view: View) -> Iterator[Finding]:
             slow = cycle.seconds >= (limits["cold_seconds"] if usual is None else limits["factor"] * usual)
             return slow and _one_by_one(view, negotiator, cycle, cold=usual is None)
 
-        for stretch in stretches(view, negotiator, is_slow):
-            if enough := [cycle for cycle in stretch.cycles if cycle.seconds >= limits["seconds"]]:
-                yield _finding(view, negotiator, stretch, enough[0].end)
+        for slowdown in slowdowns(view, negotiator, is_slow):
+            if enough := [cycle for cycle in slowdown.cycles if cycle.seconds >= limits["seconds"]]:
+                yield _finding(view, negotiator, slowdown, enough[0].end)
 
 
 def _one_by_one(view: View, negotiator: Negotiator, cycle: Cycle, cold: bool) -> bool:
@@ -47,13 +58,13 @@ def _one_by_one(view: View, negotiator: Negotiator, cycle: Cycle, cold: bool) ->
         # Each autocluster is rejected at most once a cycle, so rejections count them in every version.
         rejected, lone = log[REJECTED].between(cycle.start, cycle.end), log[LONE_REQUEST].count(cycle.start, cycle.end)
         requests = max(rejected.total(), lone)
-        if requests < fewest or (0 < lone < 0.7 * requests) or requests < cycle.seconds:
+        if requests < fewest or (0 < lone < LONE_SHARE * requests) or requests < cycle.seconds:
             return False
         if rejected and log[LINE].between(rejected.times[0], rejected.times[-1]).silences(cycle.seconds // 2 + 1):
             return False  # it stood still amid the requests, which is waiting and not matching
-        # A large pool always has thousands of small autoclusters, but they are many people's.
-        return not cold or (lone or requests) >= 0.9 * requests <= 1.5 * max(
-            rejected.tally("submitter").values() or [0]
+        most = max(rejected.tally("submitter").values(), default=0)
+        return not cold or (
+            (lone or requests) >= COLD_LONE_SHARE * requests and most >= COLD_SUBMITTER_SHARE * requests
         )
     considered, idle = cycle.figure("NumJobsConsidered"), cycle.figure("NumIdleJobs")
     share = view.thresholds["share"] * (2 if cold else 1)
@@ -77,18 +88,18 @@ def _submitters_by_ads(view: View, schedd: AdHistory | None, start: int, end: in
     """Without the log: whose idle jobs grew most as the cycles slowed."""
     growth: Counter[str] = Counter()
     for ads in view.ads("Submitter", schedd.host if schedd else None):
-        before, during = ads.at(start - 300), ads.at(end)
+        before, during = ads.at(start - UPDATE_INTERVAL), ads.at(end)
         if before is None and schedd and schedd.samples[0].heard < start:
-            before = next((sample for sample in ads.samples[:1] if sample.heard <= start - 45), None)
+            before = next((sample for sample in ads.samples[:1] if sample.heard <= start - SUBMITTED_BEFORE), None)
         idle = [(sample.number("IdleJobs") or 0) if sample else 0 for sample in (before, during)]
         growth[user_name(ads.name)] += int(idle[1] - idle[0])
     return growth
 
 
-def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int) -> Finding:
-    start, end, slowest = stretch.cycles[0].start, stretch.cycles[-1].end, stretch.slowest
+def _finding(view: View, negotiator: Negotiator, slowdown: Slowdown, detected: int) -> Finding:
+    start, end, slowest = slowdown.cycles[0].start, slowdown.cycles[-1].end, slowdown.slowest
     evidence = [
-        measurement(negotiator.host, slowest.end, f"a cycle took {duration(slowest.seconds)}{stretch.comparison}")
+        measurement(negotiator.host, slowest.end, f"a cycle took {duration(slowest.seconds)}{slowdown.comparison}")
     ]
     scattered = _scattered_schedd(view, slowest.end, view.thresholds["share"])
     users: Counter[str] = Counter()
@@ -109,8 +120,8 @@ def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int
     if negotiator.ads and slowest.sample:
         evidence += attributes(negotiator.ads, slowest.sample, negotiation.DURATION, *COUNTS)
     for log in view.logs("schedd"):
-        evidence += lines(log, log[ATTRIBUTES_CHANGED].between(start - 600, start))
-    culprits = [user for user in worst(users) if users[user] >= users.total() / 10]
+        evidence += lines(log, log[ATTRIBUTES_CHANGED].between(start - CHANGED_BEFORE, start))
+    culprits = [user for user in worst(users) if users[user] >= CULPRIT_SHARE * users.total()]
     whose = (
         f"{culprits[0]}'s jobs" if culprits and by_log else f"Jobs, likeliest {culprits[0]}'s," if culprits else "Jobs"
     )
@@ -124,16 +135,24 @@ def _finding(view: View, negotiator: Negotiator, stretch: Stretch, detected: int
         started=start,
         detected=detected,
         last_seen=end,
-        ended=end if stretch.over else None,
+        ended=end if slowdown.over else None,
         severity="warning",
         confidence="high" if by_log and (lone or scattered) else "medium",
         summary=f"{whose} differ so much that each is matched by itself: a negotiation cycle{how_many} took "
-        f"{duration(slowest.seconds)}{stretch.comparison}.",
+        f"{duration(slowest.seconds)}{slowdown.comparison}.",
+        started_within=AD_DELAY,
+        layer=Layer.INPUT,
+        breaks=[QUICK_MATCHING],
         culprits={"user": culprits, "daemon": ["negotiator"]},
         evidence=evidence,
         ruled_out={"schedd_blocked_on_filesystem": "requests kept arriving, so the negotiator was not waiting"},
-        advice=[f"See what varies: `condor_q {quote(user)} -autocluster -long`" for user in culprits[:1]],
-        facts={"usual": "" if stretch.usual is None else str(stretch.usual)},
+        advice=[
+            f"`condor_q {quote(user)} -autocluster -long` shows what varies. Ask {user} to round that attribute to a "
+            "few "
+            "values, or round it for everyone with SCHEDD_ROUND_ATTR_<name> = 25%."
+            for user in culprits[:1]
+        ],
+        facts={"usual": "" if slowdown.usual is None else str(slowdown.usual)},
     )
 
 
@@ -160,6 +179,7 @@ RULE = Rule(
                 Advice("If no policy needs it, add it to REMOVE_SIGNIFICANT_ATTRIBUTES.", since=(8, 4, 0)),
                 Advice("Meanwhile lower NEGOTIATOR_MAX_TIME_PER_SUBMITTER, so that others get their turn."),
             ),
+            do_not="Do not remove an attribute that a policy uses from the significant ones: jobs would match wrongly.",
             checked="23.9.6 on real daemons; messages from 7.2 to 25.14 in the source",
             charts=(
                 EventChart("Requests for a single job", LONE_REQUEST.name, "negotiator"),
@@ -180,10 +200,5 @@ RULE = Rule(
     thresholds={"seconds": 10, "factor": 3, "cold_seconds": 20, "requests": 200, "share": 0.25},
     lookback=1800,
     every=60,
-    consequences=(
-        Consequence(KIND, "slow_negotiation", lead=300, lag=300),
-        # Old schedds are tied up for as long as they negotiate, and all must sort the autoclusters.
-        Consequence(KIND, "schedd_overloaded", "pool", lead=300, lag=300),
-    ),
     blind_spots=blind_spots,
 )

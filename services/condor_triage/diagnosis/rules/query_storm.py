@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from shlex import quote
 
+from condor_triage.diagnosis.causes import Component, Layer, mount
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of, needed
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook, parse_version
 from condor_triage.diagnosis.schedd import load
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.signatures.daemons import VERSION
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, QUERY
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
@@ -33,7 +38,17 @@ QUIET_FROM = (25, 4, 0)
 SHORTEST = 20
 """Queries that piled up during a stall are all answered within seconds."""
 PAST = 3600
-GUESSES = ("schedd_blocked_on_filesystem", "slow_spool_disk")
+"""Queries of this long ago show what is usual."""
+MINUTE = 60
+WINDOW = 300
+"""The threshold `refusals` counts them in this many seconds."""
+COLD_REFUSED_SHARE = 0.1
+"""With no past to compare with, a high rate is a storm only if this share of queries finds no worker."""
+EXCERPT_SECONDS = 3
+EDGE = 10
+"""A storm's edges are where this many seconds hold half of its opening rate."""
+SLOWED_BY = 0.25
+"""A rise of the schedd's duty cycle that users feel."""
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -41,9 +56,23 @@ def find(view: View) -> Iterator[Finding]:
         logged = list(_logged(view, schedd, schedd.log)) if schedd.log else []
         if schedd.log:
             crowded = _crowded(view, schedd, schedd.log)
-            logged += [found for found in crowded if not any(found.overlaps(known, 300) for known in logged)]
-        yield from logged
-        yield from (found for found in _counted(view, schedd) if not any(found.overlaps(known, 60) for known in logged))
+            logged += [found for found in crowded if not any(found.overlaps(known, WINDOW) for known in logged)]
+        counted = [
+            found for found in _counted(view, schedd) if not any(found.overlaps(known, MINUTE) for known in logged)
+        ]
+        for storm in (*logged, *counted):
+            storm.breaks = [] if storm.severity == "info" else storm.breaks
+            storm.advice = ask_to_stop(storm)
+            yield storm
+
+
+def ask_to_stop(storm: Finding) -> list[str]:
+    script = "".join(f" from {path}" for path in storm.culprits.get("path", [])[:1])
+    return [
+        f"Ask {user} to stop polling{script}: condor_watch_q and condor_wait read the job event log instead. "
+        f"`ps -f -u {quote(user)}` on {storm.host} shows the loops."
+        for user in storm.culprits.get("user", [])[:1]
+    ]
 
 
 def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
@@ -52,31 +81,35 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
     if _count(log, sources, view.since, log.through) < limits["per_minute"]:
         return
     before = view.frozen_at(schedd.host, view.since)
-    usual = sum(log.usual_per_hour(source, before) or 0 for source in sources) / 60
+    usual = sum(log.usual_per_hour(source, before) or 0 for source in sources) / MINUTE
     queries = Series()
     for source in sources:
         found = log[source].between(view.since)
         queries.merge(Series(found.times, found.counts))
     threshold = max(limits["per_minute"], limits["factor"] * usual)
-    for burst in episodes(queries, count=threshold, within=60, through=log.through):
+    for burst in spans_at_rate(queries, count=threshold, within=MINUTE, through=log.through):
         start, end = _busy_part(burst, threshold)
         if end - start < SHORTEST or len(set(burst.events.times)) < SHORTEST // 2:
             continue
-        rate = queries.count(start, end) * 60 / (end - start + 1)
+        rate = queries.count(start, end) * MINUTE / (end - start + 1)
         known_from = max(log.first or start, start - PAST, view.timeline.trimmed.get(QUERY.name, 0))
         recent = (
-            _count(log, sources, known_from, start - 1) * 60 / (start - known_from)
-            if start - known_from >= 60
+            _count(log, sources, known_from, start - 1) * MINUTE / (start - known_from)
+            if start - known_from >= MINUTE
             else None
         )
         refused = log[FORK_LIMIT].between(start, end)
         crowded = refused.total() >= limits["refusals"]
         if recent is not None and rate < limits["factor"] * recent and not view.was_open(schedd.host, schedd.subject):
             continue
-        if recent is None and not usual and refused.total() < max(limits["refusals"], queries.count(start, end) / 10):
-            continue  # with no past to compare with, a high rate may be this schedd's daily life
+        if (
+            recent is None
+            and not usual
+            and refused.total() < max(limits["refusals"], COLD_REFUSED_SHARE * queries.count(start, end))
+        ):
+            continue
         storm = _finding(schedd, start, max(burst.detected, start + SHORTEST), end, rate, usual or recent)
-        storm.ended = end if burst.ended is not None or log.through - end >= 60 else None
+        storm.ended = end if burst.ended is not None or log.through - end >= MINUTE else None
         served = log[QUERY].between(start, end)
         parallel = served.where("workers", lambda workers: int(workers) >= 2).total() >= max(served.total() / 2, 1)
         if crowded or parallel or _slowed(schedd, start, end):
@@ -97,12 +130,12 @@ def _crowded(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
     refusals = log[FORK_LIMIT].between(view.since)
     if not refusals:
         return
-    usual = (log.usual_per_hour(FORK_LIMIT, view.frozen_at(schedd.host, view.since)) or 0) / 12
+    usual = (log.usual_per_hour(FORK_LIMIT, view.frozen_at(schedd.host, view.since)) or 0) * WINDOW / HOUR
     excerpt = is_excerpt_of(view, log, refusals)
     count = max(needed(view, log, refusals, view.thresholds["refusals"]), view.thresholds["factor"] * usual)
-    for burst in episodes(refusals, count=count, within=300, through=log.through):
+    for burst in spans_at_rate(refusals, count=count, within=WINDOW, through=log.through):
         start, end, refused = burst.started, burst.last_seen, burst.events.total()
-        lasting = len(set(burst.events.times)) >= (3 if excerpt else SHORTEST)
+        lasting = len(set(burst.events.times)) >= (EXCERPT_SECONDS if excerpt else SHORTEST)
         if lasting and refused >= log[QUERY].count(start, end) / 2:
             storm = _finding(schedd, start, burst.detected, end, 0, None)
             storm.ended, storm.severity, storm.confidence = burst.ended, "warning", "medium"
@@ -110,7 +143,9 @@ def _crowded(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
                 f"The schedd's query workers were all busy for {plural(refused, 'query', 'queries')} in "
                 f"{duration(end - start)}, so it answered them in its main thread."
             )
-            storm.evidence, storm.facts = lines(log, burst.events, 2), {"rate": "modest"}
+            storm.evidence = lines(log, burst.events, 2)
+            # Whatever slows the schedd's answers also keeps its workers busy.
+            storm.layer, storm.needs = Layer.SERVICE, storm.breaks
             yield storm
 
 
@@ -118,18 +153,18 @@ def _count(log: Log, sources: tuple[Signature, ...], start: int, end: int) -> in
     return sum(log[source].count(start, end) for source in sources)
 
 
-def _busy_part(burst: Episode, per_minute: float) -> tuple[int, int]:
+def _busy_part(burst: Span[Series], per_minute: float) -> tuple[int, int]:
     """Without the ordinary queries at its edges."""
-    events, dense = burst.events, per_minute / 12
-    start = next((time for time in events.times if events.count(time, time + 9) >= dense), burst.started)
-    end = next((time for time in events.times[::-1] if events.count(time - 9, time) >= dense), burst.last_seen)
+    events, dense = burst.events, per_minute * EDGE / MINUTE / 2
+    start = next((time for time in events.times if events.count(time, time + EDGE - 1) >= dense), burst.started)
+    end = next((time for time in events.times[::-1] if events.count(time - EDGE + 1, time) >= dense), burst.last_seen)
     return start, end
 
 
 def _slowed(schedd: Schedd, start: int, end: int) -> bool:
-    steps = load.busy_steps(schedd.samples(start - 300))
-    before = min((step.rate for step in steps if step.after.heard <= start), default=0.25)
-    return any(step.rate >= before + 0.25 for step in steps if step.overlap(start, end))
+    steps = load.busy_steps(schedd.samples(start - UPDATE_INTERVAL))
+    before = min((step.rate for step in steps if step.after.heard <= start), default=SLOWED_BY)
+    return any(step.rate >= before + SLOWED_BY for step in steps if step.overlap(start, end))
 
 
 def _counted(view: View, schedd: Schedd) -> Iterator[Finding]:
@@ -141,10 +176,10 @@ def _counted(view: View, schedd: Schedd) -> Iterator[Finding]:
     calm: list[float] = []
     found: Finding | None = None
     for step in steps:
-        usual = sum(calm) / len(calm) * 60 if calm else None
-        if usual is not None and step.rate * 60 >= max(limits["per_minute"], limits["factor"] * usual):
+        usual = sum(calm) / len(calm) * MINUTE if calm else None
+        if usual is not None and step.rate * MINUTE >= max(limits["per_minute"], limits["factor"] * usual):
             start, detected = (found.started, found.detected) if found else (step.before.heard, step.after.heard)
-            found = _finding(schedd, start, detected, step.after.heard, step.rate * 60, usual)
+            found = _finding(schedd, start, detected, step.after.heard, step.rate * MINUTE, usual)
             found.severity = "warning" if _slowed(schedd, start, step.after.heard) else "info"
             continue
         calm.append(step.rate)
@@ -171,6 +206,9 @@ def _finding(schedd: Schedd, start: int, detected: int, end: int, rate: float, u
         severity="info",
         confidence="high",
         summary=f"The schedd was asked {measured}.",
+        layer=Layer.LOAD,
+        breaks=[Component(schedd.host, schedd.subject)],
+        needs=[mount(schedd.host)],
         evidence=[measurement(schedd.host, detected, measured)],
         ruled_out={
             "shared_port_saturated": "the workers at their limit are the schedd's, not the shared port daemon's",
@@ -210,6 +248,7 @@ RULE = Rule(
                 Advice("Ask its owner to read the job event log, with condor_wait, or to poll less.", before=(8, 9, 9)),
                 Advice("Raise SCHEDD_QUERY_WORKERS only if there are cores and memory to spare."),
             ),
+            do_not="Do not restart the schedd: that stops its jobs, and the scripts would go on asking.",
             checked="23.9.6 on real daemons; messages from 7.8 to 25.14 in the source",
             charts=(
                 EventChart("Queries given to a worker", QUERY.name, "schedd"),
@@ -223,15 +262,5 @@ RULE = Rule(
     thresholds={"per_minute": 120, "factor": 4, "refusals": 20},
     lookback=300,
     every=30,
-    consequences=(
-        Consequence(KIND, "schedd_overloaded", lead=330, lag=330),
-        Consequence("mass_job_state_change", KIND, lag=330, when=lambda _, storm: "rate" in storm.facts),
-        # Forking and writing answers keeps a schedd busy without much CPU, which also fits a slow disk.
-        *(
-            Consequence(KIND, kind, lead=330, lag=330, when=lambda _, guess: guess.confidence == "low")
-            for kind in GUESSES
-        ),
-        *(Consequence(kind, KIND, lead=0, when=lambda stall, _: stall.confidence != "low") for kind in GUESSES),
-    ),
     blind_spots=blind_spots,
 )

@@ -7,27 +7,40 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from shlex import quote
 
+from condor_triage.diagnosis.causes import COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.joins.negotiation import logged_cycles
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.parts import QUICK_MATCHING, updates_of
+from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.runbook import parse_version
 from condor_triage.diagnosis.schedd import load, waits
-from condor_triage.diagnosis.schedd.runbooks import RUNBOOKS
+from condor_triage.diagnosis.schedd.runbooks import NO_LOCKING, RUNBOOKS
 from condor_triage.diagnosis.schedd.signs import SLOW_COMMIT, SLOW_EVENT_LOG, Sign, signs
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QUEUE_ROTATION, SPOOL, judge
-from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP, VERSION
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
+from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, STATISTICS_WINDOW
 from condor_triage.diagnosis.view import View, same_host
-from condor_triage.messages.incident import Severity
+from condor_triage.messages.incident import Confidence, Severity
 
-SAME_EPISODE = 100
+SAME_STALL = 100
+"""Signs this close together are of one stall."""
 QUIET = 75
+"""A schedd that has shown no sign for a negotiation interval and more is well again."""
 BRIEF, LONG = 45, 120
+"""Users hardly notice a stall that is brief, and their commands have all failed in a long one."""
 SHORTEST_WINDOW = 960
+"""What the attributes named Recent... cover just after their oldest quantum was dropped."""
+ONLY_WAITING = 0.85
+FEWEST_TIMED_WRITES = 3
+LAYERS: dict[Confidence, Layer] = {"high": Layer.RESOURCE, "medium": Layer.LOAD, "low": Layer.MATCHMAKING}
+"""The less sure it is that a filesystem holds the schedd, the more other faults can be the reason."""
 OPENINGS = {
     BLOCKED: "The schedd {was} blocked for {time}, most likely on a filesystem",
     SPOOL: "The schedd {was} held up by the disk under its job queue for {time}",
@@ -42,8 +55,17 @@ FIRST_CHECKS = {
 }
 
 FIND_THE_MOUNT = (
-    "Find the mount: while it lasts, read /proc/PID/stack of condor_schedd, and look for 'not responding' in `dmesg`. "
-    "`condor-triage watch` names the mount by itself."
+    "Find the mount on {host} and restore its server: while it lasts, `cat /proc/$(pgrep -o condor_schedd)/stack` "
+    "shows "
+    "the call and `dmesg | grep 'not responding'` the server. condor-triage names the mount if it runs there."
+)
+RELIEVE_SPOOL = (
+    "Find the device with `df {path}`, watch it with `iostat -x 5 2`, and stop whatever else writes heavily to it. "
+    "In the long run, point JOB_QUEUE_LOG at a local SSD of its own."
+)
+FIND_THE_WORK = (
+    "Look for a batch of very short jobs, or a costly SYSTEM_PERIODIC_* expression, begun at that time. "
+    "`condor_sos condor_q` gets ahead of the queue meanwhile."
 )
 
 
@@ -59,9 +81,10 @@ def find(view: View) -> Iterator[Finding]:
         if cycle.seconds >= waits.SHORTEST_DELAY
     ]
     for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
-        for episode in _episodes(signs(view, schedd, waited, slow_cycles)):
-            if (detected := _sufficed(view, schedd, episode)) is not None:
-                yield _finding(view, schedd, episode, detected)
+        found = signs(view, schedd, waited, slow_cycles)
+        for stall in group_by_gaps(found, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end):
+            if (detected := _sufficed(view, schedd, stall)) is not None:
+                yield _finding(view, schedd, stall, detected)
 
 
 def _known_by_peers(view: View) -> Iterator[Schedd]:
@@ -76,22 +99,11 @@ def _known_by_peers(view: View) -> Iterator[Schedd]:
                 yield schedd
 
 
-def _episodes(found: list[Sign]) -> list[list[Sign]]:
-    episodes: list[list[Sign]] = []
-    reach = 0
-    for sign in found:
-        if not episodes or sign.start > reach + SAME_EPISODE:
-            episodes.append([])
-        episodes[-1].append(sign)
-        reach = max(reach, sign.end)
-    return episodes
-
-
-def _sufficed(view: View, schedd: Schedd, episode: list[Sign]) -> int | None:
+def _sufficed(view: View, schedd: Schedd, stall: list[Sign]) -> int | None:
     """When the evidence became enough, if it did."""
-    moments = [sign.noticed for sign in episode if sign.decisive]
-    waited = sorted({sign.end for sign in episode if sign.source == "wait"})
-    busy = [sign for sign in episode if sign.source == "busy"]
+    moments = [sign.noticed for sign in stall if sign.decisive]
+    waited = sorted({sign.end for sign in stall if sign.source == "wait"})
+    busy = [sign for sign in stall if sign.source == "busy"]
     needed = int(view.thresholds["timeouts"])
     if len(waited) >= needed:
         moments.append(waited[needed - 1])
@@ -100,7 +112,7 @@ def _sufficed(view: View, schedd: Schedd, episode: list[Sign]) -> int | None:
     if busy and not moments:
         # With nobody seen waiting, a burst of work is daily life. Minutes of waiting on something are not.
         cpu = load.cpu_use(schedd.samples(busy[0].start - load.CPU_WINDOW), busy[0].start, busy[-1].end)
-        waiting = cpu is not None and cpu.waiting_share >= 0.85
+        waiting = cpu is not None and cpu.waiting_share >= ONLY_WAITING
         spent = 0
         for sign in busy:
             spent += sign.end - sign.start if waiting or sign.saturated else 0
@@ -109,34 +121,48 @@ def _sufficed(view: View, schedd: Schedd, episode: list[Sign]) -> int | None:
     return min(moments, default=None)
 
 
-def _finding(view: View, schedd: Schedd, episode: list[Sign], detected: int) -> Finding:
-    # A twenty-minute average lags behind the fault, so it dates the episode only if nothing else does.
-    dating = [sign for sign in episode if sign.source not in ("duty", "stale_ad")] or episode
+def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int) -> Finding:
+    # A twenty-minute average lags behind the fault, so it dates the stall only if nothing else does.
+    dating = [sign for sign in stall if sign.source not in ("duty", "stale_ad")] or stall
     start, end = min(sign.start for sign in dating), max(sign.end for sign in dating)
-    if schedd.ads and len(schedd.ads.samples) == 1 and {sign.source for sign in episode} == {"duty"}:
+    if schedd.ads and len(schedd.ads.samples) == 1 and {sign.source for sign in stall} == {"duty"}:
         start = end - _averaged_over(schedd.ads.samples[0])
-    verdict = judge(schedd, episode, start, end)
+    verdict = judge(schedd, stall, start, end)
     if verdict.kind == OVERLOADED:
-        end = max(sign.end for sign in episode)
-    sources = {sign.source for sign in episode}
-    ongoing = any(sign.ongoing for sign in episode) or not _seen_well_after(view, schedd, episode, end)
+        end = max(sign.end for sign in stall)
+    sources = {sign.source for sign in stall}
+    ongoing = any(sign.ongoing for sign in stall) or not _seen_well_after(view, schedd, stall, end)
     harmed = bool(sources & {"wait", "delay", "silence", "stale_ad"})
     severity: Severity = "critical" if harmed and end - start >= LONG else "warning"
-    timed = sum(sign.source in ("commit", "event_log") for sign in episode)
-    if end - start < BRIEF and "wait" not in sources and timed < 3:
+    timed = sum(sign.source in ("commit", "event_log") for sign in stall)
+    if end - start < BRIEF and "wait" not in sources and timed < FEWEST_TIMED_WRITES:
         severity = "info"
     opening = OPENINGS[verdict.kind].format(was="has been" if ongoing else "was", time=duration(end - start))
     if verdict.kind == BLOCKED and verdict.confidence == "high":
         opening = opening.replace("most likely on", "waiting on")
-    telling = {sign.source: sign for sign in sorted(episode, key=lambda sign: sign.end - sign.start)}
+    telling = {sign.source: sign for sign in sorted(stall, key=lambda sign: sign.end - sign.start)}
     order = ("commit", "event_log", "fsync", "silence", "wait", "delay", "busy", "duty", "stale_ad")
     best = [telling[source].evidence for source in order if source in telling]
-    evidence = [*verdict.evidence[:1]] if verdict.rhythm == "steps" else []
+    evidence = [*verdict.evidence[:1]] if verdict.in_steps else []
     evidence += [item for items in best for item in items[:1]] + verdict.evidence
     evidence += [item for items in best for item in items[1:]]
     checks = [FIRST_CHECKS[kind] for kind in (HUNG, SPOOL, OVERLOADED) if kind in (*verdict.alternatives, verdict.kind)]
     advice = [check.format(host=quote(schedd.host)) for check in checks[:2]] if verdict.alternatives else []
     queue_files = schedd.log[QUEUE_ROTATION].column("path") if schedd.log and verdict.kind == SPOOL else []
+    own = Component(schedd.host, schedd.subject)
+    needs = [own, *([QUICK_MATCHING] if verdict.kind == OVERLOADED else [])]
+    guess = verdict.confidence == "low" or ("stale_ad" in sources and sources <= {"stale_ad", "silence"})
+    if guess:  # it may be waiting for the collector, or merely unable to reach it
+        needs += [COLLECTOR, updates_of(schedd.host)]
+    paths = [str(PurePosixPath(path).parent) for path in queue_files[-1:]]
+    advice += {
+        BLOCKED: [FIND_THE_MOUNT.format(host=schedd.host)],
+        SPOOL: [RELIEVE_SPOOL.format(path=quote(paths[0]) if paths else "$(condor_config_val SPOOL)")],
+        OVERLOADED: [FIND_THE_WORK] if advice else [],
+    }[verdict.kind]
+    version = parse_version("".join(schedd.log[VERSION].column("value")[-1:])) if schedd.log else None
+    if verdict.kind == BLOCKED and version and NO_LOCKING.fits(version):
+        advice.append(NO_LOCKING.text)
     return Finding(
         kind=verdict.kind,
         host=schedd.host,
@@ -148,12 +174,16 @@ def _finding(view: View, schedd: Schedd, episode: list[Sign], detected: int) -> 
         severity=severity,
         confidence=verdict.confidence,
         summary=f"{opening}: {verdict.reason}.",
-        culprits={"daemon": ["schedd"], "path": [str(PurePosixPath(path).parent) for path in queue_files[-1:]]},
+        started_within=AD_DELAY,
+        noticed_after=STATISTICS_WINDOW if "duty" in sources else 0,
+        layer=Layer.MATCHMAKING if guess or verdict.kind == OVERLOADED else LAYERS[verdict.confidence],
+        breaks=[] if severity == "info" else [own],
+        needs=needs,
+        culprits={"daemon": ["schedd"], "path": paths},
         evidence=evidence,
         ruled_out=verdict.ruled_out,
         alternatives=verdict.alternatives,
-        advice=[*advice, FIND_THE_MOUNT] if verdict.kind == BLOCKED else advice,
-        facts={"rhythm": verdict.rhythm},
+        advice=advice,
     )
 
 
@@ -163,15 +193,15 @@ def _averaged_over(sample: AdSample) -> int:
     return int(min(sample.number("RecentStatsLifetime") or SHORTEST_WINDOW, age))
 
 
-def _seen_well_after(view: View, schedd: Schedd, episode: list[Sign], end: int) -> bool:
+def _seen_well_after(view: View, schedd: Schedd, stall: list[Sign], end: int) -> bool:
     """Only a source that showed the trouble can show that it is over."""
-    by_ads = any(sign.source in ("busy", "strained", "duty", "fsync") and sign.end >= end - QUIET for sign in episode)
+    by_ads = any(sign.source in ("busy", "strained", "duty", "fsync") and sign.end >= end - QUIET for sign in stall)
     if schedd.ads and (by_ads or schedd.log is None):
         last = schedd.ads.samples[-1]
         later = [sample for sample in schedd.ads.between(end + 1) if sample.heard >= end + load.SHORTEST_STEP]
         if later and last.last_served >= end + QUIET // 2:
             return True
-        return schedd.log is not None and schedd.log.through >= max(end, last.last_served) + 900
+        return schedd.log is not None and schedd.log.through >= max(end, last.last_served) + CLASSAD_LIFETIME
     log = schedd.log or waits.shadows_of(view, schedd)
     return log is not None and log.through >= end + QUIET
 
@@ -208,14 +238,5 @@ RULE = Rule(
         "fsync_share": 0.3,
         "fsync_seconds": 0.1,
     },
-    consequences=(
-        Consequence(SPOOL, OVERLOADED, lead=300, lag=300),
-        Consequence(BLOCKED, OVERLOADED, lead=300, lag=300),
-        # A negotiator that waits for a schedd sends no ad, and from ads alone looks stalled.
-        *(
-            Consequence(kind, "negotiator_stalled", "pool", when=lambda _, stall: stall.confidence != "high")
-            for kind in (BLOCKED, SPOOL, OVERLOADED)
-        ),
-    ),
     blind_spots=blind_spots,
 )

@@ -2,25 +2,35 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from shlex import quote
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.alike import as_one, gather
+from condor_triage.diagnosis.joins.parts import resolver_of
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
-from condor_triage.diagnosis.spans.spells import read_through
+from condor_triage.diagnosis.spans.events import read_through, spans_at_rate
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
 KIND = "slow_dns"
 WINDOWS = {"lookups_in_5_minutes": 300, "lookups_in_40_minutes": 2400}
-ONE_TIMEOUT = 5  # the resolver's
+ONE_TIMEOUT = 5
+"""The resolver waits this long for each server."""
 HICCUP = 20
+"""Slow lookups that are all over within this time are one lost packet."""
 HEAVY = 0.05
+"""A daemon that waited for this share of the time was held up. A resolver that is a little slow explains nothing."""
 TRICKLE = 0.015
+TIMES_USUAL = 3
 
 SLOW_LOOKUP = Signature(
     "slow_lookup",
@@ -31,6 +41,13 @@ SLOW_LOOKUP = Signature(
 
 
 def find(view: View) -> Iterator[Finding]:
+    """Hosts that wait at the same time share a resolver."""
+    found = sorted(_by_host(view), key=lambda finding: (finding.severity == "info", finding.started, finding.host))
+    for group in gather(found, lambda first, other: first.overlaps(other, UPDATE_INTERVAL)):
+        yield as_one(group)
+
+
+def _by_host(view: View) -> Iterator[Finding]:
     by_host: dict[str, list[Log]] = defaultdict(list)
     for log in view.logs():
         if log[SLOW_LOOKUP].between(view.since):
@@ -40,9 +57,9 @@ def find(view: View) -> Iterator[Finding]:
         before = view.frozen_at(host, lookups.times[0])
         usual = sum(log.usual_per_hour(SLOW_LOOKUP, before) or 0 for log in logs)
         for threshold, window in WINDOWS.items():
-            count = view.thresholds[threshold] + usual * (1 + window / 1200)
-            for episode in episodes(lookups, count=count, within=window, through=read_through(view, host)):
-                if finding := _slow(host, sorted(logs, key=lambda log: log.name), episode):
+            count = view.thresholds[threshold] + usual * (1 + TIMES_USUAL * window / HOUR)
+            for span in spans_at_rate(lookups, count=count, within=window, through=read_through(view, host)):
+                if finding := _slow(host, sorted(logs, key=lambda log: log.name), span):
                     yield finding
 
 
@@ -56,60 +73,55 @@ def _weighted(logs: list[Log], since: int) -> Series:
     return Series(sorted(weights), [weights[time] for time in sorted(weights)])
 
 
-def _slow(host: str, logs: list[Log], episode: Episode) -> Finding | None:
+def _slow(host: str, logs: list[Log], span: Span[Series]) -> Finding | None:
     names: Counter[str] = Counter()
     waited: Counter[str] = Counter()
-    evidence, longest, started = [], 0, episode.started
+    evidence, longest, started = [], 0, span.started
     for log in logs:
-        lookups = log[SLOW_LOOKUP].between(episode.started, episode.last_seen)
+        lookups = log[SLOW_LOOKUP].between(span.started, span.last_seen)
         names += lookups.tally("name")
         evidence += lines(log, lookups)
         for time, count, row in lookups.rows():
             seconds = int(row["seconds"])
             waited[log.subject] += seconds * count
             longest, started = max(longest, seconds), min(started, time - seconds)  # it is logged afterwards
-    lasting = [time for time in episode.events.between(episode.detected).times if time - started >= HICCUP]
+    lasting = [time for time in span.events.between(span.detected).times if time - started >= HICCUP]
     if not lasting:
         return None
     daemons = sorted(worst(waited), key=lambda subject: subject.partition("@")[0] not in SERVICES)
     # A busy daemon meets a stranger with a slow reverse zone now and then.
-    trickle = len(names) > names.total() / 2 and max(waited.values()) < (episode.last_seen - started) * TRICKLE
+    trickle = len(names) > names.total() / 2 and max(waited.values()) < (span.last_seen - started) * TRICKLE
+    held_up = [Component(host, name) for name in daemons if waited[name] >= (span.last_seen - started) * HEAVY]
+    advice = [
+        f"On {host or 'that host'}, run `time getent hosts {quote(name)}`. A wait of 5 or 10 s means that a server in "
+        "/etc/resolv.conf is dead: replace it, and meanwhile put that name in /etc/hosts."
+        for name in worst(names)[:1]
+        if not name.startswith("-")
+    ]
     return Finding(
         kind=KIND,
         host=host,
         subject="resolver",
         started=started,
         detected=lasting[0],
-        last_seen=episode.last_seen,
-        ended=episode.ended,
+        last_seen=span.last_seen,
+        ended=span.ended,
         severity="info" if trickle else "warning",
         confidence="high",
-        summary=f"{plural(names.total(), 'name lookup')} in {duration(episode.last_seen - started)} took up to "
+        summary=f"{plural(names.total(), 'name lookup')} in {duration(span.last_seen - started)} took up to "
         f"{duration(longest)} each, mostly for {', '.join(worst(names)[:1]) or 'an empty name'}. "
         f"Waiting for them: {', '.join(daemons)}.",
         culprits={"daemon": daemons},
         evidence=evidence,
         external_cause="resolver",
-        facts={"held_up": " ".join(name for name in daemons if waited[name] >= (episode.last_seen - started) * HEAVY)},
+        layer=Layer.RESOURCE,
+        breaks=[] if trickle else [*held_up, resolver_of(host)],
+        advice=advice,
     )
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
     return {} if view.logs() else {KIND: "Only logs show it, from HTCondor 8.8 on."}
-
-
-def _held_up(dns: Finding, effect: Finding) -> bool:
-    """A resolver that is always a little slow must not be blamed for everything."""
-    return effect.subject in dns.facts["held_up"].split()
-
-
-def _held_up_matching(dns: Finding, _effect: Finding) -> bool:
-    return any(daemon in dns.facts["held_up"] for daemon in ("negotiator", "schedd", "collector"))
-
-
-def _kept_from_collector(dns: Finding, outage: Finding) -> bool:
-    state = outage.facts.get("collector")
-    return state == "unresolved" or (state not in ("down", "denying") and bool(dns.facts["held_up"]))
 
 
 RUNBOOK = Runbook(
@@ -123,7 +135,7 @@ RUNBOOK = Runbook(
     advice=(
         Advice(
             "Run `time getent hosts NAME`, then `dig @SERVER NAME` for each server in /etc/resolv.conf: waits of 5 or "
-            "10 s mean that one is dead. For getnameinfo, try the reverse zone with `dig -x`."
+            "10 s mean that one is dead. For getnameinfo, try the reverse zone with `dig -x ADDRESS`."
         ),
         Advice("Put the central manager and the host itself in /etc/hosts, and check that nothing rewrites that file."),
         Advice("Run a caching resolver on the host (systemd-resolved, unbound or nscd)."),
@@ -131,6 +143,7 @@ RUNBOOK = Runbook(
             "Host names in ALLOW_* and DENY_* cost a reverse lookup for each new peer: use addresses or identities."
         ),
     ),
+    do_not="Do not set NO_DNS: hosts would get other names, and ALLOW lists would stop matching.",
     checked="23.9.6 daemons (late answers, a dead server); wording from the source of 8.8 to 25.14",
     charts=(EventChart("Slow lookups", SLOW_LOOKUP.name),),
 )
@@ -143,18 +156,5 @@ RULE = Rule(
     thresholds={"lookups_in_5_minutes": 5, "lookups_in_40_minutes": 7},
     lookback=2400,
     every=60,
-    consequences=(
-        Consequence(KIND, KIND, "pool", lead=0, lag=600),
-        *(
-            Consequence(KIND, effect, "host", lead=330, lag=330, when=_held_up)
-            for effect in ("daemon_hung", "negotiator_stalled", "collector_overloaded", "schedd_overloaded")
-        ),
-        *(
-            Consequence(KIND, guess, "host", 330, 330, lambda dns, it: _held_up(dns, it) and it.confidence != "high")
-            for guess in ("schedd_blocked_on_filesystem", "slow_spool_disk")
-        ),
-        Consequence(KIND, "slow_negotiation", "pool", lead=120, when=_held_up_matching),
-        Consequence(KIND, "collector_unreachable", "pool", lead=120, lag=330, when=_kept_from_collector),
-    ),
     blind_spots=blind_spots,
 )

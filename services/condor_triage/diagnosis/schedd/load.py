@@ -22,7 +22,13 @@ ATTRIBUTES = (
     "DCfsyncRuntimeMax",
 )
 CPU_WINDOW = 240
+"""A daemon measures its CPU this often, and a blocked one up to five times as seldom."""
+LONGEST_CPU_WINDOW = 5 * CPU_WINDOW
 SHORTEST_STEP = 10
+OF_WINDOW, OF_STALL = 0.4, 0.8
+"""A CPU reading counts if the stall fills this much of its window, or it covers this much of the stall."""
+MEASURED = 0.9
+"""The share of a window for which ads must give the busy time."""
 
 
 class Step(NamedTuple):
@@ -86,7 +92,7 @@ def cpu_use(samples: Sequence[AdSample], start: int, end: int) -> CpuUse | None:
     """From the CPU reading that covers most of this time. Readings are minutes apart, so there may be none."""
     readings = {int(time): sample for sample in samples[::-1] if (time := sample.number("MonitorSelfTime") or 0) > 0}
     times = sorted(readings)
-    windows = [(max(before, after - 5 * CPU_WINDOW), after) for before, after in pairwise(times)]
+    windows = [(max(before, after - LONGEST_CPU_WINDOW), after) for before, after in pairwise(times)]
     if times:
         windows.append((times[0] - CPU_WINDOW, times[0]))
     busy = busy_steps(samples)
@@ -95,11 +101,16 @@ def cpu_use(samples: Sequence[AdSample], start: int, end: int) -> CpuUse | None:
     for begin, finish in windows:
         overlap = min(end, finish) - max(start, begin)
         usage = readings[finish].number("MonitorSelfCPUUsage")
-        if usage is None or usage < 0 or overlap < min(0.4 * (finish - begin), 0.8 * (end - start)) or overlap <= 0:
+        if (
+            usage is None
+            or usage < 0
+            or overlap < min(OF_WINDOW * (finish - begin), OF_STALL * (end - start))
+            or overlap <= 0
+        ):
             continue
         measured = sum(step.overlap(begin, finish) for step in busy)
         in_window = sum(min(step.rate, 1) * step.overlap(begin, finish) for step in busy)
-        worked += max(in_window, 0.5 * overlap) if measured >= 0.9 * (finish - begin) else overlap
+        worked += max(in_window, overlap / 2) if measured >= MEASURED * (finish - begin) else overlap
         computed += usage / 100 * (finish - begin)
         covered += overlap
         if best is None or overlap > best[0]:

@@ -15,6 +15,9 @@ CHARTS = (
     EventChart("Negotiator timed out prefetching", PREFETCH_TIMEOUT.name, "negotiator"),
     DUTY,
 )
+NO_LOCKING = Advice(
+    "Set ENABLE_USERLOG_LOCKING = false: locks on a network filesystem block as well.", before=(8, 3, 0)
+)
 
 RUNBOOKS = (
     Runbook(
@@ -27,14 +30,13 @@ RUNBOOKS = (
         look_alikes="An idle schedd is silent too, but nobody waits for it. A slow SPOOL gives many short, even "
         "pauses. A stopped process looks the same until the master kills it. An overloaded schedd uses its CPU.",
         advice=(
-            Advice("Restore that file server. Do not restart the schedd: it would block again on the same file."),
+            Advice("Restore that file server."),
             Advice("Have users keep job event logs and DAG directories on the access point's local disk."),
-            Advice(
-                "Set ENABLE_USERLOG_LOCKING = false: locks on a network filesystem block as well.", before=(8, 3, 0)
-            ),
+            NO_LOCKING,
             Advice("Check that ENABLE_USERLOG_FSYNC and ENABLE_USERLOG_LOCKING are still false.", since=(23, 0, 0)),
             Advice("Run `condor_diagnostics` to see whose event logs take the schedd's time.", since=(25, 0, 0)),
         ),
+        do_not="Do not restart the schedd: it would block again on the same file.",
         checked=CHECKED,
         charts=(*CHARTS, CPU),
     ),
@@ -47,11 +49,11 @@ RUNBOOKS = (
         "SchedLog advances in even steps while peers wait; or, at D_FULLDEBUG, 'Transaction::Commit(): ... took'.",
         look_alikes="A stalled event-log filesystem gives few, long, uneven pauses and leaves DCfsyncRuntime flat.",
         advice=(
-            Advice("Check the device under SPOOL (`condor_config_val JOB_QUEUE_LOG`) with `iostat -x 5`, and dmesg."),
+            Advice("Check the device under SPOOL (`condor_config_val JOB_QUEUE_LOG`) with `iostat -x 5 2`, and dmesg."),
             Advice("Stop whatever else writes heavily to it, such as backups, debug logs or spooled job files."),
             Advice("Point JOB_QUEUE_LOG at a local SSD of its own, moving the file while the schedd is stopped."),
-            Advice("Leave CONDOR_FSYNC on: without it a power cut can cost the whole queue."),
         ),
+        do_not="Do not turn CONDOR_FSYNC off: a power cut could then cost the whole queue.",
         checked=CHECKED,
         charts=(*CHARTS, AdChart("Time in fsync since start", "Scheduler", "DCfsyncRuntime", "s")),
     ),
@@ -71,6 +73,7 @@ RUNBOOKS = (
             Advice("Have large submissions use max_materialize.", since=(8, 7, 1)),
             Advice("If this is the normal load, add a second schedd."),
         ),
+        do_not="Do not restart the schedd: reading its queue and reconnecting its jobs adds to the load.",
         checked=CHECKED,
         charts=(*CHARTS, CPU, AdChart("Jobs in the queue", "Scheduler", "TotalJobAds")),
     ),

@@ -1,4 +1,4 @@
-"""Each way in which it shows that a schedd did not answer, as a stretch of time with its evidence."""
+"""Each way in which it shows that a schedd did not answer, as a span of time with its evidence."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,9 +12,10 @@ from condor_triage.diagnosis.schedd.subjects import Schedd
 from condor_triage.diagnosis.schedd.waits import PATIENCE, Delay, Wait, negotiator_delays
 from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED
-from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
+from condor_triage.diagnosis.spans.readings import FARTHEST_ADS
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timers import UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
@@ -35,9 +36,20 @@ SLOW_EVENT_LOG = Signature(
     ("schedd", "shadow"),
 )
 
-AD_INTERVAL = 300
 AD_SLACK = 45
+"""How late a busy schedd's ad may be."""
 SHORTEST_SILENCE = 20
+FEWEST_GONE, FEWEST_GONE_IF_IDLE = 3, 6
+"""Clients found gone after a silence. One interrupted script leaves a few, an idle schedd's first lines in a while."""
+GONE_SHARE = 0.2
+"""Of those that gave up in the five minutes before, as some always do."""
+TALKATIVE_LINES = 6
+SLOW_WRITES = 4
+IDLE_DUTY, BELIEVABLE_DUTY, FULL_DUTY = 0.04, 0.5, 0.9
+BUSIER, STRAINED = 0.1, 0.4
+"""Rises of the duty cycle over what is usual: the least that counts, and one that bears out a waiting peer."""
+LEAST_EXTRA = 90
+"""Seconds of more work than usual, between two ads, that can be a stall."""
 UNSEEN_ONSET = 60
 """How long before the first witness a stall is taken to have begun, when the log was idle anyway."""
 
@@ -54,7 +66,7 @@ class Sign:
     noticed: int
     evidence: list[Evidence]
     decisive: bool = True
-    """Enough by itself. Others only add to an episode."""
+    """Enough by itself. Others only add to a stall."""
     ongoing: bool = False
     saturated: bool = False
     """The schedd had hardly an idle moment."""
@@ -69,7 +81,12 @@ def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple
     if log := schedd.log:
         gave_up = log.events(CLIENT_GONE, HANDSHAKE_FAILED, start=view.since).times
         loaded = [sign.end for sign in found if sign.source in ("duty", "busy")]
-        found += _silences(log, view.since, [*waits, *(Wait(sign.start, sign.noticed, []) for sign in stale)])
+        found += _silences(
+            log,
+            view.since,
+            _answers(schedd, view.since),
+            [*waits, *(Wait(sign.start, sign.noticed, []) for sign in stale)],
+        )
         strained = [sign for sign in found if sign.source in ("busy", "strained")]
         found += _late_answers(log, negotiator_delays(schedd, slow_cycles), strained)
         found += _steps(
@@ -79,7 +96,12 @@ def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple
     return sorted(found, key=lambda sign: (sign.start, sign.end, sign.source))
 
 
-def _silences(log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
+def _answers(schedd: Schedd, since: int) -> list[int]:
+    """When it sent an ad or answered a poll, which it may do without logging."""
+    return [sample.heard for sample in schedd.samples(since)]
+
+
+def _silences(log: Log, since: int, answers: list[int], waits: list[Wait]) -> Iterator[Sign]:
     """An idle schedd is silent too, so a silence counts only if someone waited in vain during it."""
     gone = max(log[CLIENT_GONE], log[HANDSHAKE_FAILED], key=lambda events: events.count(since, log.through))
     if not waits and not gone.count(since, log.through):
@@ -89,20 +111,20 @@ def _silences(log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
         # A wait that outlasts the silence by more than rounding was for something else.
         witnesses = [wait for wait in waits if begin + SHORTEST_SILENCE // 2 <= wait.end <= until + 1]
         queued = gone.count(end, end + 1) if end else 0
-        # One interrupted script can leave a few behind, and on an idle schedd those are the first lines in a while.
-        fewest = 3 if queued >= 3 and _was_talkative(log, begin) else 6
-        crowd = queued >= max(fewest, gone.count(begin - AD_INTERVAL, begin) / 5)
+        fewest = FEWEST_GONE if queued >= FEWEST_GONE and _was_talkative(log, begin) else FEWEST_GONE_IF_IDLE
+        crowd = queued >= max(fewest, gone.count(begin - UPDATE_INTERVAL, begin) * GONE_SHARE)
         if not (witnesses or crowd) or log[EXITING].count(begin - 1, begin + 1):
             continue
         if end and log[STARTING_UP].count(end, end + 1) and not any(wait.evidence for wait in witnesses):
             continue
         first_missed = min((wait.start for wait in witnesses), default=until)
         start = begin if _was_talkative(log, begin) else max(begin, first_missed - UNSEEN_ONSET)
+        start = max([start, *(time for time in answers if start < time <= first_missed)])
         how_long = f"for {duration(until - begin)}" + ("" if end else " and counting")
         evidence = [measurement(log.host, begin, f"{log.name} was silent {how_long}")]
         evidence += lines(log, log[LINE].between(begin, begin))
         if end and crowd:
-            evidence += lines(log, gone.between(end - 60, end + 1))
+            evidence += lines(log, gone.between(end - UNSEEN_ONSET, end + 1))
         noticed = min((wait.end for wait in witnesses), default=until)
         yield Sign("silence", start, until, noticed, evidence, ongoing=end is None)
 
@@ -119,7 +141,7 @@ def _late_answers(log: Log, delays: list[Delay], loaded: list[Sign]) -> Iterator
         confirmed = any(sign.start <= delay.end and delay.start <= sign.end for sign in loaded)
         if not (confirmed or delay.only_schedd):
             continue
-        earlier = [*(other for other in earlier if other.end >= delay.start - AD_INTERVAL // 2), delay]
+        earlier = [*(other for other in earlier if other.end >= delay.start - UPDATE_INTERVAL // 2), delay]
         waited = sum(other.end - other.start for other in earlier)
         text = f"the negotiator waited {delay.end - delay.start} s, until the moment when {log.name} resumed"
         decisive = waited >= PATIENCE and (confirmed or len(earlier) > 1)
@@ -129,8 +151,8 @@ def _late_answers(log: Log, delays: list[Delay], loaded: list[Sign]) -> Iterator
 
 def _was_talkative(log: Log, time: int) -> bool:
     """Whether a minute's silence would have been unusual for it."""
-    earlier = log[LINE].between(time - AD_INTERVAL, time)
-    return len(earlier.times) >= 6 and not earlier.silences(UNSEEN_ONSET + 1)
+    earlier = log[LINE].between(time - UPDATE_INTERVAL, time)
+    return len(earlier.times) >= TALKATIVE_LINES and not earlier.silences(UNSEEN_ONSET + 1)
 
 
 def _steps(log: Log, suspicious: list[int]) -> Iterator[Sign]:
@@ -149,9 +171,9 @@ def _timed_writes(log: Log, since: int) -> Iterator[Sign]:
         events = log[signature].between(since)
         for row in events.rows():
             seconds = int(row.fields["seconds"])
-            lately = events.between(row.time - AD_INTERVAL, row.time)
+            lately = events.between(row.time - UPDATE_INTERVAL, row.time)
             lost = sum(map(int, lately.column("seconds")))
-            decisive = seconds >= SHORTEST_SILENCE or lately.total() >= 4 or lost >= PATIENCE
+            decisive = seconds >= SHORTEST_SILENCE or lately.total() >= SLOW_WRITES or lost >= PATIENCE
             evidence = lines(log, events.between(row.time, row.time))
             yield Sign(source, row.time - seconds, row.time, row.time, evidence, decisive)
 
@@ -161,7 +183,7 @@ def _stale_ads(view: View, schedd: Schedd) -> Iterator[Sign]:
     if schedd.ads is None:
         return
     samples = schedd.ads.between(view.since)
-    if all(sample.last_served - sample.heard <= AD_INTERVAL + AD_SLACK for sample in samples):
+    if all(sample.last_served - sample.heard <= UPDATE_INTERVAL + AD_SLACK for sample in samples):
         return
     sent = [sample for sample in schedd.ads.samples if not sample.direct]
     for index, sample in enumerate(sent):
@@ -185,14 +207,14 @@ def _stale_ads(view: View, schedd: Schedd) -> Iterator[Sign]:
 def _ad_interval(sent: list[AdSample], index: int) -> int:
     """SCHEDD_INTERVAL is 300 s unless the ads show that the site has raised it."""
     ages = sorted(sample.last_served - sample.heard for sample in sent[:index])
-    return max(AD_INTERVAL, ages[-2] if len(ages) >= 2 else 0)
+    return max(UPDATE_INTERVAL, ages[-2] if len(ages) >= 2 else 0)
 
 
 def _others_stale(view: View, schedd: Schedd, due: int, stale: AdSample) -> bool:
     """If its host's master fell silent too, the host or the network is gone."""
     for master in view.ads("DaemonMaster", schedd.host):
         last = master.at(stale.last_served)
-        if last and last.heard < due and last.last_served - last.heard > AD_INTERVAL + AD_SLACK:
+        if last and last.heard < due and last.last_served - last.heard > UPDATE_INTERVAL + AD_SLACK:
             return True
     return False
 
@@ -208,7 +230,7 @@ def _duty(view: View, schedd: Schedd) -> Iterator[Sign]:
     saturated = view.thresholds["saturated_duty"]
     # A burst of work shows in the twenty-minute average too; most of the time nothing more need be computed.
     recent = [sample.number("RecentDaemonCoreDutyCycle") for sample in samples]
-    if all(value is not None and value < 0.04 for value in recent):
+    if all(value is not None and value < IDLE_DUTY for value in recent):
         return
     shown = ("RecentDaemonCoreDutyCycle", "MonitorSelfCPUUsage")
     for sample, value in zip(samples, recent, strict=True):
@@ -221,19 +243,19 @@ def _duty(view: View, schedd: Schedd) -> Iterator[Sign]:
     calm = max(usual, min((value for value in recent if value is not None), default=1))
     for step in steps:
         # The recent average rises with a fault, so it is believed only as far as the lifetime one bears it out.
-        believable = max(0.5, step.before.number("DaemonCoreDutyCycle") or 0)
+        believable = max(BELIEVABLE_DUTY, step.before.number("DaemonCoreDutyCycle") or 0)
         before = max(usual, min(step.before.number("RecentDaemonCoreDutyCycle") or 0, believable))
         extra = step.growth - before * step.seconds
         busy = min(step.growth, step.seconds)
         start = step.after.heard - round(busy + (step.seconds - busy) / 2)
-        full = step.rate >= max(0.9, usual + 0.1)
+        full = step.rate >= max(FULL_DUTY, usual + BUSIER)
         # Between ads that are hours apart, a stall cannot be told from a slightly busier day.
-        if full or (extra >= max(1.5 * UNSEEN_ONSET, 0.1 * step.seconds) and step.seconds <= FARTHEST_ADS):
+        if full or (extra >= max(LEAST_EXTRA, BUSIER * step.seconds) and step.seconds <= FARTHEST_ADS):
             text = f"the schedd was busy for {busy:.0f} of the {step.seconds} s between two ads"
             evidence = [measurement(schedd.host, step.after.heard, text, step.after.path)]
             evidence += attributes(schedd.ads, step.after, *shown)
             yield Sign("busy", start, step.after.heard, step.after.heard, evidence, decisive=False, saturated=full)
-        elif step.rate >= calm + 0.4:
+        elif step.rate >= calm + STRAINED:
             yield Sign("strained", start, step.after.heard, step.after.heard, [], decisive=False)
 
 

@@ -24,6 +24,12 @@ QUEUE_ROTATION = Signature(
     lasting=True,
 )
 WAITING, COMPUTING = 0.75, 0.55
+"""Shares of a stall spent without CPU. Between the two, the reading decides nothing."""
+NEGLIGIBLE, TELLING = 0.1, 0.25
+"""Shares of a stall that timed calls took: too little to be its cause, and enough."""
+MANY_PAUSES = 4
+"""A stopped process pauses once, or a few times at most."""
+LIKE_A_HANG = 45
 
 
 @dataclass
@@ -34,7 +40,7 @@ class Verdict:
     alternatives: list[str] = field(default_factory=list)
     ruled_out: dict[str, str] = field(default_factory=dict)
     evidence: list[Evidence] = field(default_factory=list)
-    rhythm: str = ""
+    in_steps: bool = False
 
 
 def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int) -> Verdict:
@@ -45,10 +51,10 @@ def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int) -> Verdic
     fsyncs = [step for step in load.steps(samples, "DCfsyncRuntime") if step.overlap(start, end)]
     fsync_known = sum(step.overlap(start, end) for step in fsyncs) >= (end - start) / 2
     fsync_seconds = sum(step.growth for step in fsyncs)
-    spool_cleared = fsync_known and fsync_seconds < 0.1 * (end - start)
+    spool_cleared = fsync_known and fsync_seconds < NEGLIGIBLE * (end - start)
 
     verdict = _timed(signs, fsyncs, end - start) or _inferred(schedd, signs, rhythm, waiting, spool_cleared)
-    verdict.rhythm = rhythm.rhythm if rhythm else ""
+    verdict.in_steps = rhythm is not None and rhythm.rhythm == "steps"
     if spool_cleared and verdict.kind != SPOOL:
         verdict.ruled_out[SPOOL] = f"fsync took only {fsync_seconds:.1f} s in that time (DCfsyncRuntime)"
     if cpu and schedd.ads and waiting is not None:
@@ -72,12 +78,12 @@ def _timed(signs: Sequence[Sign], fsyncs: Sequence[load.Step], seconds: int) -> 
         source: sum(sign.end - sign.start for sign in signs if sign.source == source)
         for source in ("commit", "event_log")
     }
-    if max(spent.values()) >= seconds / 4:
+    if max(spent.values()) >= TELLING * seconds:
         if spent["commit"] > spent["event_log"]:
             return Verdict(SPOOL, "high", f"commits to the job queue took {duration(spent['commit'])}")
         return Verdict(BLOCKED, "high", f"writes to job event logs took {duration(spent['event_log'])}")
     total = sum(step.growth for step in fsyncs)
-    if not any(sign.source == "fsync" for sign in signs) or total < seconds / 4:
+    if not any(sign.source == "fsync" for sign in signs) or total < TELLING * seconds:
         return None
     calls = sum((step.after.number("DCfsync") or 0) - (step.before.number("DCfsync") or 0) for step in fsyncs)
     longest = fsyncs[-1].after.number("DCfsyncRuntimeMax") or 0
@@ -101,10 +107,10 @@ def _inferred(
         if rotation := log[QUEUE_ROTATION].between(begin - 1, begin):
             reason = f"rewriting the job queue file took {duration(finish - begin)}"
             return Verdict(SPOOL, "medium", reason, evidence=lines(log, rotation))
-        if len(rhythm.pauses) < 4:
+        if len(rhythm.pauses) < MANY_PAUSES:
             reason = f"its log was silent for {duration(finish - begin)} while peers waited"
             # A stopped process looks the same until the master kills it or it wakes up.
-            others = [SPOOL, HUNG, OVERLOADED] if finish - begin >= 45 else [SPOOL, OVERLOADED]
+            others = [SPOOL, HUNG, OVERLOADED] if finish - begin >= LIKE_A_HANG else [SPOOL, OVERLOADED]
             return Verdict(BLOCKED, "medium", reason, others)
         reason = f"its log stood still {len(rhythm.pauses)} times, for up to {duration(finish - begin)}"
         return Verdict(BLOCKED, "high" if waiting and spool_cleared else "medium", reason, [SPOOL, OVERLOADED])

@@ -65,6 +65,8 @@ class Death:
     """Its last fatal error."""
     uncaught: bool = False
     """It aborted on a C++ exception."""
+    seen_by_master: bool = False
+    """Otherwise only its own log tells of it."""
 
 
 @dataclass
