@@ -20,11 +20,11 @@ class Layer(StrEnum):
     FORECAST = auto()
     """A resource or credential that is running out. It needs what it foresees breaking, whose fault replaces it."""
     INPUT = auto()
-    """What a daemon is given: its queue log, a mass of changes, unlike jobs, credentials that it refuses."""
+    """What a daemon is given: its queue log, a mass of changes, unlike jobs, its master and shared port."""
     DAEMON = auto()
     """One daemon crashes, hangs, waits for a filesystem or is flooded."""
     LOAD = auto()
-    """A daemon falls behind, or its helpers hang."""
+    """A daemon falls behind, refuses its peers, or has helpers that hang."""
     SERVICE = auto()
     """The collector or an access point is out of the pool's reach."""
     MATCHMAKING = auto()

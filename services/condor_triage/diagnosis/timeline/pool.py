@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.clocks import MAX_STEPS, SourceClock
+from condor_triage.diagnosis.timeline.job_runs import RunTables
 from condor_triage.diagnosis.timeline.lives import Lives
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.nodes import Nodes
@@ -98,6 +99,7 @@ class Timeline:
     nodes: Nodes = field(default_factory=Nodes)
     queues: dict[str, QueueHistory] = field(default_factory=dict)
     """By the schedd's name."""
+    runs: RunTables = field(default_factory=RunTables)
     probes: dict[str, list[ProbeSample]] = field(default_factory=dict)
     """By host."""
     sources: dict[str, Source] = field(default_factory=dict)
@@ -145,6 +147,7 @@ class Timeline:
         if not log.add(batch):
             return False
         log.grew = self.now
+        self.runs.expect(log, batch.events, batch.first)
         self._changed(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
         for name, events in batch.events.items():
             if events.times:
@@ -223,12 +226,14 @@ class Timeline:
     def retime(self, host: str, true_time: Callable[[int], int], with_probes: bool) -> None:
         """Moves a host's events. A probe's samples are dropped instead: the next one tells all that still holds."""
         self.lives.hosts.pop(host, None)
+        self.runs.tables.pop(host, None)
         if with_probes:
             self.probes.pop(host, None)
         for log in self.logs.values():
             if log.host == host:
                 self._changed(log.first or END_OF_TIME)
                 log.retime(true_time)
+                self.runs.expect(log, log.series, 0)
                 self._changed(log.first or END_OF_TIME)
                 for name, series in log.series.items():
                     if series:
@@ -267,6 +272,7 @@ class Timeline:
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.clocks = {key: clock for key, clock in self.clocks.items() if clock.host != host}
         self.probes.pop(host, None)
+        self.runs.tables.pop(host, None)
         self.queues = {name: queue for name, queue in self.queues.items() if queue.host != host}
         self.lives.hosts.pop(host, None)
         for ad_type, histories in self.ads.items():
@@ -313,6 +319,7 @@ class Timeline:
                 del self.queues[name]
         self._dropped(QUEUE, floor)
         self.nodes.trim(floor)
+        self.runs.trim(floor, hosts)
         self.lives.hosts.clear()
         self._dropped(NODE_LEFT, floor)
         return floor
