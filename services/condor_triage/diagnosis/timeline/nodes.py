@@ -23,6 +23,8 @@ class Capacity:
     nodes: int
     cpus: int
     free_cpus: int
+    leaving: int = 0
+    """Nodes that are draining, drained or retiring."""
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Nodes:
             self.capacity.pop()
         nodes = self.present.values()
         free = sum(node.free_cpus for node in nodes if not node.leaving)
-        self.capacity.append(Capacity(poll.at, len(nodes), sum(node.cpus for node in nodes), free))
+        leaving = sum(node.leaving for node in nodes)
+        self.capacity.append(Capacity(poll.at, len(nodes), sum(node.cpus for node in nodes), free, leaving))
 
     def drop_future(self, after: int, now: int) -> None:
         if self.listed_at > after:
