@@ -34,7 +34,7 @@ REJECTED = _routine(
     "rejected",
     "  Rejected ",
     "      Rejected 53.0 alice@example.org <192.0.2.1:9618>: no match found",
-    r"  Rejected \d+\.\d+ (?P<submitter>[^ ]{1,200})",
+    r"  Rejected (?P<cluster>\d+)\.\d+ (?P<submitter>[^ ]{1,200})",
     quoted=True,
 )
 PREFETCH_TIMEOUT = Signature(
