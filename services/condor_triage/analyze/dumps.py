@@ -39,15 +39,15 @@ class Dumps:
         self._kept: dict[File, reading.Dump] = {}
         self.machines = Machines()
         timed = [(reading.stamp_of(file.path) or self._read_ahead(file).at or 0, file) for file in files]
-        self._files = [file for _, file in sorted(timed, key=lambda item: item[0])]
+        self.files = [file for _, file in sorted(timed, key=lambda item: item[0])]
         self.times = sorted(time for time, _ in timed if time)
-        polls = [file for file in self._files if ".err" not in file.name]
+        polls = [file for file in self.files if ".err" not in file.name]
         for file in dict.fromkeys([*polls[-1:], *polls[len(polls) // 2 :][:1], *polls[:1]]):
             self._read_ahead(file)
 
     def snapshots(self, pool: str, notes: Notes) -> Iterator[Snapshot]:
         polls = reading.Polls(pool)
-        for file in self._files:
+        for file in self.files:
             dump = self._read(file)
             snapshots = polls.snapshots(dump)
             if dump.problem:
