@@ -90,6 +90,8 @@ class Change(Model):
     new: str | None = None
     """Values or versions. Null is HTCondor's default."""
     file: str = ""
+    used_by: list[str] = Field(default_factory=list)
+    """Other settings whose values depend on this one."""
 
 
 class Forecast(Model):

@@ -1,0 +1,1 @@
+"""HTCondor's configuration, as `condor_config_val` prints it."""
