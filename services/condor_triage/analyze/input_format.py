@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cache
@@ -28,6 +28,10 @@ class Context:
     """A reader lists each of its files in `inputs`, or refuses it."""
     host_of: Callable[[File], str]
     """The host whose folder holds a file."""
+    dumps: list[File]
+    """The saved ads of daemons and slots."""
+    others: "Mapping[Readable, list[File]]"
+    """The files of every format."""
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ class SavedInput:
         self.zone_check = zone_check.ZoneCheck()
         ordering.date_parts(self._parts, zone, self.ad_times)
         job = Job(self.pool, zone, (*self._catalogue.signatures, *zone_check.SIGNATURES), on_raw is not None)
-        context = Context(self.pool, zone, self._settings, self.notes, self._host_of)
+        context = Context(self.pool, zone, self._settings, self.notes, self._host_of, self._dumps.files, self._others)
         others = [known.read(files, context) for known, files in self._others.items()]
         besides_logs = heapq.merge(self._dumps.snapshots(self.pool, self.notes), *others, key=lambda item: item.at)
         timed = ((observation.at, -1, observation) for observation in besides_logs)
