@@ -16,6 +16,8 @@ UNMATCHED_ERROR = "unmatched_error"
 """Lines that look like errors and match no signature, by their `template` (the text without its variable parts)."""
 STEPPED_BACK = "stepped_back"
 """A stamp earlier than the one before it, daylight saving aside, by `seconds`. Its time is the new stamp."""
+DOUBTED = "doubted:"
+"""Before a signature's name: its lines came so soon after a user's text that the user may have written them."""
 
 
 @dataclass(slots=True)  # a gigabyte of log has 100,000 of these, and a Model takes several times as long to make

@@ -1,0 +1,102 @@
+"""Lines that a user may have written wait under another name, until something that no user writes bears them out.
+
+The scanner marks them (`logs.false_headers`). Here they become ordinary events, so that no rule need know of this.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from condor_triage.diagnosis.signatures.exits import REAPED
+from condor_triage.diagnosis.spans.span import group_by_gaps
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.pool import Timeline
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.view import View
+from condor_triage.messages.log_batch import DOUBTED, Events, LogBatch, LogName
+
+TOGETHER = 60
+"""Doubted lines of one signature that are no further apart stand or fall together."""
+FAMILIAR_WITHIN = 900
+"""The daemon itself said the same this long before or after."""
+WITNESS_WITHIN = 120
+REAPED_WITHIN = 10
+EXCEPTIONS = "JobsExitException"
+_OTHER_SIDE = {"schedd": "shadow", "shadow": "schedd"}
+
+
+def vouched(timeline: Timeline) -> list[LogBatch]:
+    """Takes out of the timeline the doubted events that can now be believed, as batches to be added in their place."""
+    if not any(name.startswith(DOUBTED) for name in timeline.latest):
+        return []
+    view = View(timeline, 0, {})
+    return [batch for log in view.logs() for batch in _vouched_in(log, view)]
+
+
+def set_aside(log: Log) -> dict[str, Series]:
+    """What nothing bears out, by signature."""
+    return {name.removeprefix(DOUBTED): rows for name, rows in log.series.items() if name.startswith(DOUBTED) and rows}
+
+
+def _vouched_in(log: Log, view: View) -> Iterator[LogBatch]:
+    for name, doubted in set_aside(log).items():
+        log.series[DOUBTED + name] = left = Series()
+        for span in group_by_gaps(sorted(set(doubted.times)), TOGETHER, int):
+            rows = doubted.between(span[0], span[-1])
+            if _is_believed(name, rows, log, view):
+                yield _batch(name, rows, log)
+            else:
+                left.merge(rows)
+
+
+def _is_believed(name: str, rows: Series, log: Log, view: View) -> bool:
+    first, last = rows.times[0], rows.times[-1]
+    master = view.beside(log, "master")
+    probes = view.timeline.probes.get(log.host, [])
+    schedd_ads = view.ads("Scheduler", log.host) if log.daemon in _OTHER_SIDE else []
+    if not (master or probes or schedd_ads):
+        return True
+    if any(own and own[name].count_rows(first - FAMILIAR_WITHIN, last + FAMILIAR_WITHIN) for own in (log, master)):
+        return True
+    if master and log.daemon.upper() in master[REAPED[0]].between(first, last + REAPED_WITHIN).column("name"):
+        return True
+    if any(sample.notable() for sample in probes if first - WITNESS_WITHIN <= sample.at <= last + WITNESS_WITHIN):
+        return True
+    if "pid" in rows.fields:  # about shadows, whose failures the schedd counts in its ad
+        for ads in schedd_ads:
+            counts = [sample.number(EXCEPTIONS) or 0 for sample in ads.between(first, last + FAMILIAR_WITHIN)]
+            if sum(max(after - before, 0) for before, after in pairwise(counts)) >= len(set(rows.column("pid"))):
+                return True
+    return "job" in rows.fields and log.daemon in _OTHER_SIDE and _other_side_knows(rows, log, view)
+
+
+def _other_side_knows(rows: Series, log: Log, view: View) -> bool:
+    """A schedd and its shadows each log what happens to a running job."""
+    other = view.beside(log, _OTHER_SIDE[log.daemon])
+    if other is None:
+        return log.daemon == "shadow"
+    start, end = rows.times[0] - WITNESS_WITHIN, rows.times[-1] + WITNESS_WITHIN
+    sure = [series for name, series in other.series.items() if "job" in series.fields and not name.startswith(DOUBTED)]
+    known = {job for series in sure for job in series.between(start, end).column("job")}
+    jobs = set(rows.column("job"))
+    return 2 * len(jobs & known) >= len(jobs)
+
+
+def _batch(name: str, rows: Series, log: Log) -> LogBatch:
+    events = Events(
+        times=rows.times, counts=rows.counts, fields=rows.fields, samples=[line.sample for line in rows.lines]
+    )
+    return LogBatch(
+        pool="",
+        source="",
+        at=rows.times[0],
+        host=log.host,
+        log=LogName(name=log.name, daemon=log.daemon, instance=log.instance),
+        path=rows.lines[0].path if rows.lines else log.name,
+        file_id="",
+        start=0,
+        end=0,
+        first=rows.times[0],
+        through=log.through,
+        lines=0,
+        events={name: events},
+    )
