@@ -31,3 +31,9 @@ def test_near_miss_a_large_pool_has_thousands_of_autoclusters(story):
     for start in range(0, 1800, 180):
         cycle(story, start, 150, *lone, *requests("production", "autocluster {n} (request count 1 of 200)") * 8)
     assert story.alarms() == []
+
+
+def test_unlike_jobs_that_slow_nothing_down_are_only_noted(story):
+    for at in range(0, 900, 60):
+        story.ad(at, "Scheduler", Autoclusters=3600 if at >= 300 else 2, TotalIdleJobs=5600)
+    assert [(incident.kind, incident.severity) for incident in story.incidents()] == [("poor_autoclustering", "info")]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 HOST = "cm.example.org"
 POLL_S = 30
+CONFIG = "SCHEDD_ENABLE_PER_USER_MATCH_LIMITS = false"  # or 25 offers only 20 of a user's requests a cycle
 START = (
     'regexp("^(cms|atlas|lhcb)(prd|plt|sgm)[0-9]{2,3}$", TARGET.Owner, "i") || '
     'regexp("^(astro|chem|geo)_[a-z]+[0-9]*$", TARGET.Owner, "i") || regexp("^(ops|nagios)[0-9]+$", TARGET.Owner) || '

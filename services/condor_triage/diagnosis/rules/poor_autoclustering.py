@@ -13,6 +13,7 @@ from condor_triage.diagnosis.joins.parts import QUICK_MATCHING
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.negotiation import LONE_REQUEST, REJECTED
+from condor_triage.diagnosis.spans.readings import spans_of_readings
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timers import AD_DELAY, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
@@ -35,10 +36,56 @@ CULPRIT_SHARE = 0.1
 SUBMITTED_BEFORE = 45
 """A submitter's first ad that is this much older than the first slow cycle shows the jobs that did no harm."""
 CHANGED_BEFORE = 600
+NOTABLE_GROUPS = 1000
 COUNTS = tuple(f"{PREFIX}{name}0" for name in ("NumJobsConsidered", "NumIdleJobs", "Matches"))
 
 
 def find(view: View) -> Iterator[Finding]:
+    slow = list(_slow_cycles(view))
+    yield from slow
+    for ads in view.ads("Scheduler"):
+        yield from (note for note in _harmless(view, ads) if not any(note.overlaps(found, AD_DELAY) for found in slow))
+
+
+def _harmless(view: View, ads: AdHistory) -> Iterator[Finding]:
+    """Recent schedds offer only a few of a user's requests in each cycle, so the cycles stay short."""
+    readings = [(sample.heard, sample if _mostly_unlike(sample) else None) for sample in ads.between(view.since)]
+    for span in spans_of_readings(readings, ads.samples[-1].last_served):
+        peak = max((sample for _, sample in span.events), key=lambda sample: sample.number("Autoclusters") or 0)
+        users = worst(_submitters_by_ads(view, ads, span.started, peak.heard))[:1]
+        idle, groups = (peak.number(name) or 0 for name in ("TotalIdleJobs", "Autoclusters"))
+        yield Finding(
+            kind=KIND,
+            host=ads.host,
+            subject="schedd",
+            started=span.started,
+            detected=span.detected,
+            last_seen=span.last_seen,
+            ended=span.ended,
+            severity="info",
+            confidence="medium",
+            summary=f"{plural(idle, 'idle job')} fall into {plural(groups, 'group')}, each matched by itself. "
+            "Negotiation has not been seen to slow down.",
+            layer=Layer.INPUT,
+            culprits={"user": users},
+            evidence=attributes(ads, peak, "Autoclusters", "TotalIdleJobs"),
+            advice=_round_it(users),
+        )
+
+
+def _mostly_unlike(sample: AdSample) -> bool:
+    return (sample.number("Autoclusters") or 0) >= max(NOTABLE_GROUPS, (sample.number("TotalIdleJobs") or 0) / 2)
+
+
+def _round_it(users: list[str]) -> list[str]:
+    return [
+        f"`condor_q {quote(user)} -autocluster -long` shows what varies. Ask {user} to round that attribute to a few "
+        "values, or round it for everyone with SCHEDD_ROUND_ATTR_<name> = 25%."
+        for user in users[:1]
+    ]
+
+
+def _slow_cycles(view: View) -> Iterator[Finding]:
     limits = view.thresholds
     for negotiator in negotiators(view):
 
@@ -146,12 +193,7 @@ def _finding(view: View, negotiator: Negotiator, slowdown: Slowdown, detected: i
         culprits={"user": culprits, "daemon": ["negotiator"]},
         evidence=evidence,
         ruled_out={"schedd_blocked_on_filesystem": "requests kept arriving, so the negotiator was not waiting"},
-        advice=[
-            f"`condor_q {quote(user)} -autocluster -long` shows what varies. Ask {user} to round that attribute to a "
-            "few "
-            "values, or round it for everyone with SCHEDD_ROUND_ATTR_<name> = 25%."
-            for user in culprits[:1]
-        ],
+        advice=_round_it(culprits),
         facts={"usual": "" if slowdown.usual is None else str(slowdown.usual)},
     )
 
@@ -189,7 +231,7 @@ RULE = Rule(
             ),
         ),
     ),
-    triggers=("Negotiator", *negotiation.SIGNATURES),
+    triggers=("Negotiator", "Scheduler", *negotiation.SIGNATURES),
     consults=(LONE_REQUEST, ATTRIBUTES_CHANGED),
     attributes={
         "Negotiator": (*negotiation.ATTRIBUTES, *COUNTS),

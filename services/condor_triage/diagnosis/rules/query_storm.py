@@ -16,6 +16,7 @@ from condor_triage.diagnosis.signatures.daemons import VERSION
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, QUERY
 from condor_triage.diagnosis.spans.events import spans_at_rate
 from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
@@ -34,6 +35,10 @@ QUERY_COMMAND = Signature(
     routine=True,
 )
 COUNTERS = ("DCCommand_QUERY_JOB_ADS", "DCCommand_QUERY_JOB_ADS_WITH_AUTH")
+TIME_BY_USER = "DIAG_CCS*_command_query_job_ads"
+"""From 25.0, in the schedd's own answer: the seconds that it has spent on each user's queries."""
+CULPRIT_SHARE = 0.2
+NOBODY = "unauthenticated@"
 QUIET_FROM = (25, 4, 0)
 SHORTEST = 20
 """Queries that piled up during a stall are all answered within seconds."""
@@ -62,8 +67,44 @@ def find(view: View) -> Iterator[Finding]:
         ]
         for storm in (*logged, *counted):
             storm.breaks = [] if storm.severity == "info" else storm.breaks
+            if not storm.culprits.get("user"):
+                _name_by_counters(schedd, storm)
             storm.advice = ask_to_stop(storm)
             yield storm
+
+
+def _name_by_counters(schedd: Schedd, storm: Finding) -> None:
+    samples = [sample for sample in schedd.samples(storm.started - UPDATE_INTERVAL) if _time_by_user(sample)]
+    before = [sample for sample in samples if sample.heard <= storm.started] or samples[:1]
+    during = [sample for sample in samples if before and before[-1].heard < sample.heard <= storm.last_seen + MINUTE]
+    if not during:
+        return
+    # A user who was not among the largest before had no more than the least of them.
+    earlier, later = _time_by_user(before[-1]), _time_by_user(during[-1])
+    unlisted = min(earlier.values()) if len(earlier) >= len(later) else 0
+    growth = {user: max(seconds - earlier.get(user, unlisted), 0) for user, seconds in later.items()}
+    if not (total := sum(growth.values())):
+        return
+    users = [user for user in sorted(growth, key=lambda user: -growth[user]) if growth[user] >= CULPRIT_SHARE * total]
+    storm.culprits["user"] = [user_name(user) for user in users if not user.startswith(NOBODY)]
+    for user in users[:1]:
+        who = (
+            "Queries without a login (such as `condor_q -all`)"
+            if user.startswith(NOBODY)
+            else f"{user_name(user)}'s queries"
+        )
+        text = f"{who} took {growth[user] / total:.0%} of its time on queries"
+        storm.summary += f" {text}."
+        storm.evidence.append(measurement(schedd.host, during[-1].heard, f"{text} (DIAG_CCS)", during[-1].path))
+
+
+def _time_by_user(sample: AdSample) -> dict[str, float]:
+    prefix, suffix = TIME_BY_USER.lower().split("*")
+    return {
+        name[len(prefix) : -len(suffix)] or NOBODY: sample.number(name) or 0
+        for name in sample.attributes
+        if name.startswith(prefix)
+    }
 
 
 def ask_to_stop(storm: Finding) -> list[str]:
@@ -108,7 +149,8 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
             and refused.total() < max(limits["refusals"], COLD_REFUSED_SHARE * queries.count(start, end))
         ):
             continue
-        storm = _finding(schedd, start, max(burst.detected, start + SHORTEST), end, rate, usual or recent)
+        peak = max(rate, *(queries.count(time, time + MINUTE - 1) for time in range(start, end, EDGE)))
+        storm = _finding(schedd, start, max(burst.detected, start + SHORTEST), end, peak, usual or recent)
         storm.ended = end if burst.ended is not None or log.through - end >= MINUTE else None
         served = log[QUERY].between(start, end)
         parallel = served.where("workers", lambda workers: int(workers) >= 2).total() >= max(served.total() / 2, 1)
@@ -120,7 +162,7 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
         commands = log[QUERY_COMMAND].between(start, end)
         users: Counter[str] = Counter()
         for user, count in commands.tally("user").items():
-            users[user_name(user)] += count * (not user.startswith("unauthenticated@"))
+            users[user_name(user)] += count * (not user.startswith(NOBODY))
         storm.culprits = {"user": worst(users), "peer": worst(commands.tally("peer"))}
         yield storm
 
@@ -169,17 +211,17 @@ def _slowed(schedd: Schedd, start: int, end: int) -> bool:
 
 def _counted(view: View, schedd: Schedd) -> Iterator[Finding]:
     """From the command counters, where the log is missing or does not show queries."""
-    if schedd.ads is None or COUNTERS[0] not in schedd.ads.samples[-1].attributes:
-        return
     limits = view.thresholds
     steps = load.steps(schedd.samples(view.since - PAST // 2), *COUNTERS)
     calm: list[float] = []
     found: Finding | None = None
+    peak = 0.0
     for step in steps:
         usual = sum(calm) / len(calm) * MINUTE if calm else None
         if usual is not None and step.rate * MINUTE >= max(limits["per_minute"], limits["factor"] * usual):
             start, detected = (found.started, found.detected) if found else (step.before.heard, step.after.heard)
-            found = _finding(schedd, start, detected, step.after.heard, step.rate * MINUTE, usual)
+            peak = max(peak if found else 0, step.rate * MINUTE)
+            found = _finding(schedd, start, detected, step.after.heard, peak, usual)
             found.severity = "warning" if _slowed(schedd, start, step.after.heard) else "info"
             continue
         calm.append(step.rate)
@@ -192,7 +234,7 @@ def _counted(view: View, schedd: Schedd) -> Iterator[Finding]:
 
 
 def _finding(schedd: Schedd, start: int, detected: int, end: int, rate: float, usual: float | None) -> Finding:
-    measured = f"{plural(rate, 'query', 'queries')} a minute" + (
+    measured = f"up to {plural(rate, 'query', 'queries')} a minute" + (
         "" if usual is None else f", against {usual:,.0f} before"
     )
     return Finding(
@@ -219,13 +261,16 @@ def _finding(schedd: Schedd, start: int, detected: int, end: int, rate: float, u
 
 def blind_spots(view: View) -> Mapping[str, str]:
     for schedd in schedds(view):
-        if schedd.ads and COUNTERS[0] in schedd.ads.samples[-1].attributes:
+        if load.steps(schedd.samples(view.since), *COUNTERS):
             return {}
         if log := schedd.log:
             version = parse_version("".join(log[VERSION].column("value")[-1:]))
             if log[QUERY] or log[QUERY_COMMAND] or (version and version < QUIET_FROM):
                 return {}
-    return {KIND: "Needs SchedLog (from 25.4, SCHEDD_DEBUG = D_COMMAND), or ads with STATISTICS_TO_PUBLISH = DC:2."}
+    return {
+        KIND: "Needs SchedLog (from 25.4, SCHEDD_DEBUG = D_COMMAND), or the schedd's own ad now and then: "
+        "condor_status -schedd -direct HOST -statistics DC:2 -json."
+    }
 
 
 RULE = Rule(
@@ -238,7 +283,8 @@ RULE = Rule(
             meaning="Scripts run condor_q in tight loops. The schedd forks a worker for each query; once all are "
             "busy it answers in its main thread, and everything else waits.",
             signs="Several times the usual rate of 'Number of Active Workers' and 'ForkWork: not forking' in SchedLog, "
-            "or of the query counters in its ad. D_COMMAND lines or the live probe name the user. At a lower "
+            "or of the query counters in its ad. D_COMMAND lines, the live probe or, from 25.0, the DIAG_CCS counters "
+            "name the user. At a lower "
             "rate: no free worker for a third of the queries or more.",
             look_alikes="The same lines in SharedPortLog are shared_port_saturated. A burst of a few seconds after a "
             "stall is only its backlog.",
@@ -258,7 +304,7 @@ RULE = Rule(
         ),
     ),
     triggers=("Scheduler", QUERY, QUERY_COMMAND, FORK_LIMIT),
-    attributes={"Scheduler": (*COUNTERS, "DaemonCoreDutyCycle")},
+    attributes={"Scheduler": (*COUNTERS, TIME_BY_USER, "DaemonCoreDutyCycle")},
     thresholds={"per_minute": 120, "factor": 4, "refusals": 20},
     lookback=300,
     every=30,

@@ -54,6 +54,10 @@ def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int) -> Verdic
     spool_cleared = fsync_known and fsync_seconds < NEGLIGIBLE * (end - start)
 
     verdict = _timed(signs, fsyncs, end - start) or _inferred(schedd, signs, rhythm, waiting, spool_cleared)
+    if cpu and waiting is None and verdict.kind == BLOCKED and verdict.confidence != "high":
+        # A blocked schedd uses no CPU, and one that computes on a crowded host gets only a part of a core.
+        reason = "it was computing, but got only a part of a core"
+        verdict = Verdict(OVERLOADED, "low", reason, [BLOCKED, SPOOL])
     verdict.in_steps = rhythm is not None and rhythm.rhythm == "steps"
     if spool_cleared and verdict.kind != SPOOL:
         verdict.ruled_out[SPOOL] = f"fsync took only {fsync_seconds:.1f} s in that time (DCfsyncRuntime)"
