@@ -9,12 +9,13 @@ import zstandard
 from click.testing import CliRunner
 
 from condor_triage.analyze.run import analyze
+from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
-from condor_triage.messages.incident import Evidence
+from condor_triage.messages.probe import Mount, ProbeSample, Wait
 from tests.archiver import rig
-from tests.notifier.incidents import incident
 from tests.support import recordings
+from tests.support.story import HOST, START
 
 CLAIM = "<192.0.2.1:9618>#1700000000#12#[Encryption=YES;]0123456789abcdef"
 
@@ -127,11 +128,22 @@ def test_a_backtest_of_a_new_signature_reads_the_text_again(story, archive, tmp_
     assert [item["kind"] for item in result["appeared"]] == ["melting"]
 
 
-def test_export_says_when_the_folder_may_not_show_the_incident(story, archive, tmp_path, monkeypatch):
-    story.every(10, 0, 100, "SchedLog", "all is well")
-    rig.triage("load", story.write(), "--archive", archive, "--pool", "physics")
-    measured = incident(evidence=[Evidence(type="measurement", time="2026-03-02T09:00:00Z", text="It waits.")])
-    for name, held, warned in ("probed", measured, True), ("logged", incident(), False):
-        monkeypatch.setattr("condor_triage.cli.export.find_incident", lambda *_, held=held: held)
-        done = rig.triage("export", "1", "--archive", archive, "--since", "2026-03-01", "-o", tmp_path / name)
-        assert ("`analyze` will not find it" in done.stderr) == warned
+def test_an_exported_case_keeps_the_mount_and_user_that_only_the_probe_saw(story, bus, settings, tmp_path):
+    story.every(10, 0, 300, "SchedLog", "all is well")
+    mount = Mount(point="/home", type="nfs4", source="nfs1:/home", server="nfs1", remote=True, unanswered=20)
+    place = {"daemon": "shadow", "state": "file", "pid": 7, "paths": ["/home/carol/job.log"], "mount": mount}
+    timed = rig.as_live(story.write())
+    for at in range(START + 120, START + 200, 5):
+        waited = at - START - 100
+        wait = Wait(**place, since=START + 100, last=at, seconds=min(waited, 60), longest=waited, processes=6)
+        wait.owners = {"carol": 6}
+        sample = ProbeSample(pool="pool", source=f"shipper@{HOST}", host=HOST, at=at, waits=[wait])
+        timed.append((at, Outgoing(Topic.OBSERVATIONS, "pool", sample.encode())))
+    rig.go_live(bus, settings, sorted(timed, key=lambda pair: pair[0]))
+    rig.archive_all(bus, settings)
+    [live] = rig.live_incidents(bus)
+    assert (live["culprits"]["user"], live["culprits"]["path"][0][:5]) == (["carol"], "/home")
+
+    said = rig.triage("export", live["id"], "--state", settings.state, "--output", tmp_path / "case").stdout
+    again = json.loads(rig.triage(*shlex.split(said.splitlines()[-1])[1:], "--format", "json").stdout)
+    assert (gist(again["incidents"]), again["warnings"]) == (gist([live]), [])

@@ -8,8 +8,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from condor_triage.archiver import replay
-from condor_triage.archiver.player import Player
 from condor_triage.bus.opening import open_bus
 from condor_triage.diagnosis.catalogue import Catalogue, built_in
 from tests.archiver import rig
@@ -49,11 +47,6 @@ def live(tmp_path_factory):
     return run
 
 
-@pytest.fixture(params=[2**40, 0], ids=["in a row", "side by side"])
-def either_way(request, monkeypatch):
-    monkeypatch.setattr(replay, "WORTH_PROCESSES", request.param)
-
-
 @pytest.fixture
 def copy(live, tmp_path):
     return shutil.copytree(live.archive, tmp_path / "archive")
@@ -74,24 +67,18 @@ def test_all_of_it_changes_nothing(live):
 
 
 @pytest.mark.parametrize("since", [[], ["--since", "2026-03-04"], ["--since", "2026-03-04 01:00"]])
-def test_mid_incident_after_its_beginning_has_expired(either_way, live, copy, since):
+def test_mid_incident_after_its_beginning_has_expired(live, copy, since):
     expire_two_days(copy)
     assert rig.replayed("--archive", copy, *since)["incidents"] == live.incidents[1:]
 
 
-def test_stretches_played_ahead_count_only_if_the_engine_is_the_same(live, monkeypatch):
-    monkeypatch.setattr(replay, "WORTH_PROCESSES", 0)
-    play, played_here = Player.play, []
-    monkeypatch.setattr(Player, "play", lambda *arguments: played_here.append(1) or play(*arguments))
-    assert rig.replayed("--archive", live.archive)["incidents"] == live.incidents
-    assert len(played_here) == 1, "only the one before the first checkpoint"
-
+def test_a_replay_diagnoses_anew_and_does_not_just_read_checkpoints(live, monkeypatch):
     changed = Catalogue(tuple(rule for rule in built_in().rules if rule.name != "slow_dns"))
     monkeypatch.setattr("condor_triage.diagnosis.catalogue.built_in", lambda: changed)
     assert live.incidents[1]["id"] not in triage_text(live)
 
 
-def test_until_shows_what_was_known_then(either_way, live):
+def test_until_shows_what_was_known_then(live):
     [then] = rig.replayed("--archive", live.archive, "--since", "2026-03-03", "--until", "2026-03-03")["incidents"]
     assert (then["id"], then["ended_at"]) == (live.incidents[1]["id"], None)
     quiet = ["--since", "2026-03-03T10:00", "--until", "2026-03-03T05:00-06:00"]
@@ -105,7 +92,7 @@ def triage_text(live, *arguments):
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:-9], lambda data: b"", lambda data: data[:40] + b"?" + data[41:]]
 )
-def test_a_damaged_file_is_named_and_the_rest_replays(either_way, live, copy, damage):
+def test_a_damaged_file_is_named_and_the_rest_replays(live, copy, damage):
     victim = min(copy.glob("v1/observations/*/day=2026-03-03/20260303T12*"))
     victim.write_bytes(damage(victim.read_bytes()))
     result = rig.triage("replay", "--archive", copy, "--format", "json")

@@ -1,5 +1,6 @@
 """What every rule owes."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -17,8 +18,10 @@ CATALOGUE = built_in()
 @pytest.mark.parametrize("kind", CATALOGUE.runbooks)
 def test_a_kind_has_a_runbook_a_firing_sample_and_a_near_miss(kind):
     samples = (Path(__file__).parent.parent / "rules" / f"test_{kind}.py").read_text()
-    assert "def test_fires" in samples
-    assert "def test_near_miss" in samples
+    tests = [node for node in ast.parse(samples).body if isinstance(node, ast.FunctionDef)]
+    asserting = [test.name for test in tests if any(isinstance(node, ast.Assert) for node in ast.walk(test))]
+    assert any(name.startswith("test_fires") for name in asserting)
+    assert any(name.startswith("test_near_miss") for name in asserting)
     shown = CliRunner().invoke(main, ["explain", kind])
     assert "What to do\n  1. " in shown.output
 

@@ -1,4 +1,4 @@
-"""Writes a stretch of one pool's archive as the logs and ad dumps that `analyze` reads."""
+"""Writes a stretch of one pool's archive as the logs, ad dumps and other records that `analyze` reads."""
 
 import json
 import os
@@ -14,17 +14,20 @@ from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import Span, Stream, folder_name, stamp
 from condor_triage.errors import UserError
 from condor_triage.messages.incident import Incident
+from condor_triage.messages.observations import Observation, decode_observation
 from condor_triage.messages.snapshot import Node, Snapshot
 
 BEFORE = 75 * 60
 """HTCondor notices a hung child up to an hour late, and the start of its job must be in view."""
 AFTER = 10 * 60
+WANTED = (b'"type":"snapshot"', b'"type":"probe"', b'"report":{')
 
 
 @dataclass
 class Exported:
     lines: int = 0
     polls: int = 0
+    records: int = 0
     zones: Counter[str] = field(default_factory=Counter)
 
 
@@ -62,7 +65,14 @@ def export(archive: Archive, pool: str, span: Span, folder: Path) -> Exported:
         if any(folder.iterdir()):
             raise UserError(f"{folder} is not empty; name a new folder")
         _write_logs(archive, search.Query([pool], span), folder, exported)
-        _write_ads(archive, pool, span, folder / "ads", exported)
+        for record in _polls_and_samples(archive, pool, span):
+            if isinstance(record, Snapshot) and record.daemon == "collector":
+                _write_ads(record, folder / "ads")
+                exported.polls += record.part == 0
+            else:
+                with (folder / "records.jsonl").open("ab") as file:
+                    file.write(record.encode() + b"\n")
+                exported.records += 1
     except OSError as error:
         raise UserError(f"{error.filename or folder}: {error.strerror}") from None
     return exported
@@ -80,31 +90,28 @@ def _write_logs(archive: Archive, query: search.Query, folder: Path, exported: E
         exported.zones[raw.timezone] += len(lines)
 
 
-def _write_ads(archive: Archive, pool: str, span: Span, folder: Path, exported: Exported) -> None:
+def _write_ads(snapshot: Snapshot, folder: Path) -> None:
     """One file a poll. Those with slots are a series of their own, so that the others do not seem to lack them."""
-    for snapshot in _snapshots(archive, pool, span):
-        folder.mkdir(exist_ok=True)
-        exported.polls += snapshot.part == 0
-        if snapshot.error:
-            (folder / f"{stamp(snapshot.at)}.err").write_text(snapshot.error + "\n", encoding="utf-8")
-            continue
-        ads = [{"MyType": ad.type, "Name": ad.name, "Machine": ad.host, **ad.attributes} for ad in snapshot.ads]
-        ads += map(_as_slot, snapshot.nodes or ())
-        if ads or snapshot.nodes is not None:
-            name = f"{stamp(snapshot.at)}{'' if snapshot.nodes is None else '-with-slots'}.json"
-            with (folder / name).open("a", encoding="utf-8") as file:
-                print(json.dumps(ads, indent=2), file=file)
+    folder.mkdir(exist_ok=True)
+    ads = [{"MyType": ad.type, "Name": ad.name, "Machine": ad.host, **ad.attributes} for ad in snapshot.ads]
+    ads += map(_as_slot, snapshot.nodes or ())
+    if snapshot.error:
+        (folder / f"{stamp(snapshot.at)}.err").write_text(snapshot.error + "\n", encoding="utf-8")
+    elif ads or snapshot.nodes is not None:
+        name = f"{stamp(snapshot.at)}{'' if snapshot.nodes is None else '-with-slots'}.json"
+        with (folder / name).open("a", encoding="utf-8") as file:
+            print(json.dumps(ads, indent=2), file=file)
 
 
-def _snapshots(archive: Archive, pool: str, span: Span) -> Iterator[Snapshot]:
+def _polls_and_samples(archive: Archive, pool: str, span: Span) -> Iterator[Observation]:
     for segment in archive.segments_in(Stream.OBSERVATIONS, pool, Span(span.since - AFTER, span.until + AFTER)):
-        for line in filter(lambda line: b'"type":"snapshot"' in line, archive.lines(segment)):
+        for line in filter(lambda line: any(mark in line for mark in WANTED), archive.lines(segment)):
             try:
-                snapshot = Snapshot.model_validate_json(line)
+                record = decode_observation(line)
             except ValidationError:
                 continue
-            if snapshot.daemon == "collector" and span.since <= snapshot.at <= span.until:
-                yield snapshot
+            if span.since <= record.at <= span.until:
+                yield record
 
 
 def _as_slot(node: Node) -> dict[str, str | int | float]:

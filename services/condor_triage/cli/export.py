@@ -42,18 +42,12 @@ def command(
     timezone: str | None,
     config: Path | None,
 ) -> None:
-    """Write the logs and ads around an incident, or of any time, as a folder that `analyze` reads."""
+    """Write the logs, ads and probe samples around an incident, or of any time, as a folder that `analyze` reads."""
     settings = archive_options.settings_from(config, state, archive, timezone=timezone)
     source = open_for_reading(settings)
     pools, span = source.chosen_pools([pool] if pool else []), archive_options.span_of(since, until, settings.zone())
-    warnings = []
     if incident_id:
         incident = find_incident(source, pools, incident_id)
-        if all(item.type == "measurement" for item in incident.evidence):
-            warnings.append(
-                "this incident quotes no log line and no ad. If it rests on the host probe or on direct polls, which"
-                " are not exported, `analyze` will not find it; `replay` will"
-            )
         pools, usual = [folder_name(incident.pool)], window_of(incident)
         span = Span(span.since if since else usual.since, span.until if until else usual.until)
     elif not since:
@@ -61,14 +55,15 @@ def command(
     elif len(pools) > 1:
         raise UserError(f"give --pool: the archive has {', '.join(pools)}")
     exported = export(source, pools[0], span, output)
-    warnings += archive_options.damage_in(source)
-    if not (exported.lines or exported.polls):
+    warnings = archive_options.damage_in(source)
+    if not (exported.lines or exported.polls or exported.records):
         warn(warnings)
         raise UserError("the archive holds no log text and no ads for that time")
     zones = [zone for zone, _ in exported.zones.most_common()]
     if len(zones) > 1:
         warnings.append(f"the logs are stamped in several zones ({', '.join(zones)}), and `analyze` takes one")
     analyze = ["condor-triage", "analyze", str(output), *(["--timezone", zones[0]] if zones else [])]
-    click.echo(f"Wrote {plural(exported.lines, 'line')} and {plural(exported.polls, 'poll')}. To diagnose them:")
+    counts = plural(exported.lines, "line"), plural(exported.polls, "poll"), plural(exported.records, "other record")
+    click.echo(f"Wrote {counts[0]}, {counts[1]} and {counts[2]}. To diagnose them:")
     click.echo(f"  {printable(shlex.join(analyze))}")
     warn(warnings)

@@ -12,8 +12,8 @@ from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.backtest import Backtest, compare
 from condor_triage.archiver.layout import Span, Stream
 from condor_triage.archiver.opening import open_for_reading
-from condor_triage.archiver.player import Request
 from condor_triage.archiver.replay import replay
+from condor_triage.archiver.run_replay import Request
 from condor_triage.cli import archive_options, options
 from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings

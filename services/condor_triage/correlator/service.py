@@ -1,4 +1,4 @@
-"""Turns observations into incidents, and outlasts failures of the bus."""
+"""Turns observations into incidents. After a failure of the bus it goes on from its last checkpoint."""
 
 import contextlib
 import logging
@@ -10,29 +10,17 @@ from condor_triage.correlator.session import Clock, Session
 from condor_triage.diagnosis.catalogue import check_thresholds
 from condor_triage.runtime.stage import Stage
 
-RETRY_AFTER = 1
-COMPLAIN_EVERY = 60
 log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, bus: Bus, stage: Stage, clock: Clock | None = time.time) -> None:
     check_thresholds(settings.rules)
-    quiet_until = 0.0
-    while not stage.stopping.is_set():
-        try:
-            if settings.kafka.servers:
-                _create_topics(settings)
-            with contextlib.closing(Session(settings.rules, bus, stage, clock)) as session:
-                while not stage.stopping.is_set():
-                    session.step()
-                session.checkpoint()
-        except BusError as error:
-            stage.count("bus_errors")
-            stage.beat(ready=False)
-            if time.monotonic() >= quiet_until:
-                quiet_until = time.monotonic() + COMPLAIN_EVERY
-                log.warning("%s; it will go on from its last checkpoint", error)
-            stage.stopping.wait(RETRY_AFTER)
+    if settings.kafka.servers:
+        _create_topics(settings)
+    with contextlib.closing(Session(settings.rules, bus, stage, clock)) as session:
+        while not stage.stopping.is_set():
+            session.step()
+        session.checkpoint()
 
 
 def _create_topics(settings: Settings) -> None:

@@ -13,6 +13,7 @@ from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.timekeeping import drop_future, in_pool_time
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, MAX_LAG, PROBE, TICK_BREAK
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS
+from condor_triage.diagnosis.upgrading import give_layers
 from condor_triage.diagnosis.view import View
 from condor_triage.errors import UserError
 from condor_triage.messages.coverage import Coverage
@@ -25,6 +26,9 @@ from condor_triage.messages.snapshot import Snapshot
 
 SWEEP_EVERY = 5
 """Seconds between looks at which rules are due, and between runs of a rule with an open finding."""
+ROWS_PER_SECOND = 200
+"""Each run reads an open fault whole. Runs are spaced by its size, so that its cost does not grow with its age."""
+LONGEST_PAUSE = MAX_ROWS // ROWS_PER_SECOND
 TRIM_EVERY = 300
 RETRY_FAILED_AFTER = 3600
 NOT_URGENT = frozenset({LINE, UNMATCHED_ERROR})
@@ -39,7 +43,7 @@ def begins_a_pool(observation: Observation) -> bool:
 
 class Engine:
     def __init__(self, pool: str, settings: RuleSettings | None = None) -> None:
-        self._state = stored.State(pool)
+        self._state = stored.State(pool, layered=True)
         self._configure(settings or RuleSettings())
 
     @classmethod
@@ -53,6 +57,8 @@ class Engine:
     def restore(cls, checkpoint: bytes) -> Self:
         """Goes on exactly as the engine that made the checkpoint would have. Raises UserError if it is unreadable."""
         state = stored.load(checkpoint)
+        if not state.layered:
+            give_layers(state)
         engine = cls(state.pool)
         engine._state = state
         engine._configure(state.settings)
@@ -100,7 +106,7 @@ class Engine:
         if not (sweep or urgent):
             return []
         trim = overfull or (abs(timeline.now - state.last_trim) >= TRIM_EVERY and timeline.clock_is_trusted)
-        changed = self._run_rules(urgent, sweep, everything=overfull)
+        changed = self._run_rules(urgent, sweep, overfull, getattr(observation, "host", ""))
         updates = self._publish() if changed or (sweep and state.tracker.pending) else []
         if sweep:
             state.last_sweep = timeline.now
@@ -169,7 +175,7 @@ class Engine:
                     state.failed_rules["settings"] = str(error)
         return frozenset()
 
-    def _run_rules(self, urgent: frozenset[str], sweep: bool, everything: bool) -> bool:
+    def _run_rules(self, urgent: frozenset[str], sweep: bool, everything: bool, host: str = "") -> bool:
         state, timeline = self._state, self._state.timeline
         learned, timeline.changed_since = min(timeline.changed_since, timeline.now), END_OF_TIME
         changed = False
@@ -184,14 +190,19 @@ class Engine:
             elif opened is None:
                 due = everything or woken or (sweep and waited >= rule.every)
             else:
-                # Each run reads the whole fault again, and an old one is in no hurry to close.
+                # An old fault is in no hurry to close, but news from another host may be a new one.
                 pause = SWEEP_EVERY if woken else min(max(SWEEP_EVERY, (timeline.now - opened) // 60), rule.every)
+                if not woken or host in ledger.woken_by:
+                    pause = max(pause, min(ledger.rows // ROWS_PER_SECOND, LONGEST_PAUSE))
                 due = everything or CAUGHT_UP in urgent or ((sweep or woken) and waited >= pause)
             if due:
                 recent = ledger.changed_since - rule.lookback
                 triggered = any(timeline.latest.get(name, recent - 1) >= recent for name in rule.trigger_names)
                 if opened is not None or triggered or not rule.triggers:
                     changed |= self._run(rule, ledger)
+                ledger.woken_by = (
+                    [] if opened is None else sorted({*ledger.woken_by, host}) if woken else ledger.woken_by
+                )
                 ledger.changed_since, ledger.last_run = END_OF_TIME, timeline.now
         return changed
 
@@ -200,6 +211,7 @@ class Engine:
         names = (*rule.trigger_names, *(signature.name for signature in rule.consults if not signature.lasting))
         complete_after = max((timeline.trimmed.get(name, 0) for name in names), default=0) + rule.lookback
         since = ledger.window_start(rule.lookback, complete_after)
+        ledger.rows = timeline.rows_since(since, rule.trigger_names) if ledger.open_since() is not None else 0
         previous = [finding for finding in ledger.findings if finding.until >= since]
         try:
             found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous)))

@@ -16,6 +16,10 @@ class Ledger:
     changed_since: int = END_OF_TIME
     last_run: int = 0
     overflow: int = 0
+    rows: int = 0
+    """How many events the last run had to read for what is open."""
+    woken_by: list[str] = field(default_factory=list)
+    """The hosts whose news has made it run since a finding opened."""
 
     def open_since(self) -> int | None:
         """When the newest open finding was detected."""
@@ -65,6 +69,8 @@ def _continued(old: Finding, successors: list[Finding]) -> Finding:
     newest = max(successors, key=lambda new: new.last_seen, default=None)
     if newest is None:
         return old if old.ended is not None else replace(old, ended=old.last_seen)
+    breaks = list(dict.fromkeys([*old.breaks, *newest.breaks]))  # its earlier symptoms are still its own
     if newest.last_seen <= old.last_seen:
-        return old if old.ended is not None else replace(old, ended=newest.ended)
-    return replace(newest, started=min(old.started, newest.started), detected=min(old.detected, newest.detected))
+        return replace(old, ended=old.ended or newest.ended, breaks=breaks)
+    started, detected = min(old.started, newest.started), min(old.detected, newest.detected)
+    return replace(newest, started=started, detected=detected, breaks=breaks)

@@ -22,6 +22,8 @@ CHECKPOINT_FORMAT = 1
 class State:
     pool: str
     format: int = CHECKPOINT_FORMAT
+    layered: bool = False
+    """False in a checkpoint of release 0.2."""
     settings: RuleSettings = field(default_factory=RuleSettings)
     timeline: Timeline = field(default_factory=Timeline)
     ledgers: dict[str, Ledger] = field(default_factory=dict)

@@ -85,7 +85,7 @@ class Tracker:
 
     def expire(self, expired: Sequence[Finding]) -> None:
         """Lets go of findings that are too old to change, and of incidents that have no others."""
-        gone = {_footprint(finding) for finding in expired}
+        gone = {footprint(finding) for finding in expired}
         for tracked in list(self.tracked):
             incident = tracked.incident
             own = [mark for mark in tracked.footprints if mark in gone and mark[0] == incident.kind]
@@ -105,7 +105,7 @@ class Tracker:
 
     def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, view: View, force: bool) -> bool:
         old, now = tracked.incident, view.timeline.now
-        tracked.footprints = sorted(map(_footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
+        tracked.footprints = sorted(map(footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
         tracked.origin = fault.cause.origin
         draft.id, draft.revision, draft.charts = old.id, old.revision, old.charts
         draft.late = old.late and _is_old_news(fault, view)
@@ -138,7 +138,7 @@ def _is_old_news(fault: Fault, view: View) -> bool:
     return last_seen < max(view.timeline.now - LATE_AFTER, watched_since - BEFORE_WATCHING)
 
 
-def _footprint(finding: Finding) -> Footprint:
+def footprint(finding: Finding) -> Footprint:
     return finding.kind, finding.host, finding.subject, finding.started, finding.last_seen
 
 

@@ -214,6 +214,12 @@ class Timeline:
             if sample.notable():
                 self._saw(PROBE, sample.at)
 
+    def rows_since(self, start: int, names: frozenset[str]) -> int:
+        logs = self.logs.values()
+        return sum(
+            log.series[name].count_rows(start, END_OF_TIME) for log in logs for name in names & log.series.keys()
+        )
+
     def add_step(self, clock: SourceClock, at: int, moved: int) -> None:
         clock.steps = [*clock.steps, (at, moved)][-MAX_STEPS:]
         self._changed(at)

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import LOADED, Segment, Span, seq_of
-from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.engine import Engine, begins_a_pool
 from condor_triage.diagnosis.pacing import paced
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
-from condor_triage.messages.observations import Forget, Observation, Reconfigured, Tick, decode_observation
+from condor_triage.messages.observations import Observation, Reconfigured, Tick, decode_observation
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.worker import stop_if_unwanted
 
@@ -32,7 +32,6 @@ class Request:
     """Use `rules` throughout, and not the settings that were in force at the time."""
     reparse: bool = False
     on_revision: Callable[[Incident], object] = _nothing
-    """Told of each one in a trial; otherwise perhaps only of some."""
     on_progress: Callable[[str, int], object] = _nothing
 
 
@@ -46,7 +45,7 @@ class Outcome:
     """Batches that could not be parsed again."""
 
 
-class Player:
+class RunReplay:
     def __init__(self, archive: Archive, request: Request, pool: str, run: str, outcome: Outcome) -> None:
         self._archive, self._request, self._pool, self._run, self._outcome = archive, request, pool, run, outcome
         self.trial = request.trial or request.reparse or run.startswith(LOADED)
@@ -61,7 +60,7 @@ class Player:
             loaded = self._run.startswith(LOADED)
             for observation, more in paced(observations) if loaded else zip(observations, repeat(False)):
                 if self.engine is None:
-                    if isinstance(observation, Tick | Reconfigured | Forget):
+                    if not begins_a_pool(observation):
                         continue
                     self.engine = self._newborn(observation, segments)
                 if isinstance(observation, Tick) or not self._ticking:
@@ -79,12 +78,9 @@ class Player:
             self._outcome.coverage.append(self.engine.coverage())
 
     def restore(self, checkpoint: Segment) -> bool:
-        if engine := checkpoints.restore(self._archive, checkpoint):
-            self.adopt(engine)
-        return engine is not None
-
-    def adopt(self, engine: Engine) -> None:
-        """Its incidents take the place of those that could still change."""
+        """Its incidents take the place of those that could still change. False if it cannot be used."""
+        if not (engine := checkpoints.restore(self._archive, checkpoint)):
+            return False
         for incident in self.engine.incidents() if self.engine else ():
             self._outcome.latest.pop(incident.id, None)
         self._outcome.latest.update((incident.id, incident) for incident in engine.incidents())
@@ -93,6 +89,7 @@ class Player:
         seen, rules = engine.coverage(), self._request.rules
         if self.trial and engine.settings != rules.for_pool(seen.pool):
             self._note(engine.feed(Reconfigured(pool=seen.pool, source="replay", at=seen.at, settings=rules)))
+        return True
 
     def _feed(self, engine: Engine, observation: Observation, more: bool) -> None:
         self._outcome.records += 1
@@ -104,7 +101,7 @@ class Player:
             self._note(revisions)
 
     def _newborn(self, first: Observation, segments: list[Segment]) -> Engine:
-        """Made as the correlator makes one, whose settings follow in the sequence among its first ticks."""
+        """The settings of a live engine follow its birth in the sequence among its first ticks."""
         rules, ticks = self._request.rules, 0
         for line in () if self._run.startswith(LOADED) else self._archive.in_order(segments):
             ticks += b'"type":"tick"' in line
@@ -112,11 +109,8 @@ class Player:
                 rules, ticks = rules if self.trial else found.settings, 2
             if ticks >= 2:
                 break
-        engine = Engine(first.pool, rules)
         self._ticking = ticks > 0
-        if self._ticking:
-            engine.feed(Tick(pool=first.pool, source="correlator", at=first.at))
-        return engine
+        return Engine.live(first, rules) if self._ticking else Engine(first.pool, rules)
 
     def _observations(self, segments: list[Segment], seqs: range) -> Generator[Observation, None, None]:
         lines = (line for line in self._archive.in_order(segments) if seq_of(line) in seqs)

@@ -51,7 +51,7 @@ class _Incident(Model):
     updated_at: AwareDatetime
 
 
-class Lane:
+class PartitionWriter:
     def __init__(self, archive: Archive, partition: Partition, first_record: Record) -> None:
         self._archive, self._partition = archive, partition
         self._journal_key = f"{ROOT}/journals/{partition.topic}-{partition.number}.json"
@@ -104,7 +104,7 @@ class Lane:
             self.pending.add(Stream.INCIDENTS, incident.pool, when, when, record.offset, value)
 
     def flush(self) -> tuple[int, list[Segment]]:
-        """Returns the offset to commit, and the files. If it raises, the lane is of no further use."""
+        """Returns the offset to commit, and the files. If it raises, the writer is of no further use."""
         journal, self._begun, self.must_end_at = self._begun, None, None
         assert journal
         journal.ticks_after = self.ticks

@@ -1,0 +1,43 @@
+"""What `export` keeps of the bus besides logs and ads: probe samples, polls of schedds, and hosts' reports."""
+
+import re
+from collections.abc import Iterator
+from operator import attrgetter
+
+from pydantic import ValidationError
+
+from condor_triage.analyze.files import DAMAGE, File
+from condor_triage.analyze.input_format import Context, Readable
+from condor_triage.diagnosis.evidence import plural
+from condor_triage.messages.base import MAX_RECORD_BYTES
+from condor_triage.messages.observations import Observation, decode_observation
+from condor_triage.report.analysis import InputFile
+
+_RECORD = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{"format":\d+,"pool":"[^\n]{0,2000}"type":"(?:probe|snapshot|heartbeat)"')
+
+
+def read(files: list[File], context: Context) -> list[Observation]:
+    return sorted((record for file in files for record in _records(file, context)), key=attrgetter("at"))
+
+
+def _records(file: File, context: Context) -> Iterator[Observation]:
+    times, unreadable = [], 0
+    try:
+        with file.open() as stream:
+            while line := stream.readline(2 * MAX_RECORD_BYTES):
+                try:
+                    record = decode_observation(line.removeprefix(b"\xef\xbb\xbf"))
+                except ValidationError:
+                    unreadable += not line.isspace()
+                    continue
+                times.append(record.at)
+                yield record.model_copy(update={"pool": context.pool})
+    except DAMAGE as error:
+        context.notes.warn(file.path, f"is damaged or cut off ({error})")
+    if unreadable:
+        context.notes.warn(file.path, f"{plural(unreadable, 'line')} with no readable record left out")
+    first, last = min(times, default=None), max(times, default=None)
+    context.notes.inputs.append(InputFile(path=file.path, content="records", lines=len(times), first=first, last=last))
+
+
+FORMAT = Readable(lambda _, head: bool(_RECORD.match(head)), read)
