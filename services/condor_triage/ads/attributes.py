@@ -1,24 +1,30 @@
 """Picks the wanted attributes out of a ClassAd, wherever it came from."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import filter as matching
+from heapq import nlargest
 from typing import Protocol
 
 from condor_triage.logs.redaction import redact
 from condor_triage.messages.snapshot import Ad, Value
 
 Wanted = Mapping[str, Iterable[str]]
-"""Attribute names by ad type."""
+"""Attribute names by ad type. One with a `*` stands for the largest numbers of such names, in lower case."""
 
 AD_TYPES = ("Collector", "DaemonMaster", "Negotiator", "Scheduler", "Submitter")
 IDENTITY = ("MyType", "Name", "Machine", "LastHeardFrom", "MyCurrentTime")
 MAX_TEXT = 2000
+MAX_ALIKE = 20
 _SECRET_NAMES = ("claimid", "capability", "token", "password", "secret", "sessionkey")
 
 
 class RawAd(Protocol):
     def get(self, key: str, /) -> object:
         """The literal value of an attribute, by its name in lower case. None for an expression."""
+
+    def __iter__(self) -> Iterator[str]:
+        """The names, in lower case."""
 
 
 def clean(text: str) -> str:
@@ -59,6 +65,8 @@ class Projection:
             return None
         attributes: dict[str, Value] = {}
         for key, name in self._spellings[ad_type]:
+            if "*" in key:
+                attributes.update(_largest(raw, key))
             value = raw.get(key)
             if isinstance(value, str):
                 attributes[name] = clean(value)
@@ -66,6 +74,12 @@ class Projection:
                 attributes[name] = value
         host = clean(host_of(raw))
         return Ad(type=ad_type, name=clean(text(raw, "name")) or host, host=host, attributes=attributes)
+
+
+def _largest(raw: RawAd, pattern: str) -> dict[str, Value]:
+    values = ((raw.get(name), name) for name in matching(raw, pattern))
+    numbers = [(value, clean(name)) for value, name in values if isinstance(value, int | float) and _in_range(value)]
+    return {name: value for value, name in nlargest(MAX_ALIKE, numbers)}
 
 
 def _in_range(number: float) -> bool:

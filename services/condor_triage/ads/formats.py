@@ -41,6 +41,9 @@ class _TextAd:
         start += len(opening)
         return self._literal(self._text[start : self._lowered.find(b"\n", start)].strip())
 
+    def __iter__(self) -> Iterator[str]:
+        return (name.decode() for name in re.findall(self._pattern % rb'([^\s"]{1,300})', self._lowered))
+
 
 class _Buffer:
     def __init__(self, head: str, rest: TextIO) -> None:
