@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from condor_triage.diagnosis import sources
 from condor_triage.diagnosis.catalogue import Catalogue
+from condor_triage.diagnosis.hosts.changes import changes_of_pool
+from condor_triage.diagnosis.hosts.forecasts import forecasts_of_pool
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.state import State
 from condor_triage.diagnosis.timeline.clocks import SourceClock
@@ -55,6 +57,8 @@ def coverage_of(state: State, catalogue: Catalogue) -> Coverage:
         blind_spots=[BlindSpot(kind=kind, reason=reason) for kind, reason in sorted(blind_spots.items())],
         failed_rules=state.failed_rules,
         dropped=dropped,
+        changes=changes_of_pool(view),
+        forecasts=forecasts_of_pool(view),
     )
 
 

@@ -9,6 +9,7 @@ from condor_triage.diagnosis import charts
 from condor_triage.diagnosis.evidence import MAX_CULPRITS, measurement, moment, offset_in_words
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import Fault
+from condor_triage.diagnosis.hosts.changes import changes_before
 from condor_triage.diagnosis.merging import united
 from condor_triage.diagnosis.runbook import Runbook, parse_version
 from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
@@ -78,6 +79,7 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
         ],
         advice=(cause.layer and cause.advice) or [*cause.advice, *general_advice],
         do_not=runbook.do_not if runbook else "",
+        changes=changes_before(view, [cause, *symptoms]),
         condor_version=version,
         condor_platform=_release(view, cause.host, PLATFORM, "CondorPlatform"),
         external_cause=cause.external_cause,

@@ -7,6 +7,7 @@ from condor_triage.diagnosis.catalogue import Catalogue, catalogue_for
 from condor_triage.diagnosis.coverage import coverage_of
 from condor_triage.diagnosis.explaining import Roles
 from condor_triage.diagnosis.folding import fold
+from condor_triage.diagnosis.hosts.bad_configuration import with_settings_blamed
 from condor_triage.diagnosis.ledger import Ledger
 from condor_triage.diagnosis.merging import REOPEN_WITHIN
 from condor_triage.diagnosis.rule import Rule
@@ -158,6 +159,7 @@ class Engine:
                 timeline.add_probe(observation)
                 return frozenset({PROBE} if observation.notable() else ())
             case Heartbeat():
+                state.tracker.pending |= bool(observation.report and observation.report.configuration)
                 return frozenset({CAUGHT_UP} if timeline.add_heartbeat(observation) else ())
             case Gap():
                 timeline.add_gap(observation)
@@ -227,6 +229,7 @@ class Engine:
         state = self._state
         findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]
         faults = fold(findings, self._catalogue.causes, Roles.of(View(state.timeline, 0, {})))
+        faults = with_settings_blamed(faults, View(state.timeline, 0, {}))
         return state.tracker.update(faults, state.pool, self._catalogue.runbooks, View(state.timeline, 0, {}), flush)
 
     def _trim(self) -> list[Incident]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
+from condor_triage.diagnosis.hosts.history import HOST_REPORT, Hosts
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.clocks import MAX_STEPS, SourceClock
 from condor_triage.diagnosis.timeline.job_runs import RunTables
@@ -102,6 +103,7 @@ class Timeline:
     runs: RunTables = field(default_factory=RunTables)
     probes: dict[str, list[ProbeSample]] = field(default_factory=dict)
     """By host."""
+    hosts: Hosts = field(default_factory=Hosts)
     sources: dict[str, Source] = field(default_factory=dict)
     latest: dict[str, int] = field(default_factory=dict)
     """The newest event of each trigger."""
@@ -157,6 +159,10 @@ class Timeline:
     def add_heartbeat(self, beat: Heartbeat) -> bool:
         """True if it brings a log that was behind up to date."""
         caught_up = False
+        if beat.report:
+            self.hosts.add(beat.host, beat.at, beat.report)
+            self._changed(beat.at)
+            self._saw(HOST_REPORT, beat.at)
         for name in beat.logs:
             log = self._log(beat.host, name)
             self.lives.expect(log)
@@ -235,6 +241,7 @@ class Timeline:
         self.runs.tables.pop(host, None)
         if with_probes:
             self.probes.pop(host, None)
+        self.hosts.by_name.pop(host, None)
         for log in self.logs.values():
             if log.host == host:
                 self._changed(log.first or END_OF_TIME)
@@ -278,6 +285,7 @@ class Timeline:
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.clocks = {key: clock for key, clock in self.clocks.items() if clock.host != host}
         self.probes.pop(host, None)
+        self.hosts.by_name.pop(host, None)
         self.runs.tables.pop(host, None)
         self.queues = {name: queue for name, queue in self.queues.items() if queue.host != host}
         self.lives.hosts.pop(host, None)
@@ -325,6 +333,7 @@ class Timeline:
                 del self.queues[name]
         self._dropped(QUEUE, floor)
         self.nodes.trim(floor)
+        self.hosts.trim(self.now, floor)
         self.runs.trim(floor, hosts)
         self.lives.hosts.clear()
         self._dropped(NODE_LEFT, floor)
