@@ -5,6 +5,7 @@ from typing import Self
 from condor_triage.diagnosis import state as stored
 from condor_triage.diagnosis.catalogue import Catalogue, catalogue_for
 from condor_triage.diagnosis.coverage import coverage_of
+from condor_triage.diagnosis.doubt import vouched
 from condor_triage.diagnosis.explaining import Roles
 from condor_triage.diagnosis.folding import fold
 from condor_triage.diagnosis.hosts.bad_configuration import with_settings_blamed
@@ -179,6 +180,9 @@ class Engine:
 
     def _run_rules(self, urgent: frozenset[str], sweep: bool, everything: bool, host: str = "") -> bool:
         state, timeline = self._state, self._state.timeline
+        for batch in vouched(timeline):
+            timeline.add_batch(batch)
+            urgent |= batch.events.keys() - self._catalogue.routine
         learned, timeline.changed_since = min(timeline.changed_since, timeline.now), END_OF_TIME
         changed = False
         for rule in self._catalogue.rules:
@@ -216,7 +220,7 @@ class Engine:
         ledger.rows = timeline.rows_since(since, rule.trigger_names) if ledger.open_since() is not None else 0
         previous = [finding for finding in ledger.findings if finding.until >= since]
         try:
-            found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous)))
+            found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous, self._state.ledgers)))
         except Exception as error:  # one broken rule must not blind the others
             self._state.failed_rules[rule.name] = f"{type(error).__name__}: {error}"[:300]
             self._count(f"runs of the rule {rule.name} that failed")

@@ -1,10 +1,11 @@
 """A rule's window on the timeline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.ledger import Ledger
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import PollHistory, Timeline
@@ -24,6 +25,8 @@ class View:
     thresholds: Mapping[str, float]
     previous: Sequence[Finding] = ()
     """What this rule last found in the window. One that it does not find again is withdrawn."""
+    ledgers: Mapping[str, Ledger] = field(default_factory=dict)
+    """What each rule has found. Only for listing what none accounts for: no diagnosis may build on another."""
 
     def logs(self, *daemons: str, host: str | None = None) -> list[Log]:
         """All logs if no daemon is named."""

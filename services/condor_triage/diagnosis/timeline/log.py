@@ -101,6 +101,15 @@ class Log:
 
     def add(self, batch: LogBatch) -> bool:
         """False for a batch that it has had before."""
+        if batch.file_id and not self._take_bytes(batch):  # without a file, it adds events to lines read before
+            return False
+        for name, events in batch.events.items():
+            if name not in self.series:
+                self.series[name] = Series()
+            self.series[name].add(events, batch.path)
+        return True
+
+    def _take_bytes(self, batch: LogBatch) -> bool:
         reached = self.read_to.get(batch.file_id)
         if reached is None or batch.end > reached:
             self._advance(batch, reached or 0)
@@ -111,10 +120,6 @@ class Log:
         self.through = batch.through if in_order else max(self.through, batch.through)
         self.pieces = _joined(self.pieces, batch) if batch.unordered else []
         self.line_count += batch.lines
-        for name, events in batch.events.items():
-            if name not in self.series:
-                self.series[name] = Series()
-            self.series[name].add(events, batch.path)
         return True
 
     def _advance(self, batch: LogBatch, reached: int) -> None:
