@@ -97,3 +97,41 @@ def test_near_miss_many_jobs_of_a_cluster_are_short_wherever_they_run(story, job
 def test_near_miss_the_last_jobs_of_a_cluster_find_nothing_left_to_do(story, jobs):
     jobs.run(range(1490, 1700, 2), BAD, after=1)
     assert story.incidents() == []
+
+
+def test_fires_for_each_of_two_nodes_that_go_bad_apart(story):
+    jobs = Jobs(story)
+    jobs.run(range(0, 1500, 20), NODES[2:4])
+    jobs.run(range(600, 1000, 4), NODES[:1], ends="fails")
+    jobs.run(range(800, 1000, 4), NODES[1:2], ends="fails")
+    assert sorted(incident.culprits["node"] for incident in story.alarms()) == [NODES[:1], NODES[1:2]]
+
+
+def test_fires_once_for_a_rack_of_a_large_pool(story):
+    rack, others = ([f"{row}{number}.example.org" for number in range(size)] for row, size in (("a", 30), ("b", 90)))
+    jobs = Jobs(story, [SHADOW])
+    jobs.run(range(0, 900, 2), others)
+    jobs.run(range(300, 700), rack, ends="fails")
+    [incident] = story.alarms()
+    assert (sorted(incident.nodes), incident.jobs_lost) == (sorted(rack), 400)
+
+
+def test_victims_are_not_culprits_and_only_runs_on_the_node_are_cited(story, jobs):
+    jobs.run([598], GOOD, ends="evicted", after=3, jobs=1)
+    jobs.run(range(600, 800, 4), BAD, ends="evicted", jobs=5)
+    [incident] = story.alarms()
+    assert (incident.culprits, incident.affected) == ({"node": BAD}, {"user": ["alice"]})
+    assert "5 jobs were evicted (50 times in all)" in incident.summary
+    assert not [item.text for item in incident.evidence if GOOD[0] in item.text]
+
+
+@pytest.mark.parametrize("ends", ["removed", "vacated"])
+def test_near_miss_jobs_that_are_stopped_by_hand(story, jobs, ends):
+    jobs.run(range(600, 800, 4), BAD, ends=ends)
+    assert story.incidents() == []
+
+
+def test_near_miss_a_node_is_vacated_a_few_times(story, jobs):
+    for wave in range(600, 840, 60):
+        jobs.run([wave] * 4, BAD, ends="evicted", after=40)
+    assert story.incidents() == []

@@ -77,3 +77,10 @@ def test_near_miss_glideins_and_dynamic_slots(story):
     expire(story, 900, MANY[:30], "slot1@glidein_17_4@")
     expire(story, 900, NODES, "slot1_3@")
     assert story.alarms() == []
+
+
+def test_fires_on_some_racks_of_a_very_large_pool(story):
+    pool = [f"n{number}.example.org" for number in range(3000)]
+    advertise(story, [900], pool)
+    expire(story, 950, pool[:120])
+    assert [incident.summary[:12] for incident in story.alarms()] == ["120 of 3,000"]

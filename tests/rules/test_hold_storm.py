@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.jobs import Jobs
-from tests.support.story import seconds
+from tests.support.story import HOST, seconds
 
 POLICY = "put on hold: The system macro SYSTEM_PERIODIC_HOLD expression 'true' evaluated to TRUE"
 
@@ -57,3 +57,25 @@ def test_the_owner_is_found_where_a_verbose_schedd_adds_the_claim(story):
 def test_the_culprit_is_the_user_and_not_an_accounting_group(story, submitter, user):
     Jobs(story).run(range(100), users=[submitter], ends="held")
     assert [incident.culprits["user"] for incident in story.incidents()] == [[user]]
+
+
+@pytest.mark.parametrize("users", [25, 200, 1500])
+def test_fires_as_a_warning_however_many_users_share_the_holds(story, users):
+    Jobs(story).run([at // 25 for at in range(3000)], users=[f"user{n}" for n in range(users)], ends="held")
+    [incident] = story.alarms()
+    assert incident.summary.startswith(f"3,000 jobs of {users:,} users")
+    assert ("user" in incident.culprits, len(incident.affected["user"])) == (False, 10)
+
+
+def test_near_miss_three_users_with_three_causes(story):
+    jobs = Jobs(story)
+    for number, user in enumerate(["alice", "bob", "carol"]):
+        jobs.run(range(30), users=[user], ends="held")
+        lines = story.logs[HOST, "ShadowLog"]
+        lines[:] = [(at, line.replace("(code 6,2)", f"(code {12 + number},2)")) for at, line in lines]
+    assert [incident.severity for incident in story.incidents()] == ["info"]
+
+
+def test_a_reason_that_a_user_words_names_no_path(story):
+    story.every(1, 0, 50, "ShadowLog", "(7.{n}) (9{n}): Job 7.{n} going into Hold state (code 3,28): see /home/bob/x")
+    assert [incident.culprits for incident in story.incidents()] == [{}]

@@ -46,3 +46,22 @@ def test_fires_on_a_single_ad(story):
 def test_near_miss_a_queue_that_drains_by_running(story):
     schedd_ads(story, range(0, 1200, 60), TotalJobAds=lambda at: 30000 - 20 * at, JobsExited=lambda at: 20 * at)
     assert story.incidents() == []
+
+
+def hold(story, reason, owner):
+    story.line(100, "SchedLog", *(f"Job 7.{number} put on hold: {reason}" for number in range(2400)))
+    for at, held in ((60, 0), (120, 2400), (180, 2400)):
+        story.ad(at, "Scheduler", TotalHeldJobs=held, TotalIdleJobs=2400 - held, TotalJobAds=2400)
+        story.ad(at, "Submitter", f"{owner}@example.org", HeldJobs=held, IdleJobs=2400 - held)
+
+
+def test_fires_on_condor_hold_whatever_reason_it_gives(story):
+    hold(story, "No space left on device (by user bob)", "bob")
+    [incident] = story.incidents()
+    assert (incident.kind, incident.symptoms) == ("mass_job_state_change", [])
+    assert incident.summary == "About 2,400 jobs of bob were held at once, with condor_hold."
+
+
+def test_a_reason_that_is_signed_with_anothers_name_does_not_blame_them(story):
+    hold(story, "via condor_hold (by user alice)", "bob")
+    assert [incident.culprits for incident in story.incidents()] == [{"user": ["bob"]}]

@@ -64,3 +64,23 @@ def test_near_miss_shadows_killed_as_hung(story):
     Jobs(story).run(range(30), ends="hangs", after=3600)
     [incident] = story.incidents()
     assert KIND not in (incident.kind, *incident.symptoms)
+
+
+@pytest.mark.parametrize("logs", [(SCHED, SHADOW), (SCHED,)])
+def test_near_miss_a_schedd_that_is_turned_off_kills_its_shadows(story, logs):
+    Jobs(story, logs).run([0] * 40, ends="shut down", after=200)
+    assert story.incidents() == []
+
+
+def test_near_miss_starters_that_are_gone_when_a_restarted_schedd_reconnects(story):
+    reconnects = "Started shadow for job 1.{n} on <192.0.2.7:9618> for alice, (shadow pid = 7{n})"
+    story.every(1, 0, 30, SCHED, reconnects)
+    story.every(1, 1, 31, SHADOW, "(1.{n}) (7{n}): Reconnect FAILED: Job not found at execution machine")
+    assert story.incidents() == []
+
+
+def test_users_whose_jobs_all_suffer_alike_are_victims(story):
+    Jobs(story).run(range(60), users=["alice", "bob"], ends="excepts", jobs=6)
+    [incident] = story.alarms()
+    assert ("user" in incident.culprits, incident.affected) == (False, {"user": ["alice", "bob"]})
+    assert incident.summary.startswith("60 shadows on ap1.example.org gave up on 6 jobs")

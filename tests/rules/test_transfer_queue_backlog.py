@@ -1,4 +1,6 @@
-from tests.support.story import seconds
+import pytest
+
+from tests.support.story import START, seconds
 
 KIND = "transfer_queue_backlog"
 
@@ -36,3 +38,17 @@ def test_near_miss_a_few_of_many_jobs_wait_long(story):
         report(story, at, 40, at)
         story.ad(at, "Scheduler", TotalRunningJobs=9000)
     assert [incident.severity for incident in story.incidents()] == ["info"]
+
+
+def test_the_summary_gives_the_peaks(story):
+    for at, waiting, wait in ((20, 17, 19), (70, 11, 69), (120, 7, 118), (170, 1, 165), (200, 0, 0)):
+        report(story, at, waiting, wait, active=2)
+    [incident] = story.incidents()
+    assert incident.summary.startswith("Up to 17 jobs on ap1.example.org waited up to 165 s")
+
+
+@pytest.mark.parametrize(("waiting", "severities"), [(400, ["warning"]), (20, [])])
+def test_a_schedd_that_reports_a_date_for_the_wait_is_judged_by_its_queues_length(story, waiting, severities):
+    for at in range(0, 1200, 60):
+        report(story, at, waiting, START + at - 5)
+    assert [incident.severity for incident in story.incidents()] == severities

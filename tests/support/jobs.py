@@ -32,6 +32,20 @@ ENDINGS = {
         (SCHED, EXITS + "107"),
         (SCHED, "Putting job {job} on hold"),
     ],
+    "requeued": [
+        (
+            SHADOW,
+            "Job {job} is being put back in the job queue: The job attribute OnExitRemove expression "
+            "'ExitCode == 0' evaluated to FALSE",
+        ),
+        (SCHED, EXITS + "107"),
+    ],
+    "removed": [(SHADOW, "Requesting graceful removal of job."), EVICTED, (SCHED, EXITS + "102")],
+    "vacated": [(SHADOW, "Got SIGTERM. Performing graceful shutdown."), EVICTED, (SCHED, EXITS + "107")],
+    "shut down": [
+        (SCHED, "Sent signal 9 to <192.0.2.1:9618> [pid {pid}] for job {job}"),
+        (SCHED, "Shadow pid {pid} died with signal 9 (Killed)"),
+    ],
     "cut off": [(SHADOW, "Can no longer talk to condor_starter <192.0.2.7:9618>")],
 }
 UNREACHABLE = "locateStarter(): Failed to connect to startd <192.0.2.7:9618?alias={}>"
@@ -56,11 +70,11 @@ class Jobs:
         self._story, self._logs = story, logs
         self._pids, self._clusters = count(1000), {}
 
-    def run(self, times, nodes=NODES, users=("alice",), ends="well", after=None):
-        """One at each time, taking nodes and users in turn."""
+    def run(self, times, nodes=NODES, users=("alice",), ends="well", after=None, jobs=None):
+        """One at each time, taking nodes and users in turn. With `jobs`, that many jobs take turns too."""
         for turn, at in enumerate(times):
             user, pid = users[turn % len(users)], next(self._pids)
-            job = f"{self._clusters.setdefault(user, len(self._clusters) + 1)}.{pid}"
+            job = f"{self._clusters.setdefault(user, len(self._clusters) + 1)}.{turn % jobs if jobs else pid}"
             length = after if after is not None else 400 if ends == "well" else 1
             for time, log, message in run_lines(at, job, pid, nodes[turn % len(nodes)], user, ends, length):
                 if log in self._logs:

@@ -1,32 +1,40 @@
-"""A schedd's log and its shadows' log, read together: which job ran where, and whose it was."""
+"""A schedd's log and its shadows' log, read together: which job ran where, whose it was, and how it ended."""
 
-from collections import Counter
-from collections.abc import Iterable
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, count
+from itertools import accumulate
+from operator import attrgetter
+from typing import Any
 
+from condor_triage.diagnosis.causes import Component
 from condor_triage.diagnosis.evidence import lines, user_name, worst
-from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
-from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
-from condor_triage.diagnosis.spans.storms import HOUR, Bar
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
+from condor_triage.diagnosis.timeline.job_runs import STARTS, JobRuns, Run, cluster_of
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
-from condor_triage.messages.incident import Evidence
+from condor_triage.messages.incident import CulpritType, Evidence
 
-JOINS = (SHADOW_STARTED, JOB_OFFERED)
-"""What a rule must consult to use an AccessPoint."""
+JOINS = STARTS
 MANY_USERS = 10
 """With this many at work, the trouble of one is not the pool's."""
+ONE_USERS_SHARE = 0.7
+FEW_NODES_SHARE = 0.8
+"""So much of some trouble must fall on one user, or on half the nodes or fewer, to be theirs."""
+MAJORITY = 0.51
+SHORTEST_SAMPLE = 600
+"""A rate of starts is taken over at least this long, so that one wave does not pass for a busy pool."""
 _NO_DIGITS = str.maketrans("", "", "0123456789")
-
-
-def cluster_of(job: str) -> str:
-    return job.partition(".")[0]
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_ended = attrgetter("ended")
 
 
 @dataclass
@@ -36,13 +44,30 @@ class AccessPoint:
     schedd: Log
     shadow: Log
     """Either may be empty."""
+    table: JobRuns
+
+    @cached_property
+    def runs(self) -> JobRuns:
+        self.table.update(self.schedd, self.shadow)
+        return self.table
+
+    def lost(self, start: int, end: int = END_OF_TIME) -> list[Run]:
+        """The runs that ended badly in this time, though nobody here asked for it."""
+        return [run for run in self.runs.between(start, end) if run.order is None]
 
     def subject(self, daemon: str) -> str:
         return f"{daemon}@{self.instance}" if self.instance else daemon
 
+    def part(self, name: str, user: str = "") -> Component:
+        """The `credentials` or `holds` of one user's jobs here, or of anyone's."""
+        return Component(self.host, f"{name}:{user}")
+
     @property
     def through(self) -> int:
         return max(self.schedd.through, self.shadow.through)
+
+    def log_of(self, signature: Signature) -> Log:
+        return self.schedd if "schedd" in signature.daemons else self.shadow
 
     def events(self, signature: Signature, start: int, end: int = END_OF_TIME) -> Series:
         return self.log_of(signature)[signature].between(start, end)
@@ -51,135 +76,110 @@ class AccessPoint:
         """The first line of each."""
         return [line for kind in signatures for line in lines(self.log_of(kind), self.events(kind, start, end))]
 
-    def usual_per_hour(self, *signatures: Signature, before: int) -> float | None:
-        """Of the commonest, as the two logs tell of the same events."""
-        rates = [self.log_of(signature).usual_per_hour(signature, before) for signature in signatures]
-        return max((rate for rate in rates if rate is not None), default=None)
+    def lines_of(self, signatures: Iterable[Signature], runs: Sequence[Run]) -> list[Evidence]:
+        """For each signature, the first line that is about one of these runs."""
+        shadows = defaultdict(set)
+        for run in runs:
+            shadows[run.job].add(run.pid)
+
+        def is_about_them(text: str) -> bool:
+            numbers = {"", *_NUMBER.findall(text)}
+            return any(not numbers.isdisjoint(shadows[job]) for job in numbers & shadows.keys())
+
+        found = []
+        for signature in signatures:
+            events = self.events(signature, runs[0].ended - 1, runs[-1].ended + 1)
+            events.lines = [line for line in events.lines if is_about_them(line.sample.text)]
+            found += lines(self.log_of(signature), events)
+        return found
 
     def starts(self, start: int, end: int = END_OF_TIME) -> int:
-        """A reused shadow starts jobs that only ShadowLog shows."""
         return max(self.log_of(signature)[signature].count_rows(start, end) for signature in JOINS)
 
+    def started(self, start: int, end: int = END_OF_TIME) -> Series:
+        """The starts, with `job`, `pid` and `node`, from the log that knows more. Under syslog ShadowLog has no ids."""
+        by_schedd, by_shadow = (self.log_of(signature)[signature] for signature in JOINS)
+        has_ids = any(by_shadow.column("job")[-1:])
+        knows_more = has_ids and by_shadow.count_rows(start, end) >= by_schedd.count_rows(start, end)
+        return (by_shadow if knows_more or not by_schedd else by_schedd).between(start, end)
+
     def starts_per_hour(self, since: int) -> float:
-        series = max(self.schedd[SHADOW_STARTED], self.shadow[JOB_OFFERED], key=lambda item: len(item.times))
+        series = max((self.log_of(signature)[signature] for signature in JOINS), key=lambda item: len(item.times))
         since = max(since, series.times[0]) if series else since
-        return self.starts(since) * HOUR / max(self.through - since, 600)
+        return self.starts(since) * HOUR / max(self.through - since, SHORTEST_SAMPLE)
+
+    def nodes_at_work(self, start: int, end: int = END_OF_TIME) -> set[str]:
+        return {node for signature in JOINS for node in self.events(signature, start, end).column("node")} - {""}
 
     def bar(self, view: View, *signatures: Signature) -> Bar:
         """The thresholds of a rule that counts these events against job starts."""
         if any(is_excerpt_of(view, log, log[kind]) for kind in signatures if (log := self.log_of(kind))[kind]):
             return Bar(view.thresholds["count"] / 2, view.thresholds["hourly_count"])
-        usual = self.usual_per_hour(*signatures, before=view.since)
+        # The two logs tell of the same events, so the commonest gives the usual rate.
+        rates = [self.log_of(signature).usual_per_hour(signature, view.since) for signature in signatures]
+        usual = max((rate for rate in rates if rate is not None), default=None)
         return Bar.of(view.thresholds, usual, self.starts_per_hour(view.since))
 
+    def storms(self, runs: list[Run], bar: Bar) -> list[Span[list[Run]]]:
+        """From runs in the order of their end."""
+        found = storms(Series(list(map(_ended, runs)), [1] * len(runs)), bar, self.through)
+        return [
+            Span(storm.started, storm.detected, storm.last_seen, storm.ended, ended_in(runs, storm)) for storm in found
+        ]
+
     def owner(self, job: str) -> str:
-        cluster = cluster_of(job)
-        return self._recent_owners.get(cluster) or self._all_owners.get(cluster, "")
+        return user_name(self.runs.owners.get(cluster_of(job), ""))
 
-    def owners(self, events: Series) -> Counter[str]:
-        return Counter(map(self.owner, events.column("job")))
+    def owners(self, jobs: Iterable[str]) -> Counter[str]:
+        """How many of the jobs each has. A job counts once, however often it is named."""
+        return Counter(map(self.owner, set(jobs)))
 
-    def is_one_users_trouble(self, events: Series) -> bool:
-        """Nearly all of it falls on one user while many others are at work."""
-        at_work = self.events(SHADOW_STARTED, events.times[0] - HOUR, events.times[-1]).column("owner")
-        [(owner, jobs)] = self.owners(events).most_common(1)
-        return bool(owner) and jobs >= 0.7 * len(events.times) and len(set(at_work)) >= MANY_USERS
+    def users_at_work(self, span: Span[Any]) -> set[str]:
+        return set(self.events(SHADOW_STARTED, span.started - HOUR, span.last_seen).column("owner"))
 
-    def nodes(self, events: Series) -> list[str]:
-        """For each row, the node of its job and shadow, or with no pid of the job's last run. Empty if unknown."""
-        jobs = set(events.column("job")) - {""}
-        nodes: dict[tuple[str, str], str] = {}
-        for signature in JOINS if jobs else ():
-            starts = self.log_of(signature)[signature]
-            for row in map(starts.row, compress(count(), map(jobs.__contains__, starts.column("job")))):
-                job, pid, node = (row.fields[name] for name in ("job", "pid", "node"))
-                nodes[job, pid] = nodes[job, ""] = node
-        return [nodes.get(run, "") for run in zip(events.column("job"), events.column("pid"), strict=True)]
+    def nodes_to_blame(self, nodes: Iterable[str], span: Span[Any]) -> list[str]:
+        """From the node of each failure: the worst, if the failures happened on a few only."""
+        tally = Counter(filter(None, nodes))
+        suspects = ranked(tally)[: len(self.nodes_at_work(span.started - HOUR, span.last_seen)) // 2]
+        shares = enumerate(accumulate(tally[node] / tally.total() for node in suspects), 1)
+        return next((suspects[:few] for few, share in shares if share >= FEW_NODES_SHARE), [])
 
-    def nodes_to_blame(self, events: Series) -> list[str]:
-        """The nodes, if the events happened on a few only."""
-        tally = Counter(filter(None, self.nodes(events)))
-        at_work = {
-            node
-            for kind in JOINS
-            for node in self.events(kind, events.times[0] - HOUR, events.times[-1]).column("node")
-        }
-        few = worst(tally)[: len(at_work) // 2]
-        return few if few and sum(map(tally.__getitem__, few)) >= 0.8 * tally.total() else []
-
-    def log_of(self, signature: Signature) -> Log:
-        return self.schedd if "schedd" in signature.daemons else self.shadow
-
-    @cached_property
-    def _recent_owners(self) -> dict[str, str]:
-        return self._owners(self.through - 2 * HOUR)
-
-    @cached_property
-    def _all_owners(self) -> dict[str, str]:
-        return self._owners(0)
-
-    def _owners(self, since: int) -> dict[str, str]:
-        """By cluster. A shadow is only reused for the same user, so its pid names the owner of its later jobs."""
-        started, offered = self.events(SHADOW_STARTED, since), self.events(JOB_OFFERED, since)
-        owners = started.column("owner")
-        by_pid = dict(zip(started.column("pid"), owners, strict=True))
-        by_cluster = dict(
-            zip(map(cluster_of, offered.column("job")), map(by_pid.get, offered.column("pid")), strict=True)
-        )
-        by_cluster.update(zip(map(cluster_of, started.column("job")), owners, strict=True))
-        return {cluster: user_name(owner) for cluster, owner in by_cluster.items() if cluster and owner}
+    def node_of_jobs(self) -> dict[str, str]:
+        """Where each last ran."""
+        starts = self.started(0)
+        return dict(zip(starts.column("job"), starts.column("node"), strict=True))
 
 
 def access_points(view: View) -> list[AccessPoint]:
     logs = {(log.host, log.instance, log.daemon): log for log in view.logs("schedd", "shadow")}
-    return [
-        AccessPoint(
-            host, instance, *(logs.get((host, instance, kind)) or Log(host, "", kind) for kind in ("schedd", "shadow"))
-        )
-        for host, instance in sorted({key[:2] for key in logs})
-    ]
+    points = []
+    for host, instance in sorted({key[:2] for key in logs}):
+        schedd, shadow = (logs.get((host, instance, kind)) or Log(host, "", kind) for kind in ("schedd", "shadow"))
+        points.append(AccessPoint(host, instance, schedd, shadow, view.timeline.runs.of(host, instance)))
+    return points
 
 
-def hits_same_user(cause: Finding, effect: Finding) -> bool:
-    """For a Consequence: the effect's worst-hit user is among the cause's, as far as both know."""
-    users, worst_hit = cause.culprits.get("user"), effect.culprits.get("user", [])[:1]
-    return not users or all(user in users for user in worst_hit)
+def ended_in(runs: list[Run], span: Span[Any]) -> list[Run]:
+    return runs[bisect_left(runs, span.started, key=_ended) : bisect_right(runs, span.last_seen, key=_ended)]
 
 
-def lost_their_nodes(_cause: Finding, effect: Finding) -> bool:
-    """For a Consequence: shadows gave up for want of a connection."""
-    return any(word in effect.facts.get("reason", "") for word in ("no longer talk", "onnect"))
+def ranked(tally: Counter[str]) -> list[str]:
+    """Like `worst`, but all of them."""
+    return sorted(filter(None, +tally), key=lambda name: (-tally[name], name))
 
 
-def once_per_job(*sources: Series, within: int = 30) -> Series:
-    """One row for what several lines tell of one job, with the first value that any gives for each field."""
-    merged = Series()
-    for source in sources:
-        merged.merge(Series(source.times, source.counts, source.fields))
-    columns = merged.fields.values()
-    kept: list[int] = []
-    seen: dict[tuple[str, str], int] = {}
-    jobs, pids = merged.column("job"), merged.column("pid")
-    for index, (time, job, pid) in enumerate(zip(merged.times, jobs, pids, strict=True)):
-        # A job can fail twice in a second, under two shadows. Some lines name only the job, some only the pid.
-        first = seen.get((job, pid))
-        for partial in (seen.get((job, "")), seen.get(("", pid))):
-            if first is None and partial is not None and jobs[partial] in ("", job) and pids[partial] in ("", pid):
-                first = partial
-        if first is None or time - merged.times[first] > within:
-            kept.append(index)
-            first = index
-        for column in columns:
-            column[first] = column[first] or column[index]
-        seen[job, pid] = seen[job, ""] = seen["", pid] = first
-        seen.pop(("", ""), None)
-    unique = merged.pick(kept)
-    unique.counts = [1] * len(kept)
-    return unique
+def chief_owner(owners: Counter[str], share: float = ONE_USERS_SHARE) -> str:
+    """The one user on whom this share of it falls, if there is one."""
+    return next((user for user in worst(owners)[:1] if owners[user] >= share * owners.total()), "")
 
 
-def commonest_reason(events: Series) -> str:
-    """An example of the commonest `reason`, taking those that differ only in digits as one."""
-    reasons = list(filter(None, events.column("reason")))
-    shapes = [reason.translate(_NO_DIGITS) for reason in reasons]
-    return reasons[shapes.index(worst(Counter(shapes))[0])] if any(shapes) else ""
+def victims(owners: Counter[str], culprit: str = "") -> dict[CulpritType, list[str]]:
+    """For a finding's `affected`."""
+    return {"user": [user for user in worst(owners) if user != culprit]}
+
+
+def commonest_reason(reasons: Iterable[str]) -> str:
+    """An example of the commonest, taking those that differ only in digits as one."""
+    given = list(filter(None, reasons))
+    shapes = [reason.translate(_NO_DIGITS) for reason in given]
+    return given[shapes.index(worst(Counter(shapes))[0])] if any(shapes) else ""

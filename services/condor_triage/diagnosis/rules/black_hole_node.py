@@ -1,164 +1,274 @@
 """A node that keeps taking jobs and ruins them at once, while the same work runs well elsewhere."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import compress
+from operator import attrgetter
 from shlex import quote
 from statistics import median_low
 
-from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, worst
+from condor_triage.diagnosis.causes import Component, Layer, disk
+from condor_triage.diagnosis.evidence import duration, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, cluster_of
-from condor_triage.diagnosis.joins.job_runs import ENDINGS, Run, Work
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins import lives
+from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, ended_in, ranked, victims
+from condor_triage.diagnosis.joins.job_runs import Outcomes
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.signatures import outcomes
-from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.span import Span, group_by_gaps
 from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
+from condor_triage.diagnosis.timeline import job_runs
+from condor_triage.diagnosis.timeline.job_runs import Ending, Run, cluster_of
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import NEGOTIATOR_INTERVAL
 from condor_triage.diagnosis.view import View
 
 KIND = "black_hole_node"
-TOGETHER = 600
-"""Nodes that go bad within this time share an incident."""
+MANY_NODES, TOGETHER = 4, 600
+"""This many that go bad within this time of each other share a cause. Fewer do if it is in one negotiation cycle."""
 RETRIAL = 120
 """How long a failure stays news, while runs elsewhere prove themselves."""
+STREAK_SHARE = 0.75
+"""Of a node's runs in a row, to be worth a closer look."""
+FEWEST_MOMENTS = 3
+"""Runs that end in fewer different seconds went down together."""
+AS_IT_STARTS, WAVE, EVICTION_WAVES = 10, 5, 5
+"""Drains and condor_vacate evict in waves. Unless it strikes as jobs start, it takes this many to blame the node."""
+FEWEST_PROOFS = 3
+"""Lost runs whose own cluster runs well elsewhere, or that are not of the worst-hit user."""
+LOG_SKEW = 2
+"""Seconds between the schedd's and the shadow's line about one start."""
+WORDS = {
+    Ending.RETURNED: "could not be run",
+    Ending.EVICTED: "were evicted",
+    Ending.REQUEUED: "failed and were put back in the queue",
+    Ending.REFUSED: "were refused",
+    Ending.EXCEPTION: "ended in an exception",
+    Ending.STARTER_LOST: "lost their starter",
+    Ending.STARTER_ERROR: "could not be started",
+    Ending.HELD: "were held",
+}
+_ended = attrgetter("ended")
 
 
 @dataclass
 class Suspect:
     node: str
-    episode: Episode
-    runs: list[Run]
-    good_nodes: int
-    owners: Counter[str]
+    span: Span[Series]
+    lost: list[tuple[AccessPoint, list[Run]]]
+    loses_all: bool
+    good_nodes: int = 0
+    owners: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for _, runs in self.lost for run in runs]
 
 
 def find(view: View) -> Iterator[Finding]:
-    work = [Work(point, view) for point in access_points(view)]
+    points = access_points(view)
     # A node that was cleared before needs no second trial until something new is known of it.
-    candidates = {
+    nodes = {node for point in points for node in _on_losing_streaks(point, view)}
+    nodes.update(node for old in view.previous for node in old.culprits["node"])
+    if not nodes:
+        return
+    lost = [(point, _lost_early(point, view, view.since)) for point in points]
+    suspects = [suspect for node in sorted(nodes) for suspect in _suspects(node, lost, view)]
+    names = {suspect.node for suspect in suspects}
+    guilty = [suspect for suspect in suspects if _is_to_blame(suspect, names, view)]
+    for group in group_by_gaps(guilty, TOGETHER, _onset):
+        many = len({suspect.node for suspect in group}) >= MANY_NODES
+        for part in [group] if many else group_by_gaps(group, NEGOTIATOR_INTERVAL, _onset):
+            yield _finding(part, view)
+
+
+def _onset(suspect: Suspect) -> int:
+    return suspect.span.started
+
+
+def _lost_early(point: AccessPoint, view: View, since: int) -> list[Run]:
+    short = view.thresholds["short_run"]
+    return [run for run in point.lost(since) if run.ended_within(short)]
+
+
+def _on_losing_streaks(point: AccessPoint, view: View) -> set[str]:
+    """Nodes that lately lost a job, and most of those before it. This runs all day, so it reads only the news."""
+    news, least = view.since + HOUR - RETRIAL, round(view.thresholds["count"])
+    since = news - int(view.thresholds["short_run"])
+    recent = _lost_early(point, view, since)
+    flags: dict[str, list[bool]] = {run.node: [] for run in recent if run.ended >= news and run.node}
+    if not flags:
+        return set()
+    lost, starts = {(run.job, run.node) for run in recent}, point.started(since)
+    nodes = starts.column("node")
+    for job, node in compress(zip(starts.column("job"), nodes, strict=True), map(flags.__contains__, nodes)):
+        flags[node].append((job, node) in lost)
+    # The first few count too, since the streak may have begun earlier.
+    return {
         node
-        for item in work
-        for node in item.nodes_in_trouble(view.since + HOUR - RETRIAL, view.thresholds["count"])
-        if node
+        for node, row in flags.items()
+        for end in compress(range(1, len(row) + 1), row)
+        if sum(row[max(end - least, 0) : end]) >= STREAK_SHARE * min(end, least)
     }
-    candidates.update(node for old in view.previous for node in old.facts["nodes"].split())
-    if not candidates:
-        return
-    by_node: dict[str, list[tuple[Run, Work]]] = defaultdict(list)
-    for item in work:
-        for run in item.runs_on(candidates):
-            by_node[run.node].append((run, item))
-    through = max(item.point.through for item in work)
-    suspects = [suspect for node, runs in by_node.items() for suspect in _suspects(node, runs, view, through)]
-    groups: list[list[Suspect]] = []
-    for suspect in sorted(suspects, key=lambda item: (item.episode.started, item.node)):
-        if not groups or suspect.episode.started > groups[-1][0].episode.started + TOGETHER:
-            groups.append([])
-        groups[-1].append(suspect)
-    for group in groups:
-        yield _finding(group, [item.point for item in work], view)
 
 
-def _suspects(node: str, runs: list[tuple[Run, Work]], view: View, through: int) -> Iterator[Suspect]:
+def _suspects(node: str, lost: list[tuple[AccessPoint, list[Run]]], view: View) -> Iterator[Suspect]:
+    """Each time in which the node lost most of what it started, and went on taking more."""
     least = view.thresholds["count"]
-    times = sorted(run.failed for run, _ in runs if run.failed)
-    if len(times) < least:
+    own = [(point, [run for run in runs if run.node == node]) for point, runs in lost]
+    if sum(len(runs) for _, runs in own) < least:
         return
-    for episode in storms(Series(times, [1] * len(times)), Bar(least, least), through):
-        failed = [
-            (run, work) for run, work in runs if run.failed and episode.started <= run.failed <= episode.last_seen
+    if view.logs("master", "startd", host=node):
+        own = [
+            (point, [run for run in runs if not lives.stopped_at(view, node, "startd", run.ended)])
+            for point, runs in own
         ]
-        # One wave is a node that was drained or lost. A black hole goes on taking jobs.
-        last_start = max(run.started for run, _ in failed)
-        later = [run for run, _ in runs if episode.started <= run.started <= last_start]
-        again = sum(run.failed is not None for run in later)
-        if (
-            again < least / 2
-            or again < view.thresholds["failing_share"] * len(later)
-            or len(set(episode.events.times)) < 3
-        ):
-            continue
-        clusters = {(id(work), cluster_of(run.job)): (run, work) for run, work in failed}
-        takes = _typical_length([run for run, _ in failed])
-        verdicts = {key: work.elsewhere(node, run.job, episode, takes) for key, (run, work) in clusters.items()}
-        blamed = [(run, work) for run, work in failed if verdicts[id(work), cluster_of(run.job)][0]]
-        owners = Counter(work.point.owner(run.job) for run, work in blamed)
-        # One user's broken cluster can churn on a single claim while that user's other work runs well.
-        proven = sum(verdicts[id(work), cluster_of(run.job)][1] for run, work in blamed)
-        of_others = owners.total() - max(owners.values(), default=0)
-        clusters_blamed = sum(good > 0 for good, _ in verdicts.values())
-        loses_all = again == len(later)
-        convincing = max(proven, of_others) >= 3 or (clusters_blamed >= least and loses_all)
-        # A fast one swallows whole clusters, which then have no run elsewhere to speak against it.
-        if len(blamed) < (least if loses_all else max(least, len(failed) / 2)) or not convincing:
-            continue
-        if not blamed[0][1].is_everywhere(node, worst(Counter(run.how for run, _ in blamed))[0], episode):
-            yield Suspect(node, episode, [run for run, _ in failed], max(good for good, _ in verdicts.values()), owners)
+    times = sorted(run.ended for _, runs in own for run in runs)
+    for span in storms(Series(times, [1] * len(times)), Bar(least, least), max(point.through for point, _ in lost)):
+        during = [(point, found) for point, runs in own if (found := ended_in(runs, span))]
+        runs = [run for _, found in during for run in found]
+        last_start = max(run.started or 0 for run in runs)
+        again = sum((run.started or 0) >= span.started for run in runs)
+        later = sum(point.started(span.started, last_start).column("node").count(node) for point, _ in lost)
+        if again >= max(least / 2, view.thresholds["failing_share"] * later) and not _came_in_waves(runs):
+            yield Suspect(node, span, during, again >= later)
 
 
-def _typical_length(failed: list[Run]) -> int:
-    return median_low((run.failed or 0) - run.started for run in failed)
+def _came_in_waves(runs: list[Run]) -> bool:
+    moments = set(map(_ended, runs))
+    vacated = _commonest(runs).ending in (Ending.EVICTED, Ending.RETURNED) and _typical_length(runs) > AS_IT_STARTS
+    return len(moments) < FEWEST_MOMENTS or (vacated and len(group_by_gaps(moments, WAVE, int)) < EVICTION_WAVES)
 
 
-def _finding(group: list[Suspect], points: list[AccessPoint], view: View) -> Finding:
-    runs = [run for suspect in group for run in suspect.runs]
-    nodes = worst(Counter(run.node for run in runs))
-    top = next(suspect for suspect in group if suspect.node == nodes[0])
-    started, last_seen = group[0].episode.started, max(suspect.episode.last_seen for suspect in group)
-    how = worst(Counter(run.how for run in runs))[0]
-    others = len({suspect.node for suspect in group}) - 1
-    where = nodes[0] + (f" and {plural(others, 'other node')}" if others else "")
-    jobs = {run.job for run in runs}
-    evidence = [
-        line
-        for point in points
-        for signature in reversed(ENDINGS)
-        for line in lines(
-            point.log_of(signature), point.events(signature, started, last_seen).where("job", jobs.__contains__)
+def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View) -> bool:
+    least, runs = view.thresholds["count"], suspect.runs
+    blamed = proven = clusters_blamed = 0
+    owners: Counter[str] = Counter()
+    for point, lost in suspect.lost:
+        verdicts = _elsewhere(point, suspect, suspects, view, Counter(cluster_of(run.job) for run in lost))
+        for cluster, count, good_nodes, by_own_cluster in verdicts:
+            blamed, clusters_blamed, proven = blamed + count, clusters_blamed + 1, proven + count * by_own_cluster
+            owners[point.owner(cluster)] += count
+            suspect.good_nodes = max(suspect.good_nodes, good_nodes)
+        suspect.owners += point.owners(run.job for run in lost)
+    # One user's broken cluster can churn on a single claim while that user's other work runs well.
+    of_others = blamed - max(owners.values(), default=0)
+    convincing = max(proven, of_others) >= FEWEST_PROOFS or (clusters_blamed >= least and suspect.loses_all)
+    # A fast one swallows whole clusters, which then have no run elsewhere to speak against it.
+    return convincing and blamed >= (least if suspect.loses_all else max(least, len(runs) / 2))
+
+
+def _elsewhere(
+    point: AccessPoint, suspect: Suspect, suspects: Set[str], view: View, clusters: Counter[str]
+) -> Iterator[tuple[str, int, int, bool]]:
+    """The clusters whose like runs well elsewhere: with their lost runs, the good nodes, and if it is themselves."""
+    runs = suspect.runs
+    # A run has gone well once it has outlived a typical failure twice over.
+    settled = (point.shadow.through or point.through) - 2 * _typical_length(runs) - WAVE
+
+    @cache
+    def outcomes(back: int) -> Outcomes:
+        start = suspect.span.started - back
+        return Outcomes(point, _lost_early(point, view, start), start, suspect.span.last_seen, settled)
+
+    typical = _commonest(runs)
+    if outcomes(LOG_SKEW).is_everywhere(suspect.node, typical.ending, typical.detail):
+        return
+    for cluster, count in clusters.items():
+        # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
+        verdicts = (
+            (tally.good_nodes(suspect.node, suspects), own)
+            for known in map(outcomes, (LOG_SKEW, job_runs.KEPT))
+            for tally, own in ((known.by_cluster[cluster], True), (known.by_owner[point.owner(cluster)], False))
         )
-    ]
+        good_nodes, own = next((verdict for verdict in verdicts if verdict[0] is not None), (0, False))
+        if good_nodes:
+            yield cluster, count, good_nodes, own
+
+
+def _typical_length(runs: list[Run]) -> int:
+    return median_low(run.length for run in runs)
+
+
+def _words(run: Run) -> str:
+    return WORDS.get(run.ending) or run.detail
+
+
+def _commonest(runs: list[Run]) -> Run:
+    words = ranked(Counter(map(_words, runs)))[:1]
+    return next((run for run in runs if _words(run) in words), runs[0])
+
+
+def _finding(group: list[Suspect], view: View) -> Finding:
+    runs = [run for suspect in group for run in suspect.runs]
+    nodes = ranked(Counter(run.node for run in runs))
+    top = next(suspect for suspect in group if suspect.node == nodes[0])
+    last_seen = max(suspect.span.last_seen for suspect in group)
+    where = nodes[0] + (f" and {plural(len(nodes) - 1, 'other node')}" if nodes[1:] else "")
+    jobs: dict[str, set[str]] = defaultdict(set)
+    for point, lost in (item for suspect in group for item in suspect.lost):
+        jobs[point.host].update(run.job for run in lost)
+    count, typical = sum(map(len, jobs.values())), _commonest(runs)
     contrast = f"the same work runs well on {plural(top.good_nodes, 'other node')}"
     return Finding(
         kind=KIND,
         host=group[0].node,
         subject="startd",
-        started=started,
-        detected=min(suspect.episode.detected for suspect in group),
+        started=group[0].span.started,
+        detected=min(suspect.span.detected for suspect in group),
         last_seen=last_seen,
-        ended=None if any(suspect.episode.ended is None for suspect in group) else last_seen,
-        severity="critical" if len(jobs) >= view.thresholds["jobs_for_critical"] else "warning",
+        ended=None if any(suspect.span.ended is None for suspect in group) else last_seen,
+        severity="critical" if count >= view.thresholds["jobs_for_critical"] else "warning",
         confidence="high" if top.good_nodes > 1 or len(top.owners) > 1 else "medium",
-        summary=f"On {where}, {plural(len(runs), 'job')} {how}, typically "
-        f"{duration(max(_typical_length(runs), 1))} "
-        f"after starting; {contrast}.",
+        summary=f"On {where}, {plural(count, 'job')} {_words(typical)}"
+        + (f" ({len(runs):,} times in all)" if len(runs) > count else "")
+        + f", typically {duration(max(_typical_length(runs), 1))} after starting; {contrast}.",
+        layer=Layer.NODES,
+        breaks=[Component(node, "startd") for node in nodes],
+        needs=[] if nodes[1:] else [Component(nodes[0], "startd"), disk(nodes[0])],
         culprits={"node": nodes},
+        affected=victims(sum((suspect.owners for suspect in group), Counter())),
         evidence=[
-            *evidence[:4],
+            *(line for point, lost in top.lost for line in point.lines_of(reversed(job_runs.ENDINGS), lost)[:4]),
             *(
                 measurement(
                     item.node,
-                    item.episode.detected,
+                    item.span.detected,
                     f"{plural(len(item.runs), 'run')} on {item.node} ended early, such as job {item.runs[0].job}",
                 )
                 for item in group[:4]
             ),
         ],
         ruled_out=dict.fromkeys(("hold_storm", "shadow_exception_storm"), f"The jobs are not at fault: {contrast}."),
-        facts={"nodes": " ".join(sorted({suspect.node for suspect in group}))},
-        advice=[f"Stop it from taking more jobs: `condor_off -peaceful -startd -name {quote(nodes[0])}`."],
+        advice=[*close_and_inspect(nodes, typical.job), *_for_the_victims(nodes[0], typical.ending)],
+        jobs_lost=count,
     )
+
+
+def close_and_inspect(nodes: list[str], job: str) -> list[str]:
+    names = " ".join(f"-name {quote(node)}" for node in nodes[: 2 * MANY_NODES])
+    return [
+        f"Stop it from taking more jobs: `condor_off -peaceful -startd {names}`. Jobs that run there may finish.",
+        f"On {nodes[0]}, look for job {job} in StartLog and StarterLog.slot*, and compare EXECUTE, mounts, the user "
+        "directory, USER_JOB_WRAPPER and `condor_config_val -startd PREEMPT WANT_HOLD` with a good node's.",
+    ]
+
+
+def _for_the_victims(node: str, ending: Ending) -> list[str]:
+    ran_there = quote(f'split(LastRemoteHost, "@")[-1] == "{node}"')
+    if ending == Ending.HELD:
+        return [f"Then free the jobs that it held: `condor_release -constraint {ran_there}`."]
+    if ending == Ending.FAILED:
+        return [f"These jobs left the queue, and must be submitted again: `condor_history -constraint {ran_there}`."]
+    return []
 
 
 def blind_spots(view: View) -> dict[str, str]:
     if view.logs("shadow"):
         return {}
     return {KIND: "Needs an access point's ShadowLog: no other log or ad says how each job ended on which node."}
-
-
-def _mostly_there(cause: Finding, effect: Finding) -> bool:
-    return any(node in cause.facts["nodes"].split() for node in effect.culprits.get("node", ())[:1])
 
 
 RUNBOOK = Runbook(
@@ -170,7 +280,8 @@ RUNBOOK = Runbook(
     "most of what it starts, while jobs of the same cluster or user run well on other nodes. SchedLog adds the users. "
     "Or 20 jobs in five minutes that exit 0 at once there, while others of their clusters start elsewhere and run.",
     look_alikes="Jobs that fail on every node, or that can only run on one, are their owner's problem. A node that is "
-    "drained or lost evicts its jobs once and takes no more. Short jobs are short on every node.",
+    "drained or lost evicts its jobs once and takes no more. Jobs that are removed or vacated by hand do not count. "
+    "Short jobs are short on every node.",
     advice=(
         Advice("On the node, read StartLog and the newest StarterLog.slot*: the starter says why each job ended."),
         Advice(
@@ -185,7 +296,8 @@ RUNBOOK = Runbook(
             "Let a STARTD_CRON health check set an attribute that START requires, so that a bad node closes itself."
         ),
     ),
-    checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
+    do_not="Do not release or resubmit the jobs before the node is closed: it would take them again.",
+    checked="23.9.6 and 25.14.1 daemons; wordings from the source of 7.8 to 25.14",
     charts=(
         EventChart("Jobs that failed", "job_failed", "shadow"),
         EventChart("Jobs evicted", "job_evicted", "shadow"),
@@ -197,14 +309,9 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*ENDINGS, *outcomes.JOB_FAILED, *outcomes.SHADOW_FAILED),
-    consults=(*JOINS, *outcomes.JOB_HELD),
+    triggers=job_runs.ENDING_SIGNATURES,
+    consults=(*job_runs.SIGNATURES, *lives.SIGNATURES),
     thresholds={"count": 8, "failing_share": 0.8, "short_run": 300, "jobs_for_critical": 500},
     lookback=HOUR,
-    consequences=(
-        Consequence(KIND, "hold_storm", "pool", when=_mostly_there),
-        Consequence(KIND, "shadow_exception_storm", "pool", when=_mostly_there),
-        Consequence(KIND, "credential_failures", "pool", when=_mostly_there),
-    ),
     blind_spots=blind_spots,
 )

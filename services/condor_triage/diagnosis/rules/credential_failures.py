@@ -3,20 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from shlex import quote
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.access_points import (
-    JOINS,
+    MANY_USERS,
     AccessPoint,
     access_points,
+    chief_owner,
     commonest_reason,
-    hits_same_user,
+    victims,
 )
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.spans import storms
-from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.view import View
@@ -25,6 +29,12 @@ from condor_triage.logs.signature import Signature
 KIND = "credential_failures"
 NAME = "credential_failed"
 DAEMONS = ("schedd", "shadow", "starter", "credd", "job_router", "gridmanager")
+OF_THE_CREDD = ("CONDOR_getcreds", "CRED", "credmon", "Job credentials")
+OF_THE_PROXY = ("xpired", "unable to read proxy")
+CHECK_CREDMON = (
+    "For tokens and tickets, check that the credd and the credmon run (`condor_who -quick`), read the credmon's log, "
+    "and look for fresh `.use` or `.cc` files in SEC_CREDENTIAL_DIRECTORY_OAUTH or _KRB."
+)
 _WORDINGS = {
     "_x509_delegation(): delegation failed": "ReliSock::put_x509_delegation(): delegation failed: unable to read proxy",
     "Failed to read job proxy": "Failed to read job proxy: unable to read proxy file",
@@ -81,11 +91,15 @@ def _attempts(events: Series) -> Series:
     return attempts
 
 
-def _finding(host: str, storm: Episode, logs: list[Log], point: AccessPoint | None) -> Finding:
+def _finding(host: str, storm: Span[Series], logs: list[Log], point: AccessPoint | None) -> Finding:
     events = storm.events
-    owners = point.owners(events) if point else Counter()
-    users = worst(owners)
-    whose = f" for {users[0]}" if len(users) == 1 else f" for {len(owners)} users" if users else ""
+    jobs = set(events.column("job")) - {""}
+    owners = point.owners(jobs) if point else Counter()
+    users, culprit = worst(owners), chief_owner(owners)
+    whose = f" for {users[0]}" if len(users) == 1 else f" for {len(+owners)} users" if users else ""
+    runs = point.runs.between(storm.started, storm.last_seen + job_runs.SAME_ENDING) if point else []
+    nodes = point.nodes_to_blame((run.node for run in runs if run.job in jobs), storm) if point else []
+    reason = commonest_reason(events.column("reason"))
     return Finding(
         kind=KIND,
         host=host,
@@ -94,17 +108,30 @@ def _finding(host: str, storm: Episode, logs: list[Log], point: AccessPoint | No
         detected=storm.detected,
         last_seen=storm.last_seen,
         ended=storm.ended,
-        severity="info" if point and point.is_one_users_trouble(events) else "warning",
+        severity="info" if point and culprit and len(point.users_at_work(storm)) >= MANY_USERS else "warning",
         confidence="high",
-        summary=f"Job credentials{whose} failed {plural(events.total(), 'time')} on {host}: {commonest_reason(events)}",
-        culprits={
-            "user": users,
-            "daemon": sorted(log.subject for log in logs),
-            "node": point.nodes_to_blame(events) if point else [],
-        },
+        summary=f"Job credentials{whose} failed {plural(events.total(), 'time')} on {host}"
+        + (f", in {plural(len(jobs), 'job')}" if 0 < len(jobs) < events.total() else "")
+        + f": {reason}",
+        layer=Layer.JOB_NEEDS,
+        breaks=[Component(host, f"credentials:{user}") for user in users or [""]],
+        needs=[Component(host, "credd"), *(Component(node, "startd") for node in nodes[:1])],
+        culprits={"user": [culprit] if culprit else [], "daemon": sorted(log.subject for log in logs), "node": nodes},
+        affected=victims(owners, culprit),
         evidence=[line for log in logs for line in lines(log, log[NAME].between(storm.started, storm.last_seen), 2)],
         ruled_out={"auth_failure_storm": "These are the jobs' own credentials, not those with which a client logs in."},
+        advice=_advice(reason, culprit, min(jobs, default="JOB")),
     )
+
+
+def _advice(reason: str, user: str, job: str) -> list[str]:
+    if reason.startswith(OF_THE_CREDD):
+        step = CHECK_CREDMON + (f" If only {user}'s are missing, {user} must fetch them again." if user else "")
+    elif user and any(words in reason for words in OF_THE_PROXY):
+        step = f"Ask {user} to renew the proxy that `condor_q {job} -af x509userproxy` names."
+    else:
+        return []
+    return [step, f"Then release the jobs that were held for it: `condor_release {quote(user) if user else 'USER'}`."]
 
 
 def blind_spots(view: View) -> dict[str, str]:
@@ -122,16 +149,14 @@ RUNBOOK = Runbook(
     "well, is `info`.",
     advice=(
         Advice("For one user, check the file that the job names: `voms-proxy-info -all -file PROXY`, and renew it."),
-        Advice(
-            "For tokens and tickets, check that the credd and the credmon run (`condor_who -quick`), read the "
-            "credmon's log, and look for fresh `.use` or `.cc` files in SEC_CREDENTIAL_DIRECTORY_OAUTH or _KRB."
-        ),
+        Advice(CHECK_CREDMON),
         Advice(
             "If every delegation fails, look for a recent update of OpenSSL or of the crypto policy, and upgrade "
             "HTCondor to match. DELEGATE_JOB_GSI_CREDENTIALS = false copies the proxy instead, private key and all."
         ),
         Advice("Then release the jobs that were held for it."),
     ),
+    do_not="Do not release the jobs before the credentials are renewed: they would only be held again.",
     checked="23.9.6 daemons for proxies and OAuth tokens; Kerberos and refresh wordings from the source of 25.14",
     charts=(EventChart("Credential failures", NAME),),
 )
@@ -141,12 +166,8 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=SIGNS,
-    consults=JOINS,
+    consults=job_runs.SIGNATURES,
     thresholds=storms.thresholds(count=5, share=0.1),
     lookback=storms.HOUR,
-    consequences=(
-        Consequence(KIND, "hold_storm", "host", when=hits_same_user),
-        Consequence(KIND, "shadow_exception_storm", "host", when=hits_same_user),
-    ),
     blind_spots=blind_spots,
 )

@@ -3,28 +3,50 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
+from shlex import quote
 
+from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, lost_their_nodes
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, victims
+from condor_triage.diagnosis.joins.claims import UNSENT, fell_silent
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.outcomes import NODE_OF_SLOT
 from condor_triage.diagnosis.signatures.wordings import alike
+from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.spans.storms import BURST, HOUR
+from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.pool import NODE_LEFT
+from condor_triage.diagnosis.timers import AD_EXPIRY, CLASSAD_LIFETIME, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence, Severity
 
 KIND = "execute_nodes_lost"
-TOGETHER = 960
+TOGETHER = CLASSAD_LIFETIME + 60
 """The collector drops stale ads every 900 s, so nodes lost at one moment can leave in two sweeps."""
 CONFIRMED_AFTER = 50
 """A shadow's fourth attempt to reconnect. Anything shorter is a hiccup that jobs outlive."""
-SURELY_STALE = 600
+SURELY_STALE = 2 * UPDATE_INTERVAL
 """Two missed updates. A node that is turned off withdraws its ad while that is still fresh."""
 WRITTEN_OFF_AFTER = 2 * HOUR
+ENOUGH_TO_TELL, ENOUGH_FOR_WARNING = 20, 100
+"""Nodes that matter however large the pool is."""
+FEWEST_FOR_CRITICAL = 3
+AT_ONCE = 5
+NAMED = 40
+USUAL_SWEEPS = 3
+"""Sweeps that each lose this fraction as many nodes, and this many of them, make such a loss usual."""
+BOTH_DIRECTIONS = (
+    "If NODE answers ping, read its MasterLog and StartLog, and try `condor_status -direct NODE` from the central "
+    "manager and `condor_status` from the node: each tests one direction through the firewall."
+)
+LEASE = (
+    "Nodes that return within JOB_DEFAULT_LEASE_DURATION keep their jobs. If they will not, `condor_vacate_job -fast "
+    "JOB` evicts a job, losing its work, so that it can start elsewhere now."
+)
 
 STALE_AD = Signature(
     "stale_slot_ad",
@@ -71,15 +93,6 @@ RECONNECTED = Signature(
     ("shadow",),
     with_job=True,
 )
-CLAIM_UNSENT = Signature(
-    "claim_unsent",
-    "Failed to send REQUEST_CLAIM to startd ",
-    "Failed to send REQUEST_CLAIM to startd slot1@ep3.example.org <192.0.2.13:9618> for dave: CEDAR:6001:Failed to "
-    "connect",
-    rf"Failed to send REQUEST_CLAIM to startd {NODE_OF_SLOT} .{{0,1500}}?: (?:CEDAR:6001|SECMAN:2003)",
-    ("schedd",),
-    routine=True,
-)
 
 
 @dataclass
@@ -91,6 +104,7 @@ class Loss:
     sure: bool = True
     """False if it may have been turned off."""
     jobs: set[str] = field(default_factory=set)
+    owners: Counter[str] = field(default_factory=Counter)
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -98,15 +112,17 @@ def find(view: View) -> Iterator[Finding]:
     signs = [*_stale_ads(view), *_departures(view)]
     # Each job's node is looked up only if there could be enough of them.
     cut_off = [(point, {*point.events(UNREACHABLE[0], view.since).column("job")}) for point in points]
-    unsent = Counter(node for point in points for node in point.events(CLAIM_UNSENT, view.since).column("node"))
+    unsent = Counter(node for point in points for node in point.events(UNSENT, view.since).column("node"))
     at_most = len({loss.node for loss in signs}) + sum(count > 1 for count in unsent.values())
     at_most += sum(
         len(point.events(UNREACHABLE[0], view.since).times) if "" in jobs else len(jobs) for point, jobs in cut_off
     )
     smallest = min((item.nodes for item in view.timeline.nodes.capacity), default=0)
-    if at_most < round(max(view.thresholds["nodes"], view.thresholds["share"] * smallest)):
+    if at_most < round(_worth_a_word(view, smallest)):
         return
-    losses = _by_node([*signs, *(loss for point in points for loss in _unreachable(point, view))])
+    losses = _by_node(
+        [*signs, *(loss for point in points for loss in _unreachable(point, view, {sign.node for sign in signs}))]
+    )
     while losses:
         size, least = _bar(view, points, losses[0].began)
         first = next(
@@ -147,23 +163,31 @@ def _departures(view: View) -> Iterator[Loss]:
             yield Loss(gone.node.name, gone.missed, gone.missed, gone.missed, stale)
 
 
-def _unreachable(point: AccessPoint, view: View) -> Iterator[Loss]:
-    failed, unsent = point.events(UNREACHABLE[0], view.since), point.events(CLAIM_UNSENT, view.since)
+def _unreachable(point: AccessPoint, view: View, gone: set[str]) -> Iterator[Loss]:
+    failed, unsent = point.events(UNREACHABLE[0], view.since), point.events(UNSENT, view.since)
     if not (failed or unsent):
         return
     times: dict[str, list[int]] = defaultdict(list)
     jobs: dict[str, set[str]] = defaultdict(set)
     node_of = {job: node for job, node in zip(failed.column("job"), failed.column("node"), strict=True) if job and node}
-    nameless = failed.where("job", lambda job: job not in node_of)  # older addresses have no alias
-    node_of |= {job: node for job, node in zip(nameless.column("job"), point.nodes(nameless), strict=True) if node}
+    if nameless := set(failed.column("job")) - node_of.keys() - {""}:  # older addresses have no alias
+        ran_on = point.node_of_jobs()
+        node_of |= {job: ran_on[job] for job in nameless if job in ran_on}
     addresses = zip(failed.column("job"), failed.column("address"), strict=True)
     node_of = {job: address for job, address in addresses if job and address} | node_of
     for time, job, alias, address in zip(failed.times, *map(failed.column, ("job", "node", "address")), strict=True):
         node = alias or node_of.get(job) or address
         times[node].append(time)
         jobs[node].add(job)
+    claims: dict[str, list[int]] = defaultdict(list)
     for time, node in zip(unsent.times, unsent.column("node"), strict=True):
-        times[node].append(time)
+        claims[node].append(time)
+    lost_before = {node for old in view.previous for node in old.culprits["node"]}
+    for node, attempts in claims.items():
+        # A node that cannot be claimed but goes on advertising is not lost.
+        silent = fell_silent(view, node, attempts[0], attempts[-1])
+        if node in times or node in gone or silent or (silent is None and node in lost_before):
+            times[node] += attempts
     times.pop("", None)
     cut = point.events(DISCONNECTED, view.since)
     for time, job in zip(cut.times, cut.column("job"), strict=True):
@@ -172,7 +196,9 @@ def _unreachable(point: AccessPoint, view: View) -> Iterator[Loss]:
     for node, attempts in times.items():
         attempts.sort()
         if confirmed := next((time for time in attempts if time - attempts[0] >= CONFIRMED_AFTER), None):
-            yield Loss(node, attempts[0], confirmed, attempts[-1], jobs=jobs[node] - {""})
+            yield Loss(
+                node, attempts[0], confirmed, attempts[-1], jobs=jobs[node] - {""}, owners=point.owners(jobs[node])
+            )
 
 
 def _by_node(signs: list[Loss]) -> list[Loss]:
@@ -191,20 +217,24 @@ def _by_node(signs: list[Loss]) -> list[Loss]:
             )
             known.sure |= sign.sure
             known.jobs |= sign.jobs
+            known.owners += sign.owners
     return losses
 
 
 def _bar(view: View, points: list[AccessPoint], at: int) -> tuple[int, int]:
     """The pool's size in nodes, 0 if unknown, and how many must be lost to be worth a word."""
     size = max((item.nodes for item in view.timeline.nodes.capacity if abs(item.at - at) <= HOUR), default=0)
-    size = size or len({node for point in points for kind in JOINS for node in point.events(kind, 0).column("node")})
+    size = size or len({node for point in points for node in point.nodes_at_work(0)})
     usual = 0.0
     for log in view.logs("collector"):
         if stale := log[STALE_AD]:
             nodes_per_line = len(set(zip(stale.times, stale.column("node"), strict=True))) / stale.total()
             usual += (log.usual_per_hour(STALE_AD, view.since) or 0) * nodes_per_line * TOGETHER / HOUR
-    limits = view.thresholds
-    return size, max(1, round(max(limits["nodes"], limits["share"] * size, limits["times_usual"] * usual)))
+    return size, max(1, round(max(_worth_a_word(view, size), view.thresholds["times_usual"] * usual)))
+
+
+def _worth_a_word(view: View, size: int) -> float:
+    return max(view.thresholds["nodes"], min(view.thresholds["share"] * size, ENOUGH_TO_TELL))
 
 
 def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint], view: View) -> Finding:
@@ -212,8 +242,12 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
     names = sorted({loss.node for loss in losses})
     sure = sum(loss.sure for loss in losses)
     severity: Severity = "info"
-    if sure >= max(least, view.thresholds["share_for_warning"] * size):
-        severity = "critical" if size and sure >= max(view.thresholds["share_for_critical"] * size, 3) else "warning"
+    if sure >= max(least, min(view.thresholds["share_for_warning"] * size, ENOUGH_FOR_WARNING)):
+        severity = (
+            "critical"
+            if size and sure >= max(view.thresholds["share_for_critical"] * size, FEWEST_FOR_CRITICAL)
+            else "warning"
+        )
     if not size and not any(loss.jobs for loss in losses) and _at_every_sweep(view, len(names)):
         severity = "info"
     returns = _returns(losses, points, view)
@@ -228,31 +262,40 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
         host="",
         subject="startd",
         started=started,
+        noticed_after=AD_EXPIRY,
         detected=sorted(loss.confirmed for loss in losses)[least - 1],
         last_seen=last_seen,
         ended=ended,
         severity=severity,
         confidence="high" if sure >= least else "low",
         summary=f"{count} {'stopped answering' if sure >= least else 'left the pool'}"
-        + (f" within {duration(spread)}" if (spread := losses[-1].began - started) > 5 else " at once")
+        + (f" within {duration(spread)}" if (spread := losses[-1].began - started) > AT_ONCE else " at once")
         + (f", cutting off {plural(jobs, 'running job')}." if jobs else "."),
+        layer=Layer.NODES,
+        breaks=[*(Component(name, "startd") for name in names), *([] if severity == "info" else [ALL_NODES])],
+        needs=[COLLECTOR, ALL_NODES if names[1:] else Component(names[0], "startd")],
         culprits={"node": names, "daemon": ["startd"]},
+        affected=victims(sum((loss.owners for loss in losses), Counter())),
+        advice=[
+            f"Look for what {', '.join(names[:3])}{' and the others' if names[3:] else ''} share: a rack, a switch, a "
+            "power feed, a subnet, a site or a recent change.",
+            BOTH_DIRECTIONS.replace("NODE", quote(names[0])),
+            *([LEASE] if jobs else []),
+        ],
+        jobs_lost=jobs,
         evidence=[
             *_lines(points, view, started, last_seen),
-            measurement("", started, f"Lost: {', '.join(names[:40])}"),
+            measurement("", started, f"Lost: {', '.join(names[:NAMED])}"),
         ],
     )
 
 
 def _at_every_sweep(view: View, nodes: int) -> bool:
     """A pool of unknown size that loses about as many nodes again and again is a large one of short-lived nodes."""
-    sweeps: dict[int, set[str]] = defaultdict(set)
-    for log in view.logs("collector"):
-        stale, sweep = log[STALE_AD], 0
-        for time, node in zip(stale.times, stale.column("node"), strict=True):
-            sweep = time if time - sweep > BURST else sweep
-            sweeps[sweep].add(node)
-    return sum(len(lost) >= nodes / 3 for lost in sweeps.values()) >= 3
+    stale = (log[STALE_AD] for log in view.logs("collector"))
+    rows = [row for series in stale for row in zip(series.times, series.column("node"), strict=True)]
+    sweeps = [{node for _, node in sweep} for sweep in group_by_gaps(rows, BURST, itemgetter(0))]
+    return sum(len(lost) >= nodes / USUAL_SWEEPS for lost in sweeps) >= USUAL_SWEEPS
 
 
 def _returns(losses: list[Loss], points: list[AccessPoint], view: View) -> list[int]:
@@ -261,8 +304,9 @@ def _returns(losses: list[Loss], points: list[AccessPoint], view: View) -> list[
     since = min(lost_at.values())
     alive = [(gone.returned, gone.node.name) for gone in view.timeline.nodes.departures if gone.returned]
     for point in points:
-        reconnected = point.events(RECONNECTED, since)
-        alive += zip(reconnected.times, point.nodes(reconnected), strict=True)
+        if reconnected := point.events(RECONNECTED, since):
+            ran_on = point.node_of_jobs()
+            alive += zip(reconnected.times, (ran_on.get(job, "") for job in reconnected.column("job")), strict=True)
         for starts in (point.events(kind, since) for kind in JOINS):
             alive += zip(starts.times, starts.column("node"), strict=True)
     back: dict[str, int] = {}
@@ -274,14 +318,8 @@ def _returns(losses: list[Loss], points: list[AccessPoint], view: View) -> list[
 
 def _lines(points: list[AccessPoint], view: View, start: int, end: int) -> list[Evidence]:
     found = [line for log in view.logs("collector") for line in lines(log, log[STALE_AD].between(start, end))]
-    found += [
-        line for point in points for line in point.lines((DISCONNECTED, UNREACHABLE[0], CLAIM_UNSENT), start, end)
-    ]
+    found += [line for point in points for line in point.lines((DISCONNECTED, UNREACHABLE[0], UNSENT), start, end)]
     return sorted(found, key=lambda line: (line.time, line.text))[:5]
-
-
-def _merely_unregistered(_cause: Finding, effect: Finding) -> bool:
-    return KIND in effect.alternatives
 
 
 def blind_spots(view: View) -> dict[str, str]:
@@ -296,9 +334,9 @@ RUNBOOK = Runbook(
     meaning="Several nodes stopped answering without withdrawing their ads: power, a switch, a firewall or a "
     "hypervisor. Their jobs still show as running until the lease ends, 40 minutes by default, and then start again "
     "from nothing.",
-    signs="At least two nodes, 2% of the pool and well above its usual losses, that shadows or the schedd cannot reach "
-    "for 50 s, or whose ads go stale. From 10% of the pool it is a warning. It ends when most are back, or after two "
-    "hours.",
+    signs="At least two nodes, 2% of the pool or 20, and well above its usual losses, that shadows or the schedd "
+    "cannot reach for 50 s, or whose ads go stale. From 10% of the pool, or 100, it is a warning. It ends when most "
+    "are back, or after two hours.",
     look_alikes="Nodes that are drained or turned off withdraw their ads, and glideins are lost in ones and twos all "
     "day. A collector that restarts forgets nodes for some minutes. Refused credentials and CCB failures cut nodes "
     "off too.",
@@ -306,15 +344,10 @@ RUNBOOK = Runbook(
         Advice(
             "Look for what the lost nodes share: a rack, a switch, a power feed, a subnet, a site or a recent change."
         ),
-        Advice(
-            "If one answers ping, read its MasterLog and StartLog, and try `condor_status -direct NODE` from the "
-            "central manager and `condor_status` from the node: each tests one direction through the firewall."
-        ),
-        Advice(
-            "Nodes that return within JOB_DEFAULT_LEASE_DURATION keep their jobs. If they will not, "
-            "`condor_vacate_job -fast` frees the jobs to run elsewhere now."
-        ),
+        Advice(BOTH_DIRECTIONS),
+        Advice(LEASE),
     ),
+    do_not="Do not remove or vacate the jobs yet: they go on if their nodes return within the lease.",
     checked="23.9.6 daemons, also with their own timers; wordings from the source of 7.8 to 25.14",
     charts=(
         EventChart("Failed attempts to reach a node", UNREACHABLE[0].name, "shadow"),
@@ -327,13 +360,9 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(STALE_AD, *UNREACHABLE, CLAIM_UNSENT, NODE_LEFT),
-    consults=(*JOINS, DISCONNECTED, RECONNECTED),
+    triggers=(STALE_AD, *UNREACHABLE, UNSENT, NODE_LEFT),
+    consults=(*job_runs.SIGNATURES, DISCONNECTED, RECONNECTED),
     thresholds={"nodes": 2, "share": 0.02, "times_usual": 4, "share_for_warning": 0.1, "share_for_critical": 0.5},
     lookback=HOUR,
-    consequences=(
-        Consequence(KIND, "shadow_exception_storm", "pool", when=lost_their_nodes),
-        Consequence(KIND, "ccb_failures", "pool", lead=1800, when=_merely_unregistered),
-    ),
     blind_spots=blind_spots,
 )

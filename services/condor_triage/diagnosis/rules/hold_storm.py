@@ -1,94 +1,82 @@
 """Many jobs held by errors or by policy. Holds by condor_hold are mass_job_state_change."""
 
+import errno
 import re
 from collections import Counter
 from collections.abc import Iterator
+from shlex import quote
+from typing import Any
 
+from condor_triage.diagnosis.causes import ANY, Component, Layer, disk
 from condor_triage.diagnosis.evidence import attributes, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import (
-    JOINS,
-    AccessPoint,
-    access_points,
-    commonest_reason,
-    hits_same_user,
-    once_per_job,
-)
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.access_points import MAJORITY, AccessPoint, access_points, commonest_reason, ranked
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
 from condor_triage.diagnosis.spans import storms
-from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
-from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timeline.job_runs import Ending, Run
+from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View, same_host
-from condor_triage.logs.signature import Signature
 
 KIND = "hold_storm"
-MASS_CHANGE = "mass_job_state_change"
-ASKED_FOR = frozenset({"1", "15", "16"})
-"""Hold codes of condor_hold, `hold = true` and spooling."""
-AD_DELAY = 330
-HELD, EXITS = outcomes.JOB_HELD[0], outcomes.SHADOW_FAILED[0]
-TRANSFER_FAILED = (
-    Signature(
-        "job_transfer_failed",
-        "(Condor error code ",
-        "DoUpload: (Condor error code 13, subcode 2) SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.7:2108>: "
-        "|Error: reading from file /home/alice/in.dat: (errno 2) No such file or directory; STARTER failed to receive",
-        r"\(Condor error code \d+, subcode -?\d+\) "
-        r"(?:.{0,600}?(?:\|Error: |: error ))?(?P<reason>[^;]{0,300})",
-        ("shadow",),
-        routine=True,
-        with_job=True,
-    ),
-    Signature(
-        "job_transfer_failed",
-        "DoDownload: ",
-        "DoDownload: STARTER at 192.0.2.7 failed to send file(s) to <192.0.2.1:9618>: |Error: reading from file "
-        "/scratch/dir_101/result.root: (errno 2) No such file or directory; SHADOW failed to receive file(s)",
-        r"DoDownload: .{0,600}?(?:\|Error: |: error )(?P<reason>[^;]{0,300})",
-        ("shadow",),
-        routine=True,
-        with_job=True,
-    ),
-)
-EXPLANATIONS = (TRANSFER_FAILED[0], outcomes.STARTER_ERROR)
+HELD = outcomes.JOB_HELD[0]
+CULPRITS_SHARE = 0.2
+"""A user with less of the holds is not who makes the storm."""
+BYSTANDERS_JOBS, BYSTANDERS_SHARE = 5, 0.05
+"""Holds beyond the worst-hit users' own that are no longer everyday ones."""
+OWNERS_KNOWN = 0.9
+"""Below this share, the Submitter ads must tell whose the jobs are."""
+FILE_CODES = frozenset({"6", "7", "8", "12", "13", "14", "22"})
+"""Holds that a daemon words, about a file. Their subcode is the errno."""
+CHECKS = {
+    "6": "The executable cannot be run",
+    "7": "The output file cannot be opened",
+    "8": "The input file cannot be opened",
+    "12": "Output cannot be transferred",
+    "13": "Input cannot be transferred",
+    "14": "The working directory cannot be entered",
+    "21": "The nodes' WANT_HOLD holds them",
+    "22": "The event log cannot be written",
+    "26": "SYSTEM_PERIODIC_HOLD holds them",
+    "34": "They use more than they requested",
+}
 _PATH = re.compile(r"(?<![^ '\"])/[^\s:'\",;]{1,300}")
 
 
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
-        bar = point.bar(view, HELD, outcomes.JOB_HELD_BY_SHADOW)
-        signs = [point.events(outcomes.JOB_HELD_BY_SHADOW, view.since), point.events(HELD, view.since)]
-        signs.append(point.events(EXITS, view.since).where("status", outcomes.HOLD_STATUS.__eq__))
-        if sum(map(Series.total, signs)) >= bar.burst:
-            holds = once_per_job(*signs).where("code", lambda code: code not in ASKED_FOR)
-            for storm in storms.storms(holds, bar, point.through):
-                yield _from_logs(point, storm, view)
+        holds = [run for run in point.lost(view.since) if run.ending == Ending.HELD]
+        if len(holds) >= view.thresholds["count"] / 2:
+            bar = point.bar(view, HELD, outcomes.JOB_HELD_BY_SHADOW)
+            for storm in point.storms(holds, bar):
+                if len({run.job for run in storm.events}) >= min(view.thresholds["count"], bar.burst):
+                    yield _from_logs(point, storm, view)
     for ads in view.ads("Scheduler"):
         if not any(same_host(ads.host, point.host) for point in points):
             yield from _from_ads(ads, view)
 
 
-def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
-    count = storm.events.total()
-    jobs = set(storm.events.column("job"))
-    explanations = [
-        point.events(kind, storm.started - 30, storm.last_seen).where("job", jobs.__contains__) for kind in EXPLANATIONS
-    ]
-    holds = once_per_job(storm.events, *explanations)
-    reason, owners = commonest_reason(holds), point.owners(storm.events)
+def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Finding:
+    count, times = len({run.job for run in storm.events}), len(storm.events)
+    code = min(tally := Counter(run.code for run in storm.events), key=lambda code: (not code, -tally[code], code))
+    alike = [run for run in storm.events if run.code in (code, "")]
+    reason, owners = commonest_reason(run.detail for run in alike), point.owners(run.job for run in alike)
     # A job that is held while idle has no line with its owner.
-    owners |= _newly_held(view, point.host, storm) if owners.pop("", 0) > count / 10 else Counter()
-    users = worst(owners)
-    victims = [user for user in users if owners[user] >= max(5, count / 20)]
-    widespread = (
-        len(victims) >= view.thresholds["users_for_warning"]
-        and count >= point.starts(storm.started, storm.last_seen) / 2
-    )
-    whose = f" of {users[0]}" if len(victims) == 1 else f" of {len(victims)} users" if victims else ""
+    known = 1 - owners.pop("", 0) / count
+    owners |= _newly_held(view, point.host, storm) if known < OWNERS_KNOWN else Counter()
+    widespread = _is_widespread(owners, point.starts(storm.started, storm.last_seen), view, times)
+    nodes = point.nodes_to_blame((run.node for run in storm.events), storm)
+    users, culprits = worst(owners), _chiefly_of(owners, MAJORITY if widespread else CULPRITS_SHARE)
+    number, _, subcode = code.partition(",")
+    paths = _PATH.findall(reason)[:1] if number in FILE_CODES else []
+    no_room = number in FILE_CODES and subcode in (str(errno.ENOSPC), str(errno.EDQUOT))
+    alone = len(culprits) == 1 and not widespread
+    whose = f" of {culprits[0]}" if alone else f" of {plural(len(+owners), 'user')}" if users else ""
     return Finding(
         kind=KIND,
         host=point.host,
@@ -97,16 +85,61 @@ def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
         detected=storm.detected,
         last_seen=storm.last_seen,
         ended=storm.ended,
-        severity="warning" if widespread else "info",
+        severity="warning" if widespread and _has_witness(point, storm, view) else "info",
         confidence="high",
-        summary=f"{plural(count, 'job')}{whose} were held on {point.host}" + (f": {reason}" if reason else "."),
-        culprits={"user": users, "path": _PATH.findall(reason)[:1], "node": point.nodes_to_blame(holds)},
-        evidence=point.lines((outcomes.JOB_HELD_BY_SHADOW, *EXPLANATIONS, HELD), storm.started, storm.last_seen),
-        ruled_out={MASS_CHANGE: "An error or a policy held these jobs, not condor_hold."},
+        summary=f"{plural(count, 'job')}{whose} were held on {point.host}"
+        + (f" ({times:,} times in all)" if times > count else "")
+        + (f": {reason}" if reason else "."),
+        layer=Layer.JOBS,
+        breaks=[point.part("holds", user) for user in users or [""]],
+        needs=[
+            point.part("credentials", "".join(users[:1])),
+            *(Component(node, "startd") for node in nodes[:1]),
+            *(disk(host) for host in (ANY, *{run.node for run in alike} - {""}) if no_room),
+        ],
+        culprits={"user": culprits, "path": paths, "node": [] if culprits and nodes[1:] else nodes},
+        affected={"user": [user for user in users if user not in culprits]},
+        evidence=point.lines_of(
+            (outcomes.JOB_HELD_BY_SHADOW, outcomes.TRANSFER_FAILED[0], outcomes.STARTER_ERROR, HELD), alike
+        ),
+        ruled_out={"mass_job_state_change": "An error or a policy held these jobs, not condor_hold."},
+        advice=_advice(alike[-1].job, number, [] if widespread else culprits),
+        jobs_lost=len({run.job for run in storm.events if run.node}),
     )
 
 
-def _newly_held(view: View, host: str, storm: Episode) -> Counter[str]:
+def _chiefly_of(owners: Counter[str], share: float = CULPRITS_SHARE) -> list[str]:
+    return [user for user in worst(owners) if owners[user] >= share * owners.total()]
+
+
+def _is_widespread(owners: Counter[str], starts: int, view: View, holds: int = 0) -> bool:
+    """Enough is left without the worst-hit users, however thinly it is spread over the others."""
+    beyond = sum(owners[user] for user in ranked(owners)[round(view.thresholds["users_for_warning"]) - 1 :])
+    total = owners.total()
+    return beyond >= max(BYSTANDERS_JOBS, BYSTANDERS_SHARE * total) and max(holds, total) >= starts / 2
+
+
+def _has_witness(point: AccessPoint, storm: Span[list[Run]], view: View) -> bool:
+    """A user can forge SchedLog's lines about idle jobs, so the Scheduler ad must agree where it is read."""
+    if any(run.node for run in storm.events):
+        return True
+    histories = [ads for ads in view.ads("Scheduler", point.host) if ads.at(storm.started)]
+    held = (sample.number("TotalHeldJobs") or 0 for ads in histories for sample in ads.between(storm.started))
+    return not histories or max(held) >= len({run.job for run in storm.events}) / 2
+
+
+def _advice(job: str, code: str, users: list[str]) -> list[str]:
+    if not code:
+        return []
+    chosen = f"HoldReasonCode == {code}" + "".join(f' && Owner == "{user}"' for user in users if len(users) == 1)
+    who = f"ask {' and '.join(users)} to mend it" if users else "mend what all these users' jobs share"
+    return [
+        f"{CHECKS.get(code, f'They have hold code {code}')}: read `condor_q {job} -af HoldReason`, and {who}.",
+        f"Try one with `condor_release {job}`, then the rest: `condor_release -constraint {quote(chosen)}`.",
+    ]
+
+
+def _newly_held(view: View, host: str, storm: Span[Any]) -> Counter[str]:
     tally: Counter[str] = Counter()
     for ads in view.ads("Submitter", host):
         held = storms.rises(ads, "HeldJobs", storm.started).count(storm.started, storm.last_seen + AD_DELAY)
@@ -119,19 +152,25 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
     held, exits = (storms.rises(ads, name, view.since) for name in ("TotalHeldJobs", "JobsExited"))
     for storm in storms.counter_storms(ads, held, exits, view.thresholds):
         count = storm.events.total()
-        if exits.count(storm.started, storm.last_seen) >= 0.8 * count:
+        if exits.count(storm.started, storm.last_seen) >= storms.HELD_AS_THEY_RAN * count:
+            owners = _newly_held(view, ads.host, storm)
             yield Finding(
                 kind=KIND,
                 host=ads.host,
                 subject="schedd",
                 started=storm.started,
+                started_within=AD_DELAY,
                 detected=storm.detected,
                 last_seen=storm.last_seen,
                 ended=storm.ended,
-                severity="info",
+                severity="warning"
+                if _is_widespread(owners, exits.count(storm.started, storm.last_seen), view)
+                else "info",
                 confidence="medium",
                 summary=f"{plural(count, 'job')} were held on {ads.host} as they ran.",
-                culprits={"user": worst(_newly_held(view, ads.host, storm))},
+                layer=Layer.JOBS,
+                culprits={"user": _chiefly_of(owners)},
+                affected={"user": [user for user in worst(owners) if user not in _chiefly_of(owners)]},
                 evidence=attributes(
                     ads, ads.between(storm.last_seen, storm.last_seen)[-1], "TotalHeldJobs", "JobsExited"
                 ),
@@ -149,7 +188,8 @@ RUNBOOK = Runbook(
     kind=KIND,
     title="Many jobs are held",
     meaning="Errors or a policy put jobs on hold in numbers. They stay there until someone releases them. One user's "
-    "holds are `info`; it is a warning when three users are hit and holds outnumber half of all starts.",
+    "holds are `info`; it is a warning when one cause hits three users or more and "
+    "holds outnumber half of all starts.",
     signs="Holds in SchedLog or ShadowLog, each job counted once: 10 in five minutes or 40 across an hour, a share of "
     "all starts, and well above the usual rate. Without logs, TotalHeldJobs rising together with JobsExited.",
     look_alikes="condor_hold, submitting on hold and spooling are not counted. Holds on one node only are a black "
@@ -163,7 +203,8 @@ RUNBOOK = Runbook(
         Advice("Code 26 is SYSTEM_PERIODIC_HOLD, 21 the node's WANT_HOLD, 34 a resource limit: check recent changes."),
         Advice("Mend the cause, release one job to try it, then `condor_release -constraint 'HoldReasonCode == N'`."),
     ),
-    checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
+    do_not="Do not release them all before the cause is mended: they would only be held again.",
+    checked="23.9.6 and 25.14.1 daemons; wordings from the source of 7.8 to 25.14",
     charts=(EventChart("Jobs held", HELD.name, "schedd"), AdChart("Held jobs", "Scheduler", "TotalHeldJobs")),
 )
 
@@ -172,10 +213,9 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*outcomes.JOB_HELD, outcomes.JOB_HELD_BY_SHADOW, *outcomes.SHADOW_FAILED, "Scheduler"),
-    consults=(*JOINS, *TRANSFER_FAILED, outcomes.STARTER_ERROR),
+    consults=job_runs.SIGNATURES,
     attributes={"Scheduler": ("TotalHeldJobs", "JobsExited"), "Submitter": ("HeldJobs",)},
     thresholds={**storms.thresholds(count=10, share=0.2, hourly_count=40, hourly_share=0.1), "users_for_warning": 3},
     lookback=storms.HOUR,
-    consequences=(Consequence(KIND, MASS_CHANGE, "host", lead=AD_DELAY, lag=AD_DELAY, when=hits_same_user),),
     blind_spots=blind_spots,
 )

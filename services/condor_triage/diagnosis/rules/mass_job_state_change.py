@@ -3,16 +3,26 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import attrgetter
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import attributes, lines, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.access_points import access_points
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
-from condor_triage.diagnosis.spans.episodes import episodes
-from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
-from condor_triage.diagnosis.timeline.ad_history import RECENT_WINDOW, AdSample
+from condor_triage.diagnosis.signatures.outcomes import BY_USER, JOB_HELD
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.readings import FARTHEST_ADS
+from condor_triage.diagnosis.spans.span import Span, group_by_gaps
+from condor_triage.diagnosis.spans.storms import BURST, HELD_AS_THEY_RAN, rises
+from condor_triage.diagnosis.timeline import job_runs
+from condor_triage.diagnosis.timeline.ad_history import AdSample
+from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import AD_DELAY, STATISTICS_WINDOW
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence
@@ -20,16 +30,24 @@ from condor_triage.messages.incident import Evidence
 KIND = "mass_job_state_change"
 BY_COMMAND = Signature(
     "held_by_command",
-    " put on hold: via condor_hold",
+    " put on hold: ",
     "Job 12.3 put on hold: via condor_hold (by user bob)",
-    r" put on hold: via condor_hold(?: \(by user (?P<user>[^) ]{1,200})\))?",
+    rf"Job (?P<cluster>\d+)\.\d+ put on hold: (?:(?=.*{BY_USER}).* \(by user (?P<user>[^) ]+)|via condor_hold)",
     ("schedd",),
 )
 RELEASED = Signature("released", " released from hold: ", "Job 12.3 released from hold: policy", daemons=("schedd",))
 ABORTED = Signature("aborted", " aborted: ", "Job 12.3 aborted: policy", r"Job \d+\.\d+ aborted: ", ("schedd",))
 TOTALS = ("TotalJobAds", "TotalRemovedJobs", "TotalHeldJobs", "TotalIdleJobs", "TotalRunningJobs")
-SAME_CHANGE = 330
-SCHEDD_FAULTS = ("schedd_overloaded", "schedd_blocked_on_filesystem", "slow_spool_disk")
+LET_IT_DRAIN = "Let it drain, and keep scripts from polling condor_q meanwhile."
+HEAVY = 2000
+"""A change of this many jobs can keep a schedd busy for long enough to be felt."""
+PROMPT_AD, SUBMITTER_LAG, SETTLED = 150, 30, 60
+"""An ad this soon after the last came because of the change; Submitter ads follow it; then nothing more moves."""
+TURNOVER = 3
+"""Without a count of exits, how many jobs each running one may stand for between two ads."""
+LINGERING_SHARE, LINGERING_CHANGE = 0.1, 0.05
+"""Removed jobs that are less of the queue, and whose number moves less, are not on their way out."""
+CULPRITS_SHARE = 0.2
 
 
 @dataclass
@@ -42,17 +60,24 @@ class Change:
     over: bool
     evidence: list[Evidence]
     users: Counter[str]
+    by_hand: bool = False
 
 
 def find(view: View) -> Iterator[Finding]:
     for schedd in schedds(view):
-        merged: list[Change] = []
-        for change in sorted([*_logged(view, schedd), *_counted(view, schedd)], key=lambda change: change.start):
-            if merged and change.start <= merged[-1].end + SAME_CHANGE:
-                merged[-1] = _joined(merged[-1], change)
-            else:
-                merged.append(change)
-        yield from (_finding(schedd, change) for change in merged)
+        changes = [*_logged(view, schedd), *(item for item in _counted(view, schedd) if not _by_error(schedd, item))]
+        for group in group_by_gaps(changes, AD_DELAY, attrgetter("start"), attrgetter("end")):
+            yield _finding(schedd, reduce(_joined, group))
+
+
+def _by_error(schedd: Schedd, change: Change) -> bool:
+    """Errors or a policy held these jobs, and nobody's command."""
+    if change.verb != "held":
+        return False
+    if schedd.log:
+        return schedd.log[JOB_HELD[0]].count(change.start - AD_DELAY, change.end) >= change.jobs / 2
+    exits = rises(schedd.ads, "JobsExited", change.start).count(change.start, change.end) if schedd.ads else 0
+    return exits >= HELD_AS_THEY_RAN * change.jobs
 
 
 def _logged(view: View, schedd: Schedd) -> Iterator[Change]:
@@ -60,12 +85,33 @@ def _logged(view: View, schedd: Schedd) -> Iterator[Change]:
         return
     for verb, signature in (("held", BY_COMMAND), ("released", RELEASED), ("removed", ABORTED)):
         events = log[signature].between(view.since)
-        for burst in episodes(events, count=view.thresholds["jobs"], within=300, through=log.through):
-            users = Counter({user_name(user): count for user, count in burst.events.tally("user").items() if user})
+        for burst in spans_at_rate(events, count=view.thresholds["jobs"], within=BURST, through=log.through):
+            users = _signed_by_owner(view, schedd, burst)
             over, evidence = burst.ended is not None, lines(log, burst.events)
             yield Change(
-                verb, burst.events.total(), burst.started, burst.detected, burst.last_seen, over, evidence, users
+                verb,
+                burst.events.total(),
+                burst.started,
+                burst.detected,
+                burst.last_seen,
+                over,
+                evidence,
+                users,
+                signature is BY_COMMAND,
             )
+
+
+def _signed_by_owner(view: View, schedd: Schedd, burst: Span[Series]) -> Counter[str]:
+    """The name in a reason can be forged, so it counts only where nothing shows that the jobs are another's."""
+    point = next(point for point in access_points(view) if point.schedd is schedd.log)
+    in_ads = _owners(view, schedd, "held", burst.started - 1, burst.last_seen + AD_DELAY)
+    users: Counter[str] = Counter()
+    for cluster, signed, jobs in zip(*map(burst.events.column, ("cluster", "user")), burst.events.counts, strict=True):
+        if signed:
+            user = user_name(signed)
+            users[point.owner(cluster) or (user if user in in_ads or not in_ads else "")] += jobs
+    del users[""]
+    return users
 
 
 def _counted(view: View, schedd: Schedd) -> Iterator[Change]:
@@ -83,7 +129,7 @@ def _counted(view: View, schedd: Schedd) -> Iterator[Change]:
         if jobs >= fewest and base:
             if change is None:
                 # An ad follows activity within seconds, but not every ad is saved.
-                start = before.heard if after.heard - before.heard <= 150 else (before.heard + after.heard) // 2
+                start = before.heard if after.heard - before.heard <= PROMPT_AD else (before.heard + after.heard) // 2
                 change, base = Change(verb, 0, start, after.heard, 0, False, [], Counter()), before
                 change.evidence = attributes(schedd.ads, after, *TOTALS[:3]) + attributes(
                     schedd.ads, before, *TOTALS[:3]
@@ -95,7 +141,7 @@ def _counted(view: View, schedd: Schedd) -> Iterator[Change]:
             change = None
     if change and base:
         change.users = _owners(view, schedd, change.verb, base.heard, change.end)
-        change.over = not samples[-1].number("TotalRemovedJobs") and samples[-1].last_served > change.end + 60
+        change.over = not samples[-1].number("TotalRemovedJobs") and samples[-1].last_served > change.end + SETTLED
         yield change
 
 
@@ -108,12 +154,12 @@ def _movement(before: AdSample, after: AdSample) -> tuple[str, int]:
     if before.attributes.get("DaemonStartTime") != after.attributes.get("DaemonStartTime"):
         return "", 0
     counted_exits = "JobsExited" in before.attributes and "JobsExited" in after.attributes
-    finished = growth("JobsExited") if counted_exits else (before.number("TotalRunningJobs") or 0) * 3
+    finished = growth("JobsExited") if counted_exits else (before.number("TotalRunningJobs") or 0) * TURNOVER
     vanished = max(-growth("TotalJobAds") - finished, 0)
     queued = after.number("TotalRemovedJobs") or 0
     # Some removed jobs can linger for good, such as those of an unreachable grid site.
-    much_of_the_queue = before is after and queued >= (after.number("TotalJobAds") or 0) / 10
-    leaving = queued if much_of_the_queue or abs(growth("TotalRemovedJobs")) > queued / 20 else 0
+    much_of_the_queue = before is after and queued >= LINGERING_SHARE * (after.number("TotalJobAds") or 0)
+    leaving = queued if much_of_the_queue or abs(growth("TotalRemovedJobs")) > LINGERING_CHANGE * queued else 0
     submitted = max(growth("TotalJobAds"), 0)
     moves = {
         "removed": vanished + leaving,
@@ -130,9 +176,9 @@ def _owners(view: View, schedd: Schedd, verb: str, start: int, end: int) -> Coun
     names = {"removed": ("IdleJobs", "RunningJobs", "HeldJobs")}.get(verb, ("HeldJobs",))
     moved: Counter[str] = Counter()
     for ads in view.ads("Submitter", schedd.host):
-        before, after = ads.at(start) or ads.samples[0], ads.at(end + 30)
+        before, after = ads.at(start) or ads.samples[0], ads.at(end + SUBMITTER_LAG)
         gone = schedd.ads is not None and ads.samples[-1].last_served < min(end, schedd.ads.samples[-1].last_served)
-        was = sum(before.number(name) or 0 for name in names) if before.heard <= start + 30 else 0
+        was = sum(before.number(name) or 0 for name in names) if before.heard <= start + SUBMITTER_LAG else 0
         now = sum(after.number(name) or 0 for name in names) if after and not gone else 0
         moved[user_name(ads.name)] += int(now - was if verb == "held" else was - now)
     return +moved
@@ -143,38 +189,47 @@ def _joined(first: Change, second: Change) -> Change:
     last = max(first, second, key=lambda change: change.end)
     detected, evidence = min(first.detected, second.detected), first.evidence + second.evidence
     return Change(
-        main.verb, main.jobs, first.start, detected, last.end, last.over, evidence, first.users | second.users
+        main.verb,
+        main.jobs,
+        first.start,
+        detected,
+        last.end,
+        last.over,
+        evidence,
+        first.users | second.users,
+        first.by_hand or second.by_hand,
     )
 
 
 def _finding(schedd: Schedd, change: Change) -> Finding:
-    users = [user for user in worst(change.users) if change.users[user] >= change.jobs / 5]
+    users = [user for user in worst(change.users) if change.users[user] >= CULPRITS_SHARE * change.jobs]
     whose = f" of {' and '.join(users[:2])}" if users else ""
     return Finding(
         kind=KIND,
         host=schedd.host,
         subject=schedd.subject,
         started=change.start,
+        # If the first ad already showed it, nothing says when it began.
+        started_within=STATISTICS_WINDOW if change.start == change.detected else AD_DELAY,
         detected=change.detected,
         last_seen=change.end,
         ended=change.end if change.over else None,
         severity="info",  # a symptom, such as a slow schedd, raises the incident's
         confidence="high" if users else "medium",
-        summary=f"About {plural(change.jobs, 'job')}{whose} were {change.verb} at once.",
+        summary=f"About {plural(change.jobs, 'job')}{whose} were {change.verb} at once"
+        + (", with condor_hold." if change.by_hand else "."),
+        layer=Layer.INPUT,
+        breaks=[Component(schedd.host, schedd.subject)] if change.jobs >= HEAVY else [],
         culprits={"user": users},
+        affected={"user": [user for user in worst(change.users) if user not in users]},
         evidence=change.evidence,
-        advice=[] if users else ["To see who did it, read SCHEDD_AUDIT_LOG, or save Submitter ads next time."],
-        facts={"jobs": str(change.jobs), "verb": change.verb},
+        advice=[
+            LET_IT_DRAIN,
+            f"Ask {' and '.join(users[:2])} to act on a few thousand jobs at a time, or to submit with max_materialize."
+            if users
+            else "To see who did it, read SCHEDD_AUDIT_LOG.",
+        ],
     )
-
-
-def _heavy(change: Finding, effect: Finding) -> bool:
-    return int(change.facts["jobs"]) >= 2000 and (effect.confidence != "high" or effect.kind == "slow_spool_disk")
-
-
-def _found_under_way(change: Finding, effect: Finding) -> bool:
-    """The first ad already showed it, so nothing says when it began."""
-    return change.started == change.detected == effect.detected and _heavy(change, effect)
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -196,14 +251,13 @@ RULE = Rule(
             "Submitter ads give the user. SchedLog shows only condor_hold (from 23.0) and policy actions.",
             look_alikes="Jobs held because they failed are a hold_storm. It is info until something is slow.",
             advice=(
-                Advice(
-                    "Let it drain, and keep scripts from polling condor_q meanwhile. A restart only repeats the work."
-                ),
+                Advice(LET_IT_DRAIN),
                 Advice("Ask the user to act on a few thousand jobs at a time."),
                 Advice("Keep queues short with max_materialize and MAX_JOBS_PER_OWNER.", since=(8, 7, 1)),
                 Advice("Put JOB_QUEUE_LOG on an SSD, or split the load over two schedds."),
             ),
-            checked="23.9.6 on real daemons; messages from 7.2 to 25.14 in the source",
+            do_not="Do not restart the schedd: it would only begin the same work again.",
+            checked="23.9.6 and 25.14.1 on real daemons; messages from 7.2 to 25.14 in the source",
             charts=(
                 AdChart("Jobs in the queue", "Scheduler", "TotalJobAds"),
                 AdChart("Removed jobs still queued", "Scheduler", "TotalRemovedJobs"),
@@ -214,13 +268,9 @@ RULE = Rule(
         ),
     ),
     triggers=("Scheduler", BY_COMMAND, RELEASED, ABORTED),
+    consults=job_runs.SIGNATURES,
     attributes={"Scheduler": (*TOTALS, "JobsExited"), "Submitter": ("IdleJobs", "RunningJobs", "HeldJobs")},
     thresholds={"jobs": 500},
-    lookback=700,
-    consequences=(
-        *(Consequence(KIND, effect, lead=330, lag=300, when=_heavy) for effect in SCHEDD_FAULTS),
-        *(Consequence(KIND, effect, lead=RECENT_WINDOW, when=_found_under_way) for effect in SCHEDD_FAULTS),
-        Consequence(KIND, "slow_negotiation", "pool", lead=120, lag=300, when=_heavy),
-    ),
+    lookback=2 * AD_DELAY + SUBMITTER_LAG,
     blind_spots=blind_spots,
 )

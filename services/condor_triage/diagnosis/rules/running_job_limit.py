@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
+from condor_triage.diagnosis.causes import Layer, jobs_of
 from condor_triage.diagnosis.evidence import attributes, lines, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, Runbook
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
-from condor_triage.diagnosis.spans.spells import spells
-from condor_triage.diagnosis.spans.stretches import known_through, stretches
+from condor_triage.diagnosis.spans.events import spans_of_events
+from condor_triage.diagnosis.spans.readings import known_through, spans_of_readings
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
 KIND = "running_job_limit"
 NEGOTIATIONS_APART = 600
+"""The schedd says it once in each negotiation, and a large pool's cycles take minutes."""
 LIMIT_REACHED = (
     Signature(
         "job_limit_reached", "Reached MAX_JOBS_RUNNING", "Reached MAX_JOBS_RUNNING: no more can run", "", ("schedd",)
@@ -42,19 +44,17 @@ def find(view: View) -> Iterator[Finding]:
         if schedd.log:
             for signature in (LIMIT_REACHED[0], SWAP_SHORT):
                 events = schedd.log[signature].between(view.since)
-                for spell in spells(events, gap=NEGOTIATIONS_APART, through=schedd.log.through):
-                    finding = _finding(
-                        schedd, view, spell.started, spell.last_seen, spell.ended, signature is SWAP_SHORT
-                    )
-                    finding.evidence[:0] = lines(schedd.log, spell.events)
+                for span in spans_of_events(events, gap=NEGOTIATIONS_APART, through=schedd.log.through):
+                    finding = _finding(schedd, view, span.started, span.last_seen, span.ended, signature is SWAP_SHORT)
+                    finding.evidence[:0] = lines(schedd.log, span.events)
                     yield finding
         if schedd.ads:
             # Newer schedds trim their requests to the limit, and then log nothing.
             readings = ((sample.heard, _at_limit(sample, view)) for sample in schedd.ads.between(view.since))
-            for stretch in stretches(readings, known_through(schedd.log, schedd.ads)):
-                if len(stretch.readings) > 1 or view.is_lone_dump(schedd.ads):
-                    finding = _finding(schedd, view, stretch.started, stretch.last_seen, stretch.ended, False)
-                    finding.detected = stretch.readings[:2][-1][0]
+            for span in spans_of_readings(readings, known_through(schedd.log, schedd.ads)):
+                if len(span.events) > 1 or view.is_lone_dump(schedd.ads):
+                    finding = _finding(schedd, view, span.started, span.last_seen, span.ended, False)
+                    finding.detected = span.events[:2][-1][0]
                     yield finding
 
 
@@ -88,12 +88,17 @@ def _finding(schedd: Schedd, view: View, started: int, last_seen: int, ended: in
         + (f" ({limit:,.0f})." if limit is not None and not swap else ".")
         + (f" {plural(idle, 'job')} idle" if idle else "")
         + (f", {plural(typical.free_cpus, 'core')} free." if idle and typical else "." if idle else ""),
+        layer=Layer.JOB_NEEDS,
+        breaks=[jobs_of(host=schedd.host)],
         culprits={"daemon": [schedd.subject]},
         evidence=attributes(schedd.ads, sample, *ATTRIBUTES) if schedd.ads and sample else [],
         ruled_out={"negotiator_stalled": "It is the schedd that declines further matches."},
-        advice=["Set RESERVED_SWAP = 0 unless the host is really short of memory, then `condor_reconfig`."]
-        if swap
-        else [],
+        advice=[
+            f"Set RESERVED_SWAP = 0 on {schedd.host}, unless it is really short of memory, then `condor_reconfig`."
+            if swap
+            else f"If {schedd.host} has a megabyte or two of memory to spare for each further job, raise the limit "
+            "where `condor_config_val -v MAX_JOBS_RUNNING` says that it is set, then `condor_reconfig`."
+        ],
     )
 
 
@@ -120,6 +125,7 @@ RUNBOOK = Runbook(
         ),
         Advice("Otherwise spread the users over a second access point."),
     ),
+    do_not="Do not lower MAX_JOBS_RUNNING below the number that run: the schedd would evict the rest.",
     checked="23.9.6 daemons; wordings from the source of 7.2 to 25.14",
     charts=(
         AdChart("Running shadows", "Scheduler", "ShadowsRunning"),

@@ -2,81 +2,78 @@
 
 from collections.abc import Iterator
 
+from condor_triage.diagnosis.causes import ALL_NODES, Component, Layer, disk
 from condor_triage.diagnosis.evidence import attributes, plural, worst
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.joins.access_points import (
-    JOINS,
+    MANY_USERS,
     AccessPoint,
     access_points,
+    chief_owner,
     commonest_reason,
-    once_per_job,
+    victims,
 )
-from condor_triage.diagnosis.joins.blame import on_its_node
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
-from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
-from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED
 from condor_triage.diagnosis.spans import storms
-from condor_triage.diagnosis.spans.episodes import Episode
+from condor_triage.diagnosis.spans.span import Span
+from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
-from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timeline.job_runs import Ending, Run
+from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View, same_host
 
 KIND = "shadow_exception_storm"
 HUNG = "shadows_hung_on_filesystem"
 STARTER_DIED = "the starter died as it began; its StarterLog has the reason"
-EXITS = outcomes.SHADOW_FAILED[0]
 SIGNS = (outcomes.SHADOW_EXCEPTED, outcomes.STARTER_ERROR, outcomes.SHADOW_CRASHED)
-HOLDS = (outcomes.JOB_HELD_BY_SHADOW, outcomes.JOB_HELD[0])
+CRIPPLING_SHARE = 0.8
+"""Of all starts."""
+CUT_OFF = ("Can no longer talk", "Failed to connect", "Cannot connect")
+"""How a shadow's own reason begins when it has lost the node."""
+RANK_REASONS = """`grep -oE '(ERROR "|Error from |Reconnect FAILED).*' ShadowLog | sort | uniq -c | sort -rn | head`"""
 
 
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
-        bar = point.bar(view, *SIGNS, outcomes.STARTER_VANISHED)
-        signs = [point.events(signature, view.since) for signature in SIGNS]
-        signs.append(point.events(EXITS, view.since).where("status", outcomes.EXCEPTION_STATUS.__eq__))
-        signs.append(_starters_dead_on_arrival(point, view.since))
-        if sum(map(Series.total, signs)) >= min(bar.burst, bar.hourly):
-            for storm in storms.storms(_unexplained(point, once_per_job(*signs), view.since), bar, point.through):
+        runs = [run for run in point.lost(view.since) if _gave_up(run)]
+        if len(runs) >= min(view.thresholds["count"] / 2, view.thresholds["hourly_count"]):
+            runs = [run for run in runs if run.detail[:6] != "signal" or not _is_stopping(point, run, view)]
+            for storm in point.storms(runs, point.bar(view, *SIGNS, outcomes.STARTER_VANISHED)):
                 yield _from_logs(point, storm, view)
     for ads in view.ads("Scheduler"):
         if not any(same_host(ads.host, point.host) for point in points):
             yield from _from_ads(ads, view)
 
 
-def _starters_dead_on_arrival(point: AccessPoint, since: int) -> Series:
+def _gave_up(run: Run) -> bool:
     """A starter that is missed after a long run went down with its node."""
-    vanished = point.events(outcomes.STARTER_VANISHED, since)
-    if not vanished:
-        return vanished
-    offered = point.events(outcomes.JOB_OFFERED, vanished.times[0] - storms.BURST, vanished.times[-1])
-    started = dict(zip(offered.column("pid"), offered.times, strict=True))
-    rows = enumerate(zip(vanished.times, vanished.column("pid"), strict=True))
-    dead = vanished.pick([index for index, (time, pid) in rows if 0 <= time - started.get(pid, 0) <= storms.BURST])
-    dead.fields["reason"] = [STARTER_DIED] * len(dead.times)
-    return dead
+    dead_on_arrival = run.ending == Ending.STARTER_LOST and run.ended_within(storms.BURST)
+    return dead_on_arrival or run.ending in (Ending.EXCEPTION, Ending.STARTER_ERROR)
 
 
-def _unexplained(point: AccessPoint, events: Series, since: int) -> Series:
-    """Without shadows that the schedd killed as hung, and starter errors that only led to a hold."""
-    hung = set(point.schedd.events(CHILD_HUNG, SHADOW_HUNG_REAPED, start=since - storms.HOUR).column("pid"))
-    held = {job for signature in HOLDS for job in point.events(signature, since).column("job")}
-    runs = enumerate(zip(events.column("job"), events.column("pid"), strict=True))
-    return events.pick([index for index, (job, pid) in runs if pid not in hung and job not in held])
+def _is_stopping(point: AccessPoint, run: Run, view: View) -> bool:
+    """A host that shuts down kills shadows that the schedd has not signalled."""
+    return lives.stopped_at(view, point.host, "schedd", run.ended) is not None
 
 
-def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
-    events = storm.events
-    count, starts = events.total(), point.starts(storm.started - 10, storm.last_seen)
-    owners, reason = point.owners(events), commonest_reason(events)
-    one_user = point.is_one_users_trouble(events)
-    crippling = count >= max(view.thresholds["count_for_critical"], 0.8 * starts)
+def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Finding:
+    runs = storm.events
+    jobs = {run.job for run in runs} - {""}
+    starts = point.starts(min(run.started or run.ended for run in runs), storm.last_seen)
+    owners = point.owners(jobs)
+    reason = commonest_reason(STARTER_DIED if run.ending == Ending.STARTER_LOST else run.detail for run in runs)
+    nodes = point.nodes_to_blame((run.node for run in runs), storm)
+    at_work = point.users_at_work(storm)
+    culprit = chief_owner(owners) if len(at_work) > len(+owners) or len(+owners) == 1 else ""
+    crippling = len(runs) >= max(view.thresholds["count_for_critical"], CRIPPLING_SHARE * starts)
     # With no other node in the log, nothing shows whether the same jobs would run elsewhere.
-    at_work = {node for kind in JOINS for node in point.events(kind, 0).column("node")}
-    only_node = sorted(at_work) if len(at_work) == 1 else []
-    alternatives = ["execute_nodes_lost"] if "no longer talk" in reason else ["black_hole_node"] if only_node else []
+    only_node = sorted(all_nodes) if len(all_nodes := point.nodes_at_work(0)) == 1 else []
+    cut_off = reason.startswith(CUT_OFF)
+    example = next((run for run in reversed(runs) if run.node), None)
     return Finding(
         kind=KIND,
         host=point.host,
@@ -85,21 +82,42 @@ def _from_logs(point: AccessPoint, storm: Episode, view: View) -> Finding:
         detected=storm.detected,
         last_seen=storm.last_seen,
         ended=storm.ended,
-        severity="info" if one_user else "critical" if crippling else "warning",
+        severity="info" if culprit and len(at_work) >= MANY_USERS else "critical" if crippling else "warning",
         confidence="high" if reason else "medium",
-        summary=f"{plural(count, 'shadow')} on {point.host} gave up on their jobs"
-        + (f", while {starts:,} started" if starts >= count else "")
+        summary=f"{plural(len(runs), 'shadow')} on {point.host} gave up on "
+        + (plural(len(jobs), "job") if jobs else "their jobs")
+        + (f", while {starts:,} started" if starts >= len(runs) else "")
         + (f": {reason}" if reason else ". ShadowLog has the reason."),
+        layer=Layer.JOBS,
+        breaks=[Component(point.host, point.subject("shadow"))],
+        needs=[
+            *(Component(point.host, point.subject(daemon)) for daemon in ("schedd", "shadow")),
+            point.part("credentials", "".join(worst(owners)[:1])),
+            *(part for node in (only_node or nodes)[:1] for part in (Component(node, "startd"), disk(node))),
+            *([ALL_NODES] if cut_off or reason == STARTER_DIED else []),
+        ],
         culprits={
             "daemon": [point.subject("shadow")],
-            "user": worst(owners),
-            "node": only_node or point.nodes_to_blame(events),
+            "user": [culprit] if culprit else [],
+            "node": only_node or nodes,
         },
-        evidence=point.lines((*SIGNS, outcomes.STARTER_VANISHED, EXITS), storm.started, storm.last_seen),
+        affected=victims(owners, culprit),
+        evidence=point.lines(
+            (*SIGNS, outcomes.STARTER_VANISHED, outcomes.SHADOW_FAILED[0]), storm.started, storm.last_seen
+        ),
         ruled_out={HUNG: "The schedd did not kill these shadows as hung."} if point.schedd.first else {},
-        alternatives=alternatives,
-        facts={"reason": reason},
+        alternatives=["execute_nodes_lost"] if cut_off else ["black_hole_node"] if only_node else [],
+        advice=_advice(example) if example and example.ending != Ending.EXCEPTION else [],
+        jobs_lost=len(jobs),
     )
+
+
+def _advice(run: Run) -> list[str]:
+    return [
+        f"The starters fail. On {run.node}, read what StartLog and StarterLog.slot* say about job {run.job}.",
+        "Look at what the nodes share: USER_JOB_WRAPPER, hooks, images, the user directory, and whatever kills "
+        "processes there. The jobs go back to idle, and run once it is mended.",
+    ]
 
 
 def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
@@ -110,24 +128,22 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
             host=ads.host,
             subject="shadow",
             started=storm.started,
+            started_within=AD_DELAY,
             detected=storm.detected,
             last_seen=storm.last_seen,
             ended=storm.ended,
             severity="warning",
             confidence="low",
             summary=f"{plural(storm.events.total(), 'shadow')} on {ads.host} excepted or were killed as hung.",
+            layer=Layer.JOBS,
+            needs=[Component(ads.host, "schedd"), Component(ads.host, "shadow")],
             culprits={"daemon": ["shadow"]},
             evidence=attributes(
                 ads, ads.between(storm.last_seen, storm.last_seen)[-1], "JobsExitException", "JobsExited"
             ),
             alternatives=[HUNG, "black_hole_node"],
-            advice=['Search SchedLog for "appears hung", and ShadowLog for `ERROR "`: they tell the causes apart.'],
+            advice=[f'Search SchedLog for "appears hung". If it is not there, rank the reasons: {RANK_REASONS}.'],
         )
-
-
-def _kills_starters(cause: Finding, effect: Finding) -> bool:
-    on_that_node = same_host(cause.host, effect.host) or on_its_node(cause, effect)
-    return effect.facts.get("reason") == STARTER_DIED and "node" in cause.culprits and on_that_node
 
 
 def blind_spots(view: View) -> dict[str, str]:
@@ -144,18 +160,28 @@ RUNBOOK = Runbook(
     signs='`ERROR "..."`, `Error from` or a starter gone at once in ShadowLog, exit status 4 or a signal in '
     "SchedLog, or a rise of "
     "JobsExitException: 10 in five minutes or 8 across an hour, a share of all starts, and well above the usual rate.",
-    look_alikes="Shadows killed as hung also exit with status 4; they are not counted. Exceptions on one node only are "
+    look_alikes="Shadows killed as hung also exit with status 4; they are not counted, nor are those that a schedd "
+    "ends as it is turned off. Exceptions on one node only are "
     "a black hole. One user's exceptions, while many others run well, are `info`.",
     advice=(
-        Advice("Rank the reasons: `grep -o 'ERROR \".*' ShadowLog | sort | uniq -c | sort -rn | head`."),
+        Advice(f"Rank the reasons: {RANK_REASONS}."),
+        Advice(
+            "A starter that fails leaves its reason in the node's StarterLog, and in the job: `condor_q -all -af "
+            "VacateReason | sort | uniq -c`.",
+            since=(23, 9, 0),
+        ),
         Advice(
             "Each new shadow reads the configuration afresh, so a bad edit strikes without a reconfig. "
             "If the reason names a setting, mend it; `condor_config_val -v NAME` gives its file and line."
         ),
         Advice("`Error from slot...` is the starter's: look at what all nodes share, such as the wrapper or an image."),
-        Advice("If one user's jobs cause it, `condor_hold` them, so that they stop using up matches."),
+        Advice(
+            "If one user's jobs cause it, `condor_hold USER` keeps them from using up matches. "
+            "It stops those that run, too."
+        ),
     ),
-    checked="23.9.6 daemons; wordings from the source of 7.8 to 25.14",
+    do_not="Do not restart the schedd: new shadows fail in the same way, and running jobs are put at risk.",
+    checked="23.9.6 and 25.14.1 daemons; wordings from the source of 7.8 to 25.14",
     charts=(
         EventChart("Shadow exceptions", outcomes.SHADOW_EXCEPTED.name, "shadow"),
         EventChart("Errors from starters", outcomes.STARTER_ERROR.name, "shadow"),
@@ -168,10 +194,9 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*SIGNS, outcomes.STARTER_VANISHED, *outcomes.SHADOW_FAILED, "Scheduler"),
-    consults=(*JOINS, CHILD_HUNG, SHADOW_HUNG_REAPED, outcomes.JOB_HELD_BY_SHADOW, *outcomes.JOB_HELD),
+    consults=(*job_runs.SIGNATURES, *lives.SIGNATURES),
     attributes={"Scheduler": ("JobsExitException", "JobsExited")},
     thresholds={**storms.thresholds(count=10, share=0.1), "count_for_critical": 50},
     lookback=storms.HOUR,
-    consequences=(Consequence("disk_full", KIND, "pool", when=_kills_starters),),
     blind_spots=blind_spots,
 )

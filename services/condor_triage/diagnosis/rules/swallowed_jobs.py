@@ -5,19 +5,23 @@ from collections.abc import Iterator
 from itertools import compress, count, repeat
 from operator import sub
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, cluster_of
-from condor_triage.diagnosis.joins.job_runs import ENDINGS
+from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, victims
 from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.rules.black_hole_node import KIND, close_and_inspect
 from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED, JOB_OFFERED
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.spans.storms import BURST, QUIET
+from condor_triage.diagnosis.timeline import job_runs
+from condor_triage.diagnosis.timeline.job_runs import cluster_of
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
 
-KIND = "black_hole_node"
 MOSTLY = 0.9
+"""Of the runs on the node must be instant, and of like runs elsewhere long."""
 FEWEST_WITNESSES = 3
 
 
@@ -35,24 +39,24 @@ def find(view: View) -> Iterator[Finding]:
         for node, times in sorted(by_node.items()):
             if len(times) >= limits["count"]:
                 swallowed = Series(times, [1] * len(times))
-                for episode in episodes(
+                for span in spans_at_rate(
                     swallowed, count=limits["count"], within=BURST, through=point.shadow.through, quiet=QUIET
                 ):
-                    yield from _tried(view, point, node, episode, starts, lengths)
+                    yield from _tried(view, point, node, span, starts, lengths)
 
 
 def _tried(
-    view: View, point: AccessPoint, node: str, episode: Episode, starts: Series, lengths: list[int]
+    view: View, point: AccessPoint, node: str, span: Span[Series], starts: Series, lengths: list[int]
 ) -> Iterator[Finding]:
     """Only what starts elsewhere meanwhile is a witness: the last jobs of a cluster often find nothing left to do."""
-    limits, first = view.thresholds, starts.count_rows(0, episode.started - 1)
-    during = starts.between(episode.started, episode.last_seen)
+    limits, first = view.thresholds, starts.count_rows(0, span.started - 1)
+    during = starts.between(span.started, span.last_seen)
     here = list(map(node.__eq__, during.column("node")))
-    if episode.events.total() < MOSTLY * sum(here):
+    if span.events.total() < MOSTLY * sum(here):
         return
     jobs = during.column("job")
     clusters = Counter(map(cluster_of, compress(jobs, here)))
-    lost = {job for signature in ENDINGS for job in point.events(signature, episode.started).column("job")}
+    lost = {run.job for run in point.runs.between(span.started)}
     if sum(map(lost.__contains__, compress(jobs, here))) > sum(here) / 2:
         return  # the jobs fail, which is another rule's case
     long: list[tuple[int, str, str]] = []
@@ -69,26 +73,32 @@ def _tried(
         f"jobs of the same clusters run for {duration(limits['long_seconds'])} or more on "
         f"{plural(len({other for _, other, _ in long}), 'other node')}"
     )
-    total = plural(episode.events.total(), "job")
+    total = plural(span.events.total(), "job")
     example = next(compress(jobs, here))
     yield Finding(
         kind=KIND,
         host=node,
         subject="startd",
-        started=episode.started,
-        detected=max(episode.detected, long[FEWEST_WITNESSES - 1][0] + int(limits["long_seconds"])),
-        last_seen=episode.last_seen,
-        ended=episode.ended,
+        started=span.started,
+        detected=max(span.detected, long[FEWEST_WITNESSES - 1][0] + int(limits["long_seconds"])),
+        last_seen=span.last_seen,
+        ended=span.ended,
         severity="warning",
         confidence="medium",
         summary=f"On {node}, {total} exited with status 0 as soon as they started; {contrast}.",
+        layer=Layer.NODES,
+        breaks=[Component(node, "startd")],
         culprits={"node": [node]},
+        affected=victims(point.owners(compress(jobs, here))),
         evidence=[
-            measurement(node, episode.detected, f"{total} on {node} ended at once, such as job {example}"),
+            measurement(node, span.detected, f"{total} on {node} ended at once, such as job {example}"),
             *lines(point.shadow, during.where("node", node.__eq__)),
         ],
-        facts={"nodes": node},
-        advice=[f"These jobs count as completed: check the output of job {example}, and tell their owners."],
+        advice=[
+            f"These jobs count as completed: check the output of job {example}, and tell their owners.",
+            *close_and_inspect([node], example),
+        ],
+        jobs_lost=span.events.total(),
     )
 
 
@@ -96,7 +106,7 @@ RULE = Rule(
     name="swallowed_jobs",
     find=find,
     triggers=(JOB_ENDED,),
-    consults=(JOB_OFFERED, *ENDINGS),
+    consults=job_runs.SIGNATURES,
     thresholds={"count": 20, "instant_seconds": 2, "long_seconds": 20},
     lookback=BURST + QUIET,
     every=60,

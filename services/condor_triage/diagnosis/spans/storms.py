@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
-from condor_triage.diagnosis.spans.stretches import FARTHEST_ADS
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.readings import FARTHEST_ADS
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
@@ -14,6 +15,10 @@ from condor_triage.diagnosis.timeline.series import Series
 BURST, HOUR = 300, 3600
 SLOW_MINUTES = 8
 """A slow storm shows in this many different minutes, which one short burst does not."""
+HELD_AS_THEY_RAN = 0.8
+"""In ads, jobs were held by an error if exits rose by this share of the holds."""
+RECENT_ADS = 20
+"""Enough to tell how often a daemon sends its ad."""
 QUIET = 90
 """Failures at job start come in waves, one for each negotiation cycle."""
 
@@ -46,9 +51,9 @@ class Bar:
         )
 
 
-def storms(events: Series, bar: Bar, through: int, lasting: int = 0) -> list[Episode]:
+def storms(events: Series, bar: Bar, through: int, lasting: int = 0) -> list[Span[Series]]:
     """A burst counts once it has gone on for `lasting` seconds."""
-    bursts = list(episodes(events, count=bar.burst, within=BURST, through=through, quiet=QUIET))
+    bursts = list(spans_at_rate(events, count=bar.burst, within=BURST, through=through, quiet=QUIET))
     found = [
         replace(burst, detected=max(burst.detected, burst.events.next_time(burst.started + lasting - 1) or 0))
         for burst in bursts
@@ -59,7 +64,7 @@ def storms(events: Series, bar: Bar, through: int, lasting: int = 0) -> list[Epi
         edges = [-1, *(edge for burst in found for edge in (burst.started, burst.last_seen)), events.times[-1] + 1]
         for after, before in zip(edges[::2], edges[1::2], strict=True):
             calm.merge(events.between(after + 1, before - 1))
-    for slow in episodes(calm, count=bar.hourly, within=HOUR, through=through, quiet=QUIET):
+    for slow in spans_at_rate(calm, count=bar.hourly, within=HOUR, through=through, quiet=QUIET):
         minutes = list({time // 60: time for time in reversed(slow.events.times)}.values())[::-1]
         if len(minutes) >= SLOW_MINUTES:
             found.append(replace(slow, detected=max(slow.detected, minutes[SLOW_MINUTES - 1])))
@@ -85,17 +90,17 @@ def rises(ads: AdHistory, attribute: str, since: int) -> Series:
     return Series([time for time, _ in steps], [step for _, step in steps])
 
 
-def counter_storms(ads: AdHistory, events: Series, total: Series, limits: Mapping[str, float]) -> list[Episode]:
+def counter_storms(ads: AdHistory, events: Series, total: Series, limits: Mapping[str, float]) -> list[Span[Series]]:
     """Bursts in the rises of a counter that are also a share of the rises of a total."""
-    count = max(limits["count"], limits["share"] * total.total() * BURST / max(_span(total), BURST))
-    gaps = sorted(after.heard - before.heard for before, after in pairwise(ads.samples[-20:]))
+    count = max(limits["count"], limits["share"] * total.total() * BURST / max(_length(total), BURST))
+    gaps = sorted(after.heard - before.heard for before, after in pairwise(ads.samples[-RECENT_ADS:]))
     quiet = max(QUIET, 2 * gaps[len(gaps) // 2]) if gaps else QUIET
     return [
         burst
-        for burst in episodes(events, count=count, within=BURST, through=ads.samples[-1].heard, quiet=quiet)
+        for burst in spans_at_rate(events, count=count, within=BURST, through=ads.samples[-1].heard, quiet=quiet)
         if burst.events.total() >= limits["share"] * total.count(burst.started, burst.last_seen)
     ]
 
 
-def _span(series: Series) -> int:
+def _length(series: Series) -> int:
     return series.times[-1] - series.times[0] if series else 0

@@ -29,6 +29,8 @@ KEPT = 86400
 """For runs after which the job starts again, since a loop of long runs shows only over many hours."""
 ASKED_FOR = frozenset({"1", "15", "16"})
 """Hold codes of condor_hold, `hold = true` and spooling."""
+OUTPUT_FAILED = "12,"
+"""The hold code that goes with DoDownload's line, which does not give it."""
 
 
 class Ending(StrEnum):
@@ -216,7 +218,8 @@ class JobRuns:
                     earlier = [row for row in candidates[value] if series.times[row] <= unplaced[place].ended]
                     rows[place] = earlier[-1] if earlier else None
             for run, row in zip(unplaced, rows, strict=True):
-                if row is not None:
+                # A shadow that reconnects to a running job is logged as started too, but with no node.
+                if row is not None and series.column("node")[row]:
                     run.started, run.node = series.times[row], series.column("node")[row]
                     run.job = run.job or series.column("job")[row]
 
@@ -303,7 +306,7 @@ def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:
         elif run.job and (run.job, run.pid) in requested and not by_policy:
             run.order = Order.PERSON
         if not run.code and (transfer := transfers.get((run.job, run.pid))):
-            run.code, run.detail = transfer.code, transfer.detail
+            run.code, run.detail = transfer.code or OUTPUT_FAILED, transfer.detail
 
 
 def _rows_by(series: Series, name: str, wanted: set[str]) -> dict[str, list[int]]:
