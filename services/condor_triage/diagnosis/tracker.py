@@ -42,6 +42,7 @@ Footprint = tuple[str, str, str, int, int]
 class Tracked:
     incident: Incident
     footprints: list[Footprint]
+    """Those of its cause first."""
     origin: str = ""
     expired_start: int | None = None
     """Occurrences that began by this time have lost their findings, and live on in `incident` alone."""
@@ -87,8 +88,7 @@ class Tracker:
         """Lets go of findings that are too old to change, and of incidents that have no others."""
         gone = {footprint(finding) for finding in expired}
         for tracked in list(self.tracked):
-            incident = tracked.incident
-            own = [mark for mark in tracked.footprints if mark in gone and mark[0] == incident.kind]
+            own = [mark for mark in tracked.footprints if mark in gone and mark[0] == tracked.footprints[0][0]]
             tracked.footprints = [mark for mark in tracked.footprints if mark not in gone]
             if own:
                 tracked.expired_start = max(tracked.expired_start or 0, *(mark[3] for mark in own))

@@ -2,9 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypedDict, TypeVar
 
 T = TypeVar("T")
+
+
+class Times(TypedDict):
+    started: int
+    detected: int
+    last_seen: int
+    ended: int | None
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,11 @@ class Span(Generic[T]):
     ended: int | None
     events: T
     """What was seen in it."""
+
+    @property
+    def times(self) -> Times:
+        """For `Finding(**span.times, ...)`."""
+        return Times(started=self.started, detected=self.detected, last_seen=self.last_seen, ended=self.ended)
 
 
 def group_by_gaps(
