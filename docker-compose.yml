@@ -87,6 +87,7 @@ services:
       <<: *environment
       CONDOR_TRIAGE_HOST: mini.example.org
     pid: service:condor
+    init: false  # the pool's container has pid 1, and podman refuses a second
     volumes: ["condor-log:/var/log/condor:ro", "shipper:/var/lib/condor-triage"]
     depends_on: &after-the-pool
       correlator: {condition: service_healthy}
