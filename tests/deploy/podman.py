@@ -23,6 +23,7 @@ chroot "$0" apt-get clean
 # runc, since crun refuses hybrid cgroups; low limits, since podman's own exceed those of some machines.
 CONTAINERS_CONF = """
 [containers]
+base_hosts_file = "none"
 default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
 [network]
 network_backend = "netavark"
@@ -90,7 +91,7 @@ class Podman(contextlib.ExitStack):
         }
         self._image(images["kafka"], broker, ["--cmd=/start"])
         pool = {"/": condor_root(), "/etc/condor/config.d/50-mini": self._file(ONE_MACHINE_POOL)}
-        start = "install -d -o condor /run/condor /run/lock/condor; exec condor_master -f"
+        start = "mkdir -p /run/condor /run/lock/condor; chown -R condor /run/condor /var/*/condor; exec condor_master -f"
         self._image(images["condor"], pool, [f'--cmd=["sh", "-c", "{start}"]'])
         self._image(images["mail"], {"/": base, "/mailpit": program("mailpit", "mailpit=1.30.1")}, ["--cmd=/mailpit"])
 
