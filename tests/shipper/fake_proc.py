@@ -1,11 +1,15 @@
 """A /proc made of plain files, for what a test machine cannot have: NFS, other users, thousands of shadows."""
 
+import contextlib
+import os
+import pwd
 import shutil
+import threading
 from pathlib import Path
 
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.messages.observations import Tick, decode_observation
-from condor_triage.shipper.probe import syscalls
+from condor_triage.shipper.probe import filesystems, syscalls
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.sampler import Sampler
 
@@ -20,13 +24,33 @@ MOUNTINFO = """\
 SPOOL = Path("/var/lib/condor/spool")
 MASTER, SCHEDD = 10, 11
 ALL_SIGNALS = 2080111111
+ALICE, BOB = 62001, 62002
+JOB_LOG = "/nfs/home/alice/jobs.log"
+NFS = {"state": "D", "channel": "rpc_wait_bit_killable", "acting": ALICE}
+
+
+def name_users(monkeypatch, names):
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: pwd.struct_passwd((names[uid], "", uid, uid, "", "", "")))
+
+
+@contextlib.contextmanager
+def hanging(monkeypatch, *points):
+    """These mounts do not answer the probe, whose patience is cut to fit the simulated seconds."""
+    over, real = threading.Event(), os.statvfs
+    monkeypatch.setattr(os, "statvfs", lambda path: over.wait() if path in points else real(path))
+    monkeypatch.setattr(filesystems, "SLOW_ANSWER", 0.04)
+    monkeypatch.setattr(filesystems, "STILL_SLOW", 0)
+    try:
+        yield
+    finally:
+        over.set()
 
 
 class Guarded(Proc):
     privileged = True
 
     def read(self, pid, name, *more):
-        if not self.privileged and name in ("syscall", "mem"):
+        if not self.privileged and name in ("syscall", "mem", "io"):
             raise PermissionError
         return b"0" if not self.privileged and name == "wchan" else super().read(pid, name, *more)
 
@@ -47,6 +71,13 @@ class Host:
         self.start(SCHEDD, "condor_schedd", MASTER)
         self.restart_probe()
 
+    @classmethod
+    def running(cls, root, monkeypatch):
+        name_users(monkeypatch, {ALICE: "alice", BOB: "bob", 0: "root"})
+        host = cls(root)
+        host.wait(10)
+        return host
+
     def restart_probe(self):
         self.sampler = Sampler("pool", "shipper@ap1", "ap1", self.directories, self.proc)
 
@@ -64,11 +95,14 @@ class Host:
     def end(self, pid):
         shutil.rmtree(self.root / str(pid))
 
-    def set(self, pid, call=None, path="", *, state="S", channel="do_select", acting=0, switches=0, ticks=0):
+    def set(self, pid, call=None, path="", *, state="S", channel="", acting=0, switches=0, ticks=0, moved=0):
         """Without a call it waits for work."""
         folder, known = self.root / str(pid), self.processes[pid]
         known["ticks"] += ticks
-        known["switches"] = known.get("switches", 0) + switches
+        changed = known.get("doing") != (doing := (call, path, state, channel))
+        known["doing"], known["switches"] = doing, known.get("switches", 0) + (switches or changed)
+        known["moved"] = known.get("moved", 0) + moved
+        (folder / "io").write_text(f"rchar: 0\nwchar: {known['moved']}\n")
         fields = dict.fromkeys(range(3, 53), 0)  # numbered as in proc(5)
         fields |= {3: state, 4: known["parent"], 14: known["ticks"], 22: pid, 32: ALL_SIGNALS * bool(call)}
         (folder / "stat").write_text(f"{pid} ({known['command'][:15]}) {' '.join(map(str, fields.values()))}\n")
@@ -76,7 +110,7 @@ class Host:
         (folder / "status").write_text(
             f"Uid:\t{known['uid']}\t{acting}\t0\t0\nNSpid:\t{pid}{inner}\nvoluntary_ctxt_switches:\t{known['switches']}\n"
         )
-        (folder / "wchan").write_text(channel)
+        (folder / "wchan").write_text(channel or ("io_schedule" if call or state != "S" else "do_select"))
         number = {name: number for number, name in syscalls.NUMBERS[syscalls.MACHINE].items()}.get(call, "270")
         (folder / "syscall").write_text(f"{number} {'0xffffffffffffff9c' if call == 'openat' else '0x5'} 0x10 0x0\n")
         (folder / "mem").write_bytes(b"x" * 16 + path.encode() + b"\0a secret that follows")
@@ -84,13 +118,13 @@ class Host:
         if path:
             (folder / "fd/5").symlink_to(path)
 
-    def wait(self, seconds, each_second=lambda: None):
+    def wait(self, seconds, each_second=lambda: None, *, looking=True):
         for _ in range(seconds):
             self.now += 1
             each_second()
             if self.now % 5 == 0:
                 self.published += self.engine.feed(Tick(pool="pool", source="correlator", at=self.now))
-            if sample := self.sampler.step(self.now):
+            if looking and (sample := self.sampler.step(self.now)):
                 self.samples.append(sample)
                 self.published += self.engine.feed(decode_observation(sample.encode()))
         assert self.engine.coverage().failed_rules == {}

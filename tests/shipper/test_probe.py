@@ -2,39 +2,41 @@
 
 import itertools
 import os
-import pwd
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from condor_triage.shipper.probe import filesystems, sampler
-from condor_triage.shipper.probe.mounts import NfsCounters, mount_of, parse_mounts, parse_nfs_counters
+from condor_triage.shipper.probe import sampler
+from condor_triage.shipper.probe.mounts import mount_of, parse_mounts
+from condor_triage.shipper.probe.nfs_statistics import NfsCounters, parse_nfs_counters
 from condor_triage.shipper.probe.queries import script_in
 from condor_triage.shipper.probe.watchdog import Watchdog
-from tests.shipper.fake_proc import MASTER, MOUNTINFO, MOUNTSTATS, SCHEDD, SPOOL, Host
-
-ALICE, BOB = 62001, 62002
-JOB_LOG = "/nfs/home/alice/jobs.log"
-NFS = {"state": "D", "channel": "rpc_wait_bit_killable", "acting": ALICE}
+from tests.shipper.fake_proc import (
+    ALICE,
+    BOB,
+    JOB_LOG,
+    MASTER,
+    MOUNTINFO,
+    MOUNTSTATS,
+    NFS,
+    SCHEDD,
+    SPOOL,
+    Host,
+    hanging,
+)
 
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
-    names = {ALICE: "alice", BOB: "bob", 0: "root"}
-    monkeypatch.setattr(pwd, "getpwuid", lambda uid: pwd.struct_passwd((names[uid], "", uid, uid, "", "", "")))
-    host = Host(tmp_path)
-    host.wait(10)
-    return host
+    return Host.running(tmp_path, monkeypatch)
 
 
 @pytest.fixture
 def home_hangs(monkeypatch):
-    over, real = threading.Event(), os.statvfs
-    monkeypatch.setattr(os, "statvfs", lambda path: over.wait() if path == "/nfs/home" else real(path))
-    monkeypatch.setattr(filesystems, "SLOW_ANSWER", 0.04)
-    yield
-    over.set()
+    with hanging(monkeypatch, "/nfs/home"):
+        yield
 
 
 def test_a_healthy_host_sends_a_small_sample_a_minute(host):
@@ -153,16 +155,144 @@ def test_a_stalled_log_directory_that_holds_every_daemon_is_one_incident(host):
     [
         ("condor_schedd", 1, {"uid": BOB}),
         ("condor_schedd", 1, {"nested": True}),
-        ("condor_schedd", SCHEDD, {}),
+        ("condor_dagman", 1, {"uid": BOB}),
         ("a) S 1 (b", 1, {}),
     ],
-    ids=["a user's own", "another container's", "a forked worker", "an odd name"],
+    ids=["a user's own", "another container's", "a DAGMan that no schedd started", "an odd name"],
 )
 def test_other_processes_are_not_taken_for_daemons(host, command, parent, facts):
     host.start(100, command, parent, **facts)
     host.set(100, "write", JOB_LOG, **NFS)
     host.wait(40)
     assert host.published == []
+
+
+def test_a_process_in_state_d_counts_whatever_its_call(host, home_hangs):
+    host.start(100, "condor_shadow", SCHEDD)
+    host.set(100, state="D", channel="folio_wait_bit_common", acting=ALICE)
+    host.wait(30)
+    assert [(each.culprits["path"], each.confidence) for each in host.alarms()] == [(["/nfs/home"], "medium")]
+
+
+def test_a_wait_for_the_local_journal_is_not_blamed_on_a_dead_mount(host, home_hangs):
+    host.start(100, "condor_shadow", SCHEDD)
+    host.set(100, "close", state="D", channel="jbd2_log_wait_commit")
+    host.wait(40)
+    assert [(each.severity, each.culprits) for each in host.engine.incidents()] == [("info", {})]
+
+
+def test_shadows_that_exit_on_two_dead_mounts_are_told_apart_by_what_they_had_open(host, monkeypatch):
+    files = {100: (JOB_LOG, ALICE), 101: (JOB_LOG, ALICE), 102: ("/nfs/old data/bob.log", BOB)}
+    for pid, (path, _) in files.items():
+        host.start(pid, "condor_shadow", SCHEDD)
+        host.set(pid, path=path)
+    host.wait(10)
+    with hanging(monkeypatch, "/nfs/home", "/nfs/old data"):
+        for pid, (_, owner) in files.items():
+            host.set(pid, "exit", state="D", channel="folio_wait_bit_common", acting=owner)
+        host.wait(30)
+    assert sorted((each.summary[:8], each.culprits["path"][0], *each.culprits["user"]) for each in host.alarms()) == [
+        ("1 shadow", "/nfs/old data", "bob"),
+        ("2 shadow", "/nfs/home", "alice"),
+    ]
+
+
+@pytest.mark.parametrize("pid", [SCHEDD, 100], ids=["schedd", "shadow"])
+def test_a_later_stall_on_another_mount_is_another_incident(host, pid):
+    host.start(100, "condor_shadow", SCHEDD)
+    for path, owner in ((JOB_LOG, ALICE), ("/nfs/old data/bob.log", BOB)):
+        host.set(pid, "write", path, **NFS | {"acting": owner})
+        host.wait(40)
+        host.set(pid)
+        host.wait(45)
+    assert sorted((each.external_cause, *each.culprits["user"], each.occurrences) for each in host.alarms()) == [
+        ("fileserver:nfs1.example.org", "alice", 1),
+        ("fileserver:nfs2", "bob", 1),
+    ]
+
+
+def test_more_blocked_shadows_than_one_look_takes_in_are_all_counted(host, monkeypatch):
+    monkeypatch.setattr(sampler, "SHADOWS_PER_LOOK", 20)
+    monkeypatch.setattr(sampler, "FOLLOWED_PER_LOOK", 10)
+    for pid in range(100, 220):
+        host.start(pid, "condor_shadow", SCHEDD)
+        host.set(pid, "write", JOB_LOG, **NFS)
+    host.wait(35)
+    assert host.alarms()[0].summary.startswith("120 shadows have been blocked")
+
+
+def test_a_moments_wait_before_the_stall_does_not_date_it(host):
+    host.set(SCHEDD, "write", JOB_LOG, **NFS)
+    host.wait(3)
+    host.set(SCHEDD)
+    host.wait(30)
+    began = host.now
+    host.set(SCHEDD, "write", JOB_LOG, **NFS)
+    host.wait(30)
+    assert host.alarms()[0].started_at.timestamp() == began
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize("wakes", [0, 2], ids=["dead server", "slow server"])
+def test_a_probe_that_was_starved_or_away_sees_no_recovery(host, wakes, restarted):
+    def stall(seconds, **how):
+        host.wait(seconds, lambda: host.set(SCHEDD, "write", JOB_LOG, **NFS, switches=wakes), **how)
+
+    stall(32)
+    stall(70, looking=False)
+    if restarted:
+        host.restart_probe()
+    stall(60)
+    assert {(each.id, each.ended_at) for each in host.published} == {(host.published[0].id, None)}
+
+
+def test_shadows_that_queue_behind_a_server_that_moves_data_page_nobody(host):
+    def server_at_work():
+        sent = 400_000 + (host.now - began) * 2**24
+        (host.root / "self/mountstats").write_text(MOUNTSTATS.replace(" 400000 ", f" {sent} "))
+
+    began = host.now
+    host.start(100, "condor_shadow", SCHEDD)
+    host.set(100, "fsync", JOB_LOG, **NFS)
+    host.wait(60, server_at_work)
+    assert [each.severity for each in host.engine.incidents()] == ["info"]
+    host.wait(30)
+    assert len(host.alarms()) == 1, "the data has stopped"
+
+
+@pytest.mark.parametrize(
+    ("text", "point", "server"),
+    [
+        ("# homes\r\nbob nfs5:/b\r\ncarol -rw,soft \\\r\n  nfs6:/c\r\n", "/nfs/carol", "nfs6"),
+        ("* -fstype=cifs,password=x ://files/&\n", "/nfs/carol", "files"),
+        ("/nfs nfs7,nfs8:/all\n", "/nfs", "nfs7"),
+        ("#!/bin/sh\nexec lookup $1\n", "/nfs", ""),
+    ],
+)
+def test_an_automount_that_does_not_come_is_named_from_its_map(host, text, point, server):
+    (host.root / "files/etc").mkdir()
+    (host.root / "files/etc/auto.nfs").write_text(text)
+    host.set(SCHEDD, "openat", "/nfs/carol/jobs.log", state="D", channel="autofs_wait")
+    host.wait(15)
+    [wait] = host.samples[-1].waits
+    assert (wait.mount.point, wait.mount.server, "password" in wait.model_dump_json()) == (point, server, False)
+
+
+def test_an_automount_whose_map_cannot_be_read_is_named_as_it_was_last_mounted(host):
+    (host.root / "self/mountinfo").write_text("".join(MOUNTINFO.splitlines(keepends=True)[:2]))
+    host.set(SCHEDD, "openat", JOB_LOG, state="D", channel="autofs_wait")
+    host.wait(30)
+    assert host.alarms()[0].external_cause == "fileserver:nfs1.example.org"
+
+
+def test_one_look_does_not_hang_with_the_mount(host, home_hangs, monkeypatch):
+    seconds = itertools.count(host.now)
+    monkeypatch.setattr(sampler, "time", SimpleNamespace(time=lambda: next(seconds), sleep=lambda _: None))
+    host.start(100, "condor_shadow", SCHEDD)
+    host.set(100, "exit", **NFS)
+    host.restart_probe()
+    [wait] = host.sampler.once(8).waits
+    assert (wait.daemon, wait.mount.point) == ("shadow", "/nfs/home")
 
 
 def test_a_second_schedd_is_named(host):
@@ -295,8 +425,8 @@ def test_the_server_of_a_mount(kind, source, server):
 
 def test_nfs_statistics_of_old_and_new_kernels():
     assert parse_nfs_counters(MOUNTSTATS) == {
-        "/nfs/home": NfsCounters(1501, 1501, 2500),
-        "/nfs/old data": NfsCounters(7, 9, 21),
+        "/nfs/home": NfsCounters(1501, 1501, 490044, 300024, 2500, 1501, 1501),
+        "/nfs/old data": NfsCounters(7, 9, 700, 784, 21, 7, 7),
     }
 
 

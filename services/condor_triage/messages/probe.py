@@ -8,16 +8,24 @@ from condor_triage.messages.base import Model, Observed
 
 WINDOW = 60
 """The seconds of past that a sample sums up."""
+PER_JOB = ("shadow", "starter", "dagman")
+"""The daemons of which a host may run thousands."""
 
 
 class NfsActivity(Model):
-    """From the kernel's statistics for a mount, since a daemon began to wait on it."""
+    """From the kernel's statistics for a mount, over the last seconds of a wait on it."""
 
     seconds: int
     operations: int
     """Those that were completed."""
     mean_ms: int
     retransmissions: int
+    """Counted only when an operation completes."""
+    replies: int | None = None
+    """From the server, to any mount that shares the connection."""
+    unanswered: int = 0
+    """By how many requests the sends have run ahead of the replies since all was well."""
+    bytes_moved: int = 0
 
 
 class Mount(Model):
@@ -37,6 +45,7 @@ class Wait(Model):
     """Processes of one daemon that made no progress, in one place. A call that ends within a second never counts."""
 
     daemon: str
+    """A forked worker goes by `schedd_worker` and the like; that of a PER_JOB daemon counts as its parent."""
     instance: str = ""
     state: Literal["file", "stopped", "asleep"]
     """In a filesystem, stopped by a signal or debugger, or, for all that the probe can tell, outside the main loop."""
@@ -54,12 +63,31 @@ class Wait(Model):
     channel: str = ""
     """The kernel function in which it sleeps."""
     paths: list[str] = Field(default_factory=list)
+    """Those that its system calls named."""
+    open_files: list[str] = Field(default_factory=list)
+    """Without paths, what it had open on the mount."""
     owners: dict[str, int] = Field(default_factory=dict)
-    """The users as whom it acted, with a weight: processes for shadows, seconds for other daemons."""
+    """The users as whom it acted, with a weight: processes where there are many, else seconds."""
     mount: Mount | None = None
-    """That of the paths. Without paths, a mount that does not answer the probe either."""
+    """That of the paths. Without paths, one on which it had files open, or that does not answer the probe either."""
     other_mounts: list[str] = Field(default_factory=list)
-    """Without paths, further mounts that do not answer: it may be any of them."""
+    """Without paths, further mounts that fit as well."""
+
+    @property
+    def is_of_many(self) -> bool:
+        """Of processes that each serve one job or request, so that their daemon may still be well."""
+        return self.daemon in PER_JOB or self.daemon.endswith("_worker")
+
+
+class BlockedProcesses(Model):
+    """Those of one daemon that wait on one mount now."""
+
+    host: str
+    mount: str
+    server: str
+    daemon: str
+    count: int
+    users: list[str]
 
 
 class Querier(Model):
@@ -101,6 +129,8 @@ class ProbeSample(Observed):
     host: str
     daemons: list[str] = Field(default_factory=list)
     """The kinds that run here."""
+    looks: int | None = None
+    """How often the probe has looked since it started. On a starved host that is less than once a second."""
     blind: str = ""
     """What it cannot see, and what would let it."""
     waits: list[Wait] = Field(default_factory=list)

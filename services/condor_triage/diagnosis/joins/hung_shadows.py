@@ -3,13 +3,16 @@
 from collections.abc import Container
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import attrgetter
 from statistics import median
 
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
 from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED
+from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Row
+from condor_triage.diagnosis.timers import NOT_RESPONDING_TIMEOUT
 from condor_triage.logs.signature import Signature
 
 SHADOW_EXIT = Signature(
@@ -20,8 +23,6 @@ SHADOW_EXIT = Signature(
     ("schedd",),
 )
 
-TIMEOUT = 3600
-"""NOT_RESPONDING_TIMEOUT. A shadow reports in every third of it, so it hung 40 to 60 minutes before the kill."""
 SCAN = 60
 """The schedd looks for hung children this often, and repeats the line until the process dies."""
 SAME_WAVE = 1.5 * SCAN
@@ -64,7 +65,11 @@ def victims(schedd: Log, shadows: Log | None, since: int) -> list[Victim]:
         victim.job = jobs.get(victim.pid, victim.job)
         end = [row for row in ends.get(victim.pid, ()) if (victim.born or 0) <= row.time <= victim.killed]
         # A reused shadow may have gone on to another job since.
-        if end and victim.killed - end[-1].time <= 1.1 * TIMEOUT and victim.job in ("", end[-1].fields["job"]):
+        if (
+            end
+            and victim.killed - end[-1].time <= 1.1 * NOT_RESPONDING_TIMEOUT
+            and victim.job in ("", end[-1].fields["job"])
+        ):
             victim.job, victim.stuck_at = end[-1].fields["job"], end[-1].time
     # The schedd has other children, such as DAGMan and the gridmanager. If some are known as shadows, keep to those.
     return [victim for victim in found if victim.reaped or victim.job] or ([] if _starts_logged(schedd) else found)
@@ -85,12 +90,7 @@ def _rows_by_pid(log: Log, signature: Signature, pids: Container[str]) -> dict[s
 
 
 def waves(group: list[Victim]) -> list[list[Victim]]:
-    found = [[group[0]]]
-    for earlier, victim in pairwise(group):
-        if victim.killed - earlier.killed > SAME_WAVE:
-            found.append([])
-        found[-1].append(victim)
-    return found
+    return group_by_gaps(group, SAME_WAVE, attrgetter("killed"))
 
 
 def period(kill_waves: list[list[Victim]]) -> float | None:
@@ -107,5 +107,8 @@ def onset(first_wave: list[Victim]) -> tuple[int, bool]:
     if stuck := [victim.stuck_at for victim in first_wave if victim.stuck_at is not None]:
         return min(stuck), True
     # A victim younger than the default timeout shows that the site has a shorter one.
-    timeout = min([TIMEOUT, *(victim.killed - victim.born for victim in first_wave if victim.born is not None)])
+    timeout = min(
+        [NOT_RESPONDING_TIMEOUT, *(victim.killed - victim.born for victim in first_wave if victim.born is not None)]
+    )
+    # A shadow reports in every third of it, so it hung at least two thirds of it before the kill.
     return first_wave[0].killed - timeout * 5 // 6, False

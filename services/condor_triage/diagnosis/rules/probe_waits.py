@@ -1,24 +1,31 @@
-"""The host probe sees a daemon, or shadows, stuck on a file or stopped."""
+"""The host probe sees HTCondor's processes blocked on a filesystem, or a daemon stopped."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
 from posixpath import dirname
 
-from condor_triage.diagnosis.evidence import duration, measurement, plural
+from condor_triage.diagnosis.causes import Component, Layer, jobs_of, mount
+from condor_triage.diagnosis.evidence import duration, measurement
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.blame import same_path
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins import blocked_processes as words
+from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.runbook import Advice, Runbook
 from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, Run, Sighting, load_of, runs, subject_of
 from condor_triage.diagnosis.timeline.pool import PROBE
 from condor_triage.diagnosis.view import View
-from condor_triage.messages.incident import Evidence, Severity
-from condor_triage.messages.probe import WINDOW, Mount, ProbeSample, Wait
+from condor_triage.messages.incident import Severity
+from condor_triage.messages.probe import ProbeSample, Wait
 
 BLOCKED, SPOOL, SHADOWS = "schedd_blocked_on_filesystem", "slow_spool_disk", "shadows_hung_on_filesystem"
-HUNG, NEGOTIATOR = "daemon_hung", "negotiator_stalled"
+HUNG, NEGOTIATOR, JOBS = "daemon_hung", "negotiator_stalled", "jobs_blocked_on_filesystem"
+LAYERS = {BLOCKED: Layer.RESOURCE, SPOOL: Layer.RESOURCE, SHADOWS: Layer.LOAD, JOBS: Layer.JOB_NEEDS}
 LONG = 120
-MANY_SHADOWS = 50
+"""Also the time after which the kernel itself calls a task hung."""
+MANY = 50
 CENTRAL = ("schedd", "negotiator", "collector", "shared_port")
+BUSY_SERVER = 2**20
+"""Bytes a second. Those who queue behind that much are waiting their turn."""
+LOCK_CALLS = ("fcntl", "flock")
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -29,18 +36,19 @@ def find(view: View) -> Iterator[Finding]:
 def _sightings(limits: Mapping[str, float], sample: ProbeSample) -> Iterator[Sighting[Wait]]:
     for wait in sample.waits:
         stopped = wait.state == "stopped"
-        # Asleep, with every mount answering, it may be waiting for a peer.
-        if (wait.state == "asleep" and not wait.mount) or (stopped and wait.daemon == "shadow"):
+        # Asleep, with every mount answering, it may be waiting for a peer. Users stop their own jobs' processes.
+        if (wait.state == "asleep" and not wait.mount) or (stopped and wait.is_of_many):
             continue
-        quick = wait.daemon in ("schedd", "shadow") and not stopped
+        quick = (wait.daemon == "schedd" or wait.is_of_many) and not stopped
         strength = wait.seconds / max(1, limits["blocked_seconds" if quick else "hung_seconds"])
-        yield Sighting((wait.daemon, wait.instance, stopped), wait.since, wait.last, strength, wait)
+        key = wait.daemon, wait.instance, stopped, wait.mount and wait.mount.point
+        yield Sighting(key, wait.since, wait.last, strength, wait)
 
 
 def _stopped(run: Run[Wait]) -> Finding:
     wait = run.items[-1]
-    subject = subject_of(wait.daemon, wait.instance)
     finding = _finding(run, NEGOTIATOR if wait.daemon == "negotiator" else HUNG, wait)
+    subject = finding.subject
     finding.summary = f"The {subject} {_was(run)} stopped by a signal or a debugger for {_length(run)}."
     finding.evidence = [measurement(run.host, run.detected, f"/proc shows the {subject} (pid {wait.pid}) stopped.")]
     finding.advice = [f"Find out who stopped it. `kill -CONT {wait.pid}`, or quitting the debugger, lets it go on."]
@@ -50,37 +58,41 @@ def _stopped(run: Run[Wait]) -> Finding:
 
 
 def _blocked(run: Run[Wait]) -> Finding:
-    sample, wait = max(run.seen, key=lambda seen: (bool(seen[1].paths), bool(seen[1].mount), *_weight(seen[1])))
-    mount, subject = wait.mount, subject_of(wait.daemon, wait.instance)
-    on_spool = 2 * wait.spool_seconds >= wait.seconds
-    kinds = {"schedd": SPOOL if on_spool else BLOCKED, "shadow": SHADOWS, "negotiator": NEGOTIATOR}
-    finding = _finding(run, kinds.get(wait.daemon, HUNG), wait)
-    place = _described(mount) if mount else "a filesystem"
-    if mount and not wait.paths:
-        place = f"a filesystem, most likely {' or '.join([place, *wait.other_mounts[:2]])},"
-    if wait.daemon == "shadow":
-        count = max(each.processes for each in run.items)
-        finding.summary = f"{plural(count, 'shadow')} {_was(run, count)} blocked on {place} for up to {_length(run)}"
-        finding.severity = _shadows_severity(run, count, mount)
-    elif finding.kind == SPOOL:
-        finding.summary = f"The {subject} {_was(run)} held up for {_length(run)} by SPOOL, on {place}"
-    else:
-        finding.summary = f"The {subject} {_was(run)} blocked on {place} for {_length(run)}"
-    finding.summary += f", in {wait.call} of {wait.paths[0]}." if wait.paths else "."
-    finding.evidence = _evidence(run.host, sample, wait)
+    sample, wait = max(run.seen, key=lambda seen: (_is_sure(seen[1]), seen[1].processes, seen[1].seconds))
+    finding = _finding(run, _kind(wait), wait)
+    finding.summary = _summary(run, finding, wait)
+    finding.evidence = words.evidence(run.host, sample, wait)
     finding.culprits["path"] = list(dict.fromkeys(place for each in (wait, *run.items) for place in _places(each)))
+    owners = list(dict.fromkeys(owner for each in (wait, *run.items) for owner in each.owners))
     if finding.kind != SPOOL:
-        finding.culprits["user"] = list(dict.fromkeys(owner for each in (wait, *run.items) for owner in each.owners))
-    if mount and mount.server:
-        finding.external_cause = f"fileserver:{mount.server.lower()}"
-    if mount and mount.remote:
-        finding.advice = [f"Check {mount.server or 'what serves ' + mount.point}, and its network path from this host."]
-    if not wait.paths:
+        finding.culprits["user"] = owners
+        finding.advice = words.advice(wait, owners)
+    if not _is_sure(wait):
         finding.confidence = "medium"
-        finding.advice.append(f"`cat /proc/{wait.pid}/stack` as root shows what it waits for.")
+    if wait.mount and wait.mount.remote:
+        parts = [mount(run.host, point) for point in (wait.mount.point, *wait.other_mounts)]
+        finding.needs += parts
+        if not wait.other_mounts:
+            finding.origin, finding.breaks = wait.mount.point, finding.breaks + parts
+            finding.external_cause = wait.mount.server and f"fileserver:{wait.mount.server.lower()}"
+    if wait.daemon == "dagman":
+        finding.breaks += [jobs_of(owner, run.host) for owner in owners]
+    if finding.severity == "info":
+        finding.breaks = []
     if wait.daemon == "schedd":
         _tell_apart(finding, sample, wait)
     return finding
+
+
+def _kind(wait: Wait) -> str:
+    if wait.daemon == "schedd":
+        return SPOOL if 2 * wait.spool_seconds >= wait.seconds else BLOCKED
+    return {"shadow": SHADOWS, "negotiator": NEGOTIATOR}.get(wait.daemon, JOBS if wait.is_of_many else HUNG)
+
+
+def _is_sure(wait: Wait) -> bool:
+    """Its call named the file, or of the mounts on which it had files open just one does not answer."""
+    return bool(wait.paths or (wait.open_files and wait.mount and wait.mount.unanswered and not wait.other_mounts))
 
 
 def _finding(run: Run[Wait], kind: str, wait: Wait) -> Finding:
@@ -90,24 +102,49 @@ def _finding(run: Run[Wait], kind: str, wait: Wait) -> Finding:
         host=run.host,
         subject=subject,
         started=run.started,
+        started_within=2,
         detected=run.detected,
         last_seen=run.last_seen,
         ended=run.ended,
-        severity="critical" if wait.daemon in CENTRAL and run.last_seen - run.started >= LONG else "warning",
+        severity=_severity(run, wait),
         confidence="high",
         summary="",
-        culprits={} if wait.daemon == "shadow" else {"daemon": [subject]},
+        layer=LAYERS.get(kind, Layer.DAEMON),
+        breaks=[Component(run.host, subject)],
+        culprits={} if wait.is_of_many else {"daemon": [subject]},
     )
 
 
-def _weight(wait: Wait) -> tuple[int, int]:
-    return wait.processes, wait.seconds
+def _severity(run: Run[Wait], wait: Wait) -> Severity:
+    if wait.is_of_many and not any(map(_is_harmful, run.items)):
+        return "info"
+    felt_by_all = wait.daemon in CENTRAL or _count(run) >= MANY
+    return "critical" if felt_by_all and run.last_seen - run.started >= LONG else "warning"
 
 
-def _shadows_severity(run: Run[Wait], count: int, mount: Mount | None) -> Severity:
-    if count == 1 and not (mount and mount.remote):
-        return "info"  # such as one job whose event log is a pipe, or is locked
-    return "critical" if count >= MANY_SHADOWS and run.last_seen - run.started >= LONG else "warning"
+def _is_harmful(wait: Wait) -> bool:
+    """A local disk or a busy server keeps jobs waiting now and then, and one job's event log may be a pipe."""
+    if not (wait.mount and wait.mount.remote):
+        return wait.longest >= LONG and (wait.processes > 1 or not wait.paths)
+    nfs = wait.mount.nfs
+    busy = nfs and nfs.bytes_moved >= BUSY_SERVER * nfs.seconds and wait.call not in LOCK_CALLS
+    return not busy or wait.longest >= LONG
+
+
+def _summary(run: Run[Wait], finding: Finding, wait: Wait) -> str:
+    place = words.place(wait, sure=_is_sure(wait))
+    steady = max(each.longest for each in run.items) >= 0.8 * (run.last_seen - run.started)
+    if wait.is_of_many:
+        count = _count(run)
+        text = f"{words.who(wait.daemon, count)} {_was(run, count)} blocked on {place} for up to {_length(run)}"
+    elif finding.kind == SPOOL:
+        text = f"The {finding.subject} {_was(run)} held up for {_length(run)} by SPOOL, on {place}"
+    else:
+        how = "blocked" if steady else "blocked, off and on,"
+        text = f"The {finding.subject} {_was(run)} {how} on {place} for {_length(run)}"
+    if wait.paths:
+        return f"{text}, in {wait.call} of {wait.paths[0]}." if wait.call else f"{text}, at {wait.paths[0]}."
+    return f"{text}, with {wait.open_files[0]} open." if wait.open_files else f"{text}."
 
 
 def _tell_apart(finding: Finding, sample: ProbeSample, wait: Wait) -> None:
@@ -124,32 +161,13 @@ def _tell_apart(finding: Finding, sample: ProbeSample, wait: Wait) -> None:
 
 def _places(wait: Wait) -> list[str]:
     """A remote mount is the culprit; of a local one, such as /, the directory says more."""
-    directories, points = [dirname(path) for path in wait.paths[:1]], [wait.mount.point] if wait.mount else []
-    points += wait.other_mounts
+    directories = [dirname(path) for path in (wait.paths or wait.open_files)[:1]]
+    points = [wait.mount.point, *wait.other_mounts] if wait.mount else []
     return [*points, *directories] if wait.mount and wait.mount.remote else directories or points
 
 
-def _evidence(host: str, sample: ProbeSample, wait: Wait) -> list[Evidence]:
-    who = f"pid {wait.pid}" if wait.processes == 1 else f"pid {wait.pid}, the worst of {wait.processes},"
-    text = f"/proc: {wait.daemon} {who} made no progress for {wait.seconds} of the last {WINDOW} s"
-    text += f", {duration(wait.longest)} at a stretch" + (f", in {wait.call}" if wait.call else "")
-    text += (f" of {wait.paths[0]}" if wait.paths else "") + (f" (wchan {wait.channel})." if wait.channel else ".")
-    texts = [text]
-    if mount := wait.mount:
-        texts.append(f"{mount.point} is {mount.type} from {mount.source}.")
-        if mount.unanswered:
-            texts.append(f"{mount.point} kept the probe's own request waiting for {duration(mount.unanswered)}.")
-        if nfs := mount.nfs:
-            texts.append(
-                f"In {duration(nfs.seconds)} the NFS client completed {plural(nfs.operations, 'operation')} there"
-                + (f", in {nfs.mean_ms:,} ms each" if nfs.operations else "")
-                + f", with {plural(nfs.retransmissions, 'retransmission')}."
-            )
-    return [measurement(host, sample.at, text) for text in texts]
-
-
-def _described(mount: Mount) -> str:
-    return f"{mount.point} ({mount.type}, {f'server {mount.server}' if mount.server else mount.source})"
+def _count(run: Run[Wait]) -> int:
+    return max(each.processes for each in run.items)
 
 
 def _was(run: Run[Wait], count: int = 1) -> str:
@@ -162,15 +180,6 @@ def _length(run: Run[Wait]) -> str:
     return duration(run.last_seen - run.started)
 
 
-def _only_a_guess(seen: Finding, guess: Finding) -> bool:
-    """For a guess from logs and ads that did not list the true kind among its alternatives."""
-    return (
-        guess.kind in seen.ruled_out
-        and seen.confidence == "high" != guess.confidence
-        and (seen.kind not in guess.alternatives)
-    )
-
-
 def blind_spots(view: View) -> Mapping[str, str]:
     for host, samples in sorted(view.timeline.probes.items()):
         if samples[-1].blind and "schedd" in samples[-1].daemons:
@@ -181,20 +190,25 @@ def blind_spots(view: View) -> Mapping[str, str]:
 RULE = Rule(
     name="probe_waits",
     find=find,
+    runbooks=(
+        Runbook(
+            kind=JOBS,
+            title="Jobs blocked on a filesystem",
+            meaning="Starters, DAGMan or a daemon's forked workers wait for a filesystem that does not answer. The "
+            "daemons themselves go on, so jobs seem to run, but none of these starts, ends or submits its next node.",
+            signs="Only the live probe sees it: the process stays blocked in the kernel, and logs nothing.",
+            look_alikes="A file transfer waits its turn at a local disk or at a server that is moving data. That is "
+            "listed, and pages nobody unless a single wait lasts two minutes.",
+            advice=(
+                Advice("Restore that file server, or its network path from this host. The jobs then go on."),
+                Advice("Have users keep DAG directories and job event logs on the access point's local disk."),
+            ),
+            do_not="Do not remove the jobs: the schedd would block on their files too.",
+            checked="23.9.6 and 25.14.1 on real NFS",
+        ),
+    ),
     triggers=(PROBE,),
     thresholds={"blocked_seconds": 20, "hung_seconds": 30},
     lookback=LOOKBACK,
-    consequences=(
-        # One stalled mount is one incident, named for the worst that it does.
-        *(
-            Consequence(cause, effect, "host", lead=0 if cause == HUNG else 3900, when=same_path)
-            for cause in (BLOCKED, SPOOL, HUNG)
-            for effect in (SHADOWS, HUNG, NEGOTIATOR)
-        ),
-        *(
-            Consequence(seen, guess, lead=330, lag=330, when=_only_a_guess)
-            for seen, guess in ((HUNG, BLOCKED), (HUNG, SPOOL), (SPOOL, BLOCKED), (BLOCKED, SPOOL))
-        ),
-    ),
     blind_spots=blind_spots,
 )

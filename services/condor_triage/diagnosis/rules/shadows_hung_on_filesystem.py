@@ -2,23 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from shlex import quote
 
+from condor_triage.diagnosis.causes import Component, Layer, mount
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import hung_shadows
 from condor_triage.diagnosis.joins.excerpts import needed
-from condor_triage.diagnosis.joins.hung_shadows import SCAN, SHADOW_EXIT, TIMEOUT, Victim
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.joins.hung_shadows import SCAN, SHADOW_EXIT, Victim
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd.signs import SLOW_EVENT_LOG
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
 from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_STARTED
 from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED
-from condor_triage.diagnosis.spans.episodes import episodes
+from condor_triage.diagnosis.spans.events import spans_at_rate
+from condor_triage.diagnosis.spans.probe_runs import subject_of
+from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
+from condor_triage.diagnosis.timers import LONGEST_HANG, NOT_RESPONDING_TIMEOUT
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Severity
@@ -34,30 +39,26 @@ LOCK_DELAY = Signature(
 LOCKED_OUT = 10
 """The share of time, in percent, from which HTCondor itself mails the administrator."""
 LOCAL_LOG = "Shadows wait for the ShadowLog lock: put LOG and LOCK on a local disk, and lower SHADOW_DEBUG."
+LOCAL_EVENT_LOGS = "Have users keep job event logs on the access point's local disk."
+CHECK_THE_SERVER = "Check the file server behind those directories at the time the hang began, not of the kills."
 ALWAYS_ENOUGH = 10
 SAME_FAULT = 1800
-SCHEDD_STALLS = ("schedd_blocked_on_filesystem", "slow_spool_disk", "schedd_overloaded", "daemon_hung")
 
 
 def find(view: View) -> Iterator[Finding]:
     for log in view.logs("schedd"):
         shadows = view.beside(log, "shadow")
-        groups: list[list[Victim]] = []
-        for victim in hung_shadows.victims(log, shadows, view.since):
-            if not groups or victim.killed - groups[-1][-1].killed > SAME_FAULT:
-                groups.append([])
-            groups[-1].append(victim)
-        for group in groups:
+        for group in group_by_gaps(hung_shadows.victims(log, shadows, view.since), SAME_FAULT, attrgetter("killed")):
             # A large pool loses a shadow now and then.
             usual = log.usual_per_hour(SHADOW_HUNG_REAPED, view.frozen_at(log.host, group[0].killed)) or 0
-            starts = log[SHADOW_STARTED].count(group[0].killed - TIMEOUT, group[0].killed)
+            starts = log[SHADOW_STARTED].count(group[0].killed - NOT_RESPONDING_TIMEOUT, group[0].killed)
             by_size = min(view.thresholds["share_of_starts"] * starts, ALWAYS_ENOUGH)
             fewest = needed(view, log, log[CHILD_HUNG], view.thresholds["shadows"])
             count = int(max(fewest, view.thresholds["factor"] * usual, by_size))
             crowded = (
                 last
                 for first, last in zip(group, group[count - 1 :], strict=False)
-                if last.killed - first.killed <= TIMEOUT
+                if last.killed - first.killed <= NOT_RESPONDING_TIMEOUT
             )
             yield _finding(log, shadows, group, next(crowded, None))
         locked_out = log[LOCK_DELAY].between(view.since).where("percent", lambda percent: int(percent) >= LOCKED_OUT)
@@ -73,20 +74,22 @@ def _held_up(view: View, log: Log, events: Series, what: str) -> Iterator[Findin
         return
     usual = log.usual_per_hour(LOCK_DELAY if log.daemon == "schedd" else SLOW_EVENT_LOG, view.since) or 0
     count = max(view.thresholds["complaints"], view.thresholds["factor"] * usual)
-    for spell in episodes(events, count=count, within=SAME_FAULT, through=log.through, quiet=5 * SCAN):
+    for span in spans_at_rate(events, count=count, within=SAME_FAULT, through=log.through, quiet=5 * SCAN):
         yield Finding(
             kind=KIND,
             host=log.host,
-            subject=f"shadow@{log.instance}" if log.instance else "shadow",
-            started=spell.started,
-            detected=spell.detected,
-            last_seen=spell.last_seen,
-            ended=spell.ended,
+            subject=subject_of("shadow", log.instance),
+            started=span.started,
+            detected=span.detected,
+            last_seen=span.last_seen,
+            ended=span.ended,
             severity="warning",
             confidence="low",
-            summary=f"Shadows reported {plural(spell.events.total(), 'time')} that they {what}.",
-            evidence=lines(log, spell.events, 2),
-            advice=[LOCAL_LOG] if log.daemon == "schedd" else [],
+            summary=f"Shadows reported {plural(span.events.total(), 'time')} that they {what}.",
+            layer=Layer.LOAD,
+            needs=[mount(log.host)],
+            evidence=lines(log, span.events, 2),
+            advice=[LOCAL_LOG if log.daemon == "schedd" else LOCAL_EVENT_LOGS],
         )
 
 
@@ -125,6 +128,7 @@ def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victi
     if shadows and not schedd_deaf:
         ruled_out["schedd_blocked_on_filesystem"] = "the shadows logged no failure to reach the schedd"
     advice = [f"See where the logs are: `condor_q {quote(user)} -af UserLog Iwd | sort -u`" for user in users[:1]]
+    advice += [CHECK_THE_SERVER, LOCAL_EVENT_LOGS] if users else []
     if lock_delays:
         advice.insert(0, LOCAL_LOG)
     if schedd_deaf:
@@ -138,32 +142,26 @@ def _finding(log: Log, shadows: Log | None, group: list[Victim], decisive: Victi
     return Finding(
         kind=KIND,
         host=log.host,
-        subject=f"shadow@{log.instance}" if log.instance else "shadow",
+        subject=subject_of("shadow", log.instance),
         started=started,
+        started_within=SCAN if exact else NOT_RESPONDING_TIMEOUT // 6,
+        noticed_after=LONGEST_HANG,
         detected=(decisive or group[0]).killed,
         last_seen=last,
         ended=last if log.through - last >= patience else None,
         severity=severity,
         confidence="low" if schedd_deaf else "medium",
         summary=summary,
+        layer=Layer.SERVICE,  # above every stall of the schedd
+        breaks=[Component(log.host, subject_of("shadow", log.instance))],
+        # A schedd that was away for long has missed its shadows' reports, and kills healthy ones.
+        needs=[mount(log.host), *([Component(log.host, log.subject)] if schedd_deaf or not exact else [])],
         culprits={"user": users},
         evidence=evidence,
         ruled_out=ruled_out,
         alternatives=["schedd_blocked_on_filesystem"] if schedd_deaf else [],
         advice=advice,
-        facts={"first_kill": str(first)},
     )
-
-
-def _killed_on_waking(stall: Finding, kills: Finding) -> bool:
-    """A schedd that was away for long has missed its shadows' reports, and kills healthy ones."""
-    first_kill = int(kills.facts.get("first_kill", 0))
-    long_away = stall.last_seen - stall.started >= (first_kill - kills.started) / 2
-    return kills.confidence == "low" or (long_away and stall.started < first_kill <= stall.until + 2 * SCAN)
-
-
-def _at_the_jump(jump: Finding, kills: Finding) -> bool:
-    return "first_kill" in kills.facts and jump.started - 2 * SCAN <= int(kills.facts["first_kill"])
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
@@ -185,13 +183,14 @@ RULE = Rule(
             look_alikes="The kills count as shadow exceptions. A schedd that was itself stalled, or whose clock "
             "jumped, kills healthy shadows.",
             advice=(
-                Advice("Check the file server behind those directories at the time the hang began, not of the kills."),
-                Advice("Have users keep job event logs on the access point's local disk."),
+                Advice(CHECK_THE_SERVER),
+                Advice(LOCAL_EVENT_LOGS),
                 Advice("Set ENABLE_USERLOG_LOCKING = false.", before=(8, 3, 0)),
                 Advice("Look for what set it off, such as a batch of very short jobs writing to one log."),
                 Advice("Raising SHADOW_NOT_RESPONDING_TIMEOUT only postpones the kills."),
             ),
-            checked="23.9.6 on real daemons; messages from 7.2 to 25.14 in the source",
+            do_not="Do not restart the schedd or remove these jobs: it would block on their files too.",
+            checked="23.9.6 and 25.14.1 on real NFS; messages from 7.2 to 25.14 in the source",
             charts=(
                 EventChart("Shadows found hung", CHILD_HUNG.name, "schedd"),
                 EventChart("Jobs finished", JOB_ENDED.name, "shadow"),
@@ -202,12 +201,7 @@ RULE = Rule(
     triggers=(CHILD_HUNG, SHADOW_HUNG_REAPED, LOCK_DELAY, SLOW_EVENT_LOG),
     consults=(SHADOW_STARTED, SHADOW_EXIT, JOB_ENDED, KEEPALIVE_FAILED),
     thresholds={"shadows": 3, "factor": 4, "share_of_starts": 0.002, "complaints": 5},
-    lookback=TIMEOUT + SAME_FAULT // 2,
+    lookback=NOT_RESPONDING_TIMEOUT + SAME_FAULT // 2,
     every=60,
-    consequences=(
-        Consequence(KIND, "shadow_exception_storm", "host", lag=300),
-        *(Consequence(kind, KIND, "host", lead=TIMEOUT, lag=TIMEOUT, when=_killed_on_waking) for kind in SCHEDD_STALLS),
-        Consequence("clock_jump", KIND, "host", lead=TIMEOUT, lag=5 * SCAN, when=_at_the_jump),
-    ),
     blind_spots=blind_spots,
 )

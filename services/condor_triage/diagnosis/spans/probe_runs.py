@@ -1,15 +1,17 @@
-"""Strings the host probe's samples together into stretches of trouble."""
+"""Strings the host probe's samples together into runs of trouble."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from condor_triage.diagnosis.view import View
-from condor_triage.messages.probe import WINDOW, Load, ProbeSample
+from condor_triage.messages.probe import WINDOW, BlockedProcesses, Load, ProbeSample
 
 Item = TypeVar("Item")
 QUIET = 30
+QUIET_LOOKS = 20
+"""Time in which the probe was starved or restarting is no sign of recovery."""
 LOOKBACK = 2 * WINDOW
 
 
@@ -31,6 +33,8 @@ class Run(Generic[Item]):
     last_seen: int
     seen: list[tuple[ProbeSample, Item]]
     ended: int | None = None
+    looks: int = 0
+    """The probe's count of looks when it last saw the trouble."""
 
     @property
     def items(self) -> list[Item]:
@@ -45,16 +49,37 @@ def runs(view: View, sightings: Callable[[ProbeSample], Iterable[Sighting[Item]]
             for key, since, last, strength, item in sightings(sample):
                 run = latest.get(key)
                 if run and run.ended is None and strength >= 0.5:
-                    run.last_seen = max(run.last_seen, last)
+                    if last > run.last_seen:
+                        run.last_seen, run.looks = last, sample.looks or 0
                     run.seen.append((sample, item))
                 # A sample sums up a minute, so it goes on showing a run that has ended.
                 elif strength >= 1 and (run is None or last > run.last_seen):
                     yield from [run] if run else []
-                    latest[key] = Run(host, max(since, run.last_seen if run else 0), sample.at, last, [(sample, item)])
+                    started = max(since, run.last_seen if run else 0)
+                    latest[key] = Run(host, started, sample.at, last, [(sample, item)], looks=sample.looks or 0)
             for run in latest.values():
-                if run.ended is None and sample.at - run.last_seen >= QUIET:
+                if sample.looks is not None and sample.looks < run.looks:
+                    run.looks = 0  # it was restarted
+                looked = sample.looks is None or sample.looks - run.looks >= QUIET_LOOKS
+                if run.ended is None and sample.at - run.last_seen >= QUIET and looked:
                     run.ended = run.last_seen
         yield from latest.values()
+
+
+def blocked_now(probes: Mapping[str, Sequence[ProbeSample]], now: int) -> list[BlockedProcesses]:
+    return [
+        BlockedProcesses(
+            host=host,
+            mount=wait.mount.point if wait.mount else "",
+            server=wait.mount.server if wait.mount else "",
+            daemon=wait.daemon,
+            count=wait.processes,
+            users=list(wait.owners),
+        )
+        for host, samples in sorted(probes.items())
+        for wait in samples[-1].waits
+        if wait.state == "file" and now - wait.last < QUIET
+    ]
 
 
 def subject_of(daemon: str, instance: str) -> str:

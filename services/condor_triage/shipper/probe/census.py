@@ -1,4 +1,4 @@
-"""Keeps track of which processes are HTCondor's daemons, its shadows, and its query tools."""
+"""Keeps track of which processes are HTCondor's daemons, their forked workers, and its query tools."""
 
 import contextlib
 import os
@@ -6,18 +6,18 @@ import pwd
 from collections import deque
 from typing import NamedTuple
 
-from condor_triage.shipper.probe.procfs import Proc
+from condor_triage.messages.probe import PER_JOB
+from condor_triage.shipper.probe.procfs import Proc, Stat
 from condor_triage.shipper.probe.watchdog import Watchdog
 
+SERVICES = ("master", "schedd", "collector", "negotiator", "startd", "shared_port", "credd", "job_router")
 # The kernel keeps 15 characters of a command's name.
-DAEMONS = {
-    f"condor_{daemon}"[:15]: daemon
-    for daemon in ("master", "schedd", "collector", "negotiator", "startd", "shared_port", "shadow")
-}
+DAEMONS = {f"condor_{daemon}"[:15]: daemon for daemon in (*SERVICES, *PER_JOB)}
 QUERY_TOOLS = ("condor_q", "condor_history")
 PIDS_PER_LOOK = 2000
 """Listing /proc costs by its length, so a crowded host is listed less often."""
 NEW_PER_LOOK = 1000
+MAX_FORKS = 3
 
 
 class Member(NamedTuple):
@@ -25,6 +25,17 @@ class Member(NamedTuple):
     started: int
     daemon: str
     instance: str
+    forked_from: int = 0
+    """For a worker, such as a file transfer, the pid of the daemon that it works for."""
+
+    @property
+    def is_one_of_many(self) -> bool:
+        return self.daemon in PER_JOB or bool(self.forked_from)
+
+    def is_still(self, stat: Stat) -> bool:
+        """A pid is used again, a fork runs another program, and a master outlives the one that it forked from."""
+        orphaned = self.daemon == "master" and self.forked_from not in (0, stat.parent)
+        return (stat.started, DAEMONS.get(stat.command)) == (self.started, self.daemon) and not orphaned
 
 
 class Query(NamedTuple):
@@ -35,18 +46,27 @@ class Query(NamedTuple):
 class Census:
     def __init__(self, proc: Proc) -> None:
         self.daemons: dict[int, Member] = {}
-        self.shadows: dict[int, Member] = {}
+        self.many: dict[int, Member] = {}
+        """Shadows, starters, DAGMan and forked workers."""
+        self.newcomers: list[Member] = []
+        """Those that the last update found."""
         self._proc = proc
         self._watchdog: Watchdog[int] = Watchdog()
         self._listed: set[int] = set()
         self._new: deque[int] = deque()
         self._second_look: list[int] = []
-        self._turns: deque[Member] = deque()
         self._looks_to_skip = 0
         # Anyone can call a process condor_schedd, and users run pools of their own.
         self._trusted = {0, os.geteuid()}
         with contextlib.suppress(KeyError):
             self._trusted.add(pwd.getpwnam("condor").pw_uid)
+
+    def __contains__(self, member: Member) -> bool:
+        return member in (self.many.get(member.pid), self.daemons.get(member.pid))
+
+    @property
+    def shadows(self) -> list[Member]:
+        return [member for member in self.many.values() if member.daemon == "shadow" and not member.forked_from]
 
     def update(self, limit: int = NEW_PER_LOOK) -> list[Query]:
         """Returns the query tools that have started since the last call."""
@@ -54,50 +74,55 @@ class Census:
         if self._looks_to_skip < 0:
             pids = self._proc.pids()
             for pid in self._listed - pids:
-                self.daemons.pop(pid, None)
-                self.shadows.pop(pid, None)
+                self.forget(pid)
             self._new += sorted(pids - self._listed)
             self._listed, self._looks_to_skip = pids, len(pids) // PIDS_PER_LOOK
-            if len(self._turns) > 2 * len(pids):  # turns are not taken while many shadows are being followed
-                self._turns = deque(self.shadows.values())
         batch = [self._new.popleft() for _ in range(min(len(self._new), limit))]
-        found = self._watchdog.map(self._identify, [*self._second_look, *batch])
-        # One caught between fork and exec still has its parent's name.
-        self._second_look = [pid for pid in batch if found.get(pid) is None]
-        for pid, member in found.items():
-            if isinstance(member, Member) and member.daemon == "shadow":
-                self.shadows[pid] = member
-                self._turns.appendleft(member)
-            elif isinstance(member, Member):
-                self.daemons[pid] = member
+        asked = [pid for pid in (*self._second_look, *batch) if pid in self._listed]
+        found = self._watchdog.map(self._identify, asked)
+        # One caught between fork and exec still has its parent's name, and on a starved host an answer can be late.
+        fresh = set(batch)
+        self._second_look = [pid for pid in asked if pid not in found or (pid in fresh and _may_change(found[pid]))]
+        self.newcomers = [member for member in found.values() if isinstance(member, Member)]
+        for member in self.newcomers:
+            self.many.pop(member.pid, None)
+            (self.many if member.is_one_of_many else self.daemons)[member.pid] = member
         return [query for query in found.values() if isinstance(query, Query)]
 
-    def next_shadows(self, count: int) -> list[Member]:
-        """Each in its turn, new ones first: they often block as they open their job's log."""
-        turns = [self._turns.popleft() for _ in range(min(count, len(self._turns)))]
-        chosen = [shadow for shadow in turns if self.shadows.get(shadow.pid) is shadow]
-        self._turns += chosen
-        return chosen
-
     def forget(self, pid: int) -> None:
-        """For a pid that now belongs to another process."""
+        """If the pid is still in use, it is identified again."""
         self.daemons.pop(pid, None)
-        self.shadows.pop(pid, None)
+        self.many.pop(pid, None)
         self._listed.discard(pid)
 
     def _identify(self, pid: int) -> Member | Query | None:
-        proc = self._proc
-        stat = proc.stat(pid)
-        daemon = DAEMONS.get(stat.command)
-        if daemon is None and stat.command not in QUERY_TOOLS:
-            return None
-        status = proc.status(pid)
-        if status.nested:
-            return None  # another container's HTCondor, whose logs these are not
+        with contextlib.suppress(OSError):
+            stat = self._proc.stat(pid)
+            if stat.command not in QUERY_TOOLS:
+                return self._member(pid, stat, MAX_FORKS)
+            if not (status := self._proc.status(pid)).nested:
+                return Query(status.real_uid, stat.parent)
+        return None
+
+    def _member(self, pid: int, stat: Stat, ancestors: int) -> Member | None:
+        proc, daemon = self._proc, DAEMONS.get(stat.command)
         if daemon is None:
-            return Query(status.real_uid, stat.parent)
-        if status.real_uid not in self._trusted or (stat.parent and proc.stat(stat.parent).command == stat.command):
-            return None  # a user's own, or a forked worker such as a file transfer
-        arguments = proc.arguments(stat.parent if daemon == "shadow" and stat.parent else pid)
+            return None
+        parent_stat = proc.stat(stat.parent) if stat.parent else None
+        forked = parent_stat is not None and parent_stat.command == stat.command
+        if parent_stat and (forked or daemon == "dagman"):
+            # These may run as the job's owner, so it is their parent that vouches for them.
+            parent = self._member(stat.parent, parent_stat, ancestors - 1) if ancestors else None
+            if parent is None or not (forked or parent.daemon == "schedd"):
+                return None
+            return Member(pid, stat.started, daemon, parent.instance, (parent.forked_from or parent.pid) * forked)
+        status = proc.status(pid)
+        if status.nested or status.real_uid not in self._trusted:
+            return None  # another container's HTCondor, whose logs these are not, or a user's own
+        arguments = proc.arguments(stat.parent if daemon in PER_JOB and stat.parent else pid)
         instance = arguments[arguments.index("-local-name") + 1] if "-local-name" in arguments[:-1] else ""
         return Member(pid, stat.started, daemon, instance)
+
+
+def _may_change(found: Member | Query | None) -> bool:
+    return found is None or (isinstance(found, Member) and bool(found.forked_from))

@@ -1,82 +1,120 @@
-"""Finds out about the mounts on which daemons wait."""
+"""Names the mount on which a process waits, by the best evidence there is.
 
+That is the file in its system call; or else the files that it had open; or else the mounts that do not answer.
+"""
+
+import contextlib
 import os
 import posixpath
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from condor_triage.messages.probe import WINDOW, Mount, NfsActivity
-from condor_triage.shipper.probe.mounts import (
-    NfsCounters,
-    is_within,
-    mount_of,
-    parse_mounts,
-    parse_nfs_counters,
-    resolved,
-)
+from condor_triage.messages.probe import Mount
+from condor_triage.shipper.probe import automounts
+from condor_triage.shipper.probe.census import Member
+from condor_triage.shipper.probe.looks import LOCAL_CHANNEL, REMOTE_CHANNEL, Blocked
+from condor_triage.shipper.probe.mounts import is_within, mount_of, parse_mounts, resolved
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.watchdog import Watchdog
 
 SLOW_ANSWER = 2
+STILL_SLOW = 5
+"""Seconds for which a slow answer counts, so that a mount that is well again is not blamed for the next stall."""
+TIMED_PER_SERVER = 3
+"""A server of home directories may have hundreds of mounts, and each that hangs keeps a thread."""
 SPOOL_FILES = ("job_queue.log", "Accountantnew.log")
 _parsed = lru_cache(maxsize=2)(parse_mounts)
 
 
 class Place(NamedTuple):
+    mounts: tuple[Mount, ...] = ()
+    """Several if the evidence fits each of them."""
     path: str = ""
-    mount: Mount | None = None
+    open_file: str = ""
     in_spool: bool = False
+
+    @property
+    def points(self) -> tuple[str, ...]:
+        return tuple(mount.point for mount in self.mounts)
 
 
 class Filesystems:
     def __init__(self, proc: Proc, spool: Sequence[Path]) -> None:
         self._proc, self._spool = proc, [str(path) for path in spool]
         self._locating: Watchdog[tuple[int, str]] = Watchdog()
+        self._listing: Watchdog[Member] = Watchdog()
         self._timing: Watchdog[str] = Watchdog(patience=0.05)
-        self._slow: dict[str, tuple[float, float]] = {}
-        """By mount point: how long an answer took, or has taken so far, and when that was."""
-        self._nfs_before: dict[str, tuple[float, NfsCounters]] = {}
+        self._slow_answers: dict[str, tuple[float, float]] = {}
+        """By mount point: how long it took, and when it came."""
+        self._remote_files: dict[Member, list[str]] = {}
+        self._remote: list[Mount] = []
+        self._ever_mounted: dict[str, Mount] = {}
+        self.own_mounts()
 
     def own_mounts(self) -> list[Mount]:
-        return _parsed(self._proc.text("self", "mountinfo"))
+        mounts = _parsed(self._proc.text("self", "mountinfo"))
+        remote = {mount.point: mount for mount in mounts if mount.remote and mount.type != "autofs"}
+        self._remote, self._ever_mounted = list(remote.values()), self._ever_mounted | remote
+        return mounts
 
-    def locate(self, pid: int, path: str) -> Place:
-        """As the process sees it, which may have mounts of its own."""
-        return self._locating.map(self._locate, [(pid, path)]).get((pid, path), Place(path)) if path else Place()
+    def remember_open_files(self, members: Collection[Member]) -> None:
+        """One that blocks as it closes a file, or exits, has by then let go of the descriptor."""
+        if self._remote:
+            for member, paths in self._listing.map(lambda member: self._proc.open_files(member.pid), members).items():
+                if remote := [path for path in paths if mount_of(path, self._remote)]:
+                    self._remote_files[member] = remote
 
-    def time_mounts(self) -> None:
-        """Asks each remote filesystem for its size, unless the last question is still unanswered."""
-        remote = [mount for mount in self.own_mounts() if mount.remote and mount.type != "autofs"]
-        self._timing.map(self._time, {mount.source: mount.point for mount in remote[::-1]}.values())
-        for point, began in list(self._timing.running.items()):
-            self._note(point, began)
+    def forget_all_but(self, alive: Callable[[Member], bool]) -> None:
+        self._remote_files = {member: paths for member, paths in self._remote_files.items() if alive(member)}
 
-    def unanswering(self) -> list[Mount]:
-        """The mounts that were slow to answer `time_mounts` lately, the slowest first."""
-        recent = {point: took for point, (took, at) in list(self._slow.items()) if time.monotonic() - at < WINDOW}
-        slow = {mount.point: mount for mount in self.own_mounts() if mount.point in recent and mount.remote}
-        mounts = [mount.model_copy(update={"unanswered": round(recent[point])}) for point, mount in slow.items()]
-        return sorted(mounts, key=lambda mount: -mount.unanswered)
+    def locate(self, calls: Collection[tuple[int, str]]) -> dict[tuple[int, str], Place]:
+        """Each path as its process sees it, which may have mounts of its own."""
+        return self._locating.map(self._locate, calls)
 
-    def add_nfs_activity(self, mounts: Sequence[Mount], now: float) -> None:
-        """Counts from the first call that named each mount."""
-        nfs = [mount for mount in mounts if mount.type in ("nfs", "nfs4")]
-        counters = parse_nfs_counters(self._proc.text("self", "mountstats")) if nfs else {}
-        known, self._nfs_before = self._nfs_before, {}
-        for mount in nfs:
-            if after := counters.get(mount.point):
-                began, before = self._nfs_before[mount.point] = known.get(mount.point, (now, after))
-                done = after.operations - before.operations
-                if now > began and done >= 0:
-                    mount.nfs = NfsActivity(
-                        seconds=round(now - began),
-                        operations=done,
-                        mean_ms=(after.milliseconds - before.milliseconds) // max(done, 1),
-                        retransmissions=max(0, after.transmissions - before.transmissions - done),
-                    )
+    def infer(self, waiting: Mapping[Member, Blocked]) -> dict[Member, Place]:
+        """For processes whose system call names no file."""
+        files = {
+            member: {mount.point: path for path in self._remote_files.get(member, ()) if (mount := self._holding(path))}
+            for member, blocked in waiting.items()
+            if not LOCAL_CHANNEL.match(blocked.channel)
+        }
+        if not files:
+            return {}
+        by_server = defaultdict(list)
+        for mount in self._remote:
+            by_server[mount.server or mount.source].append(mount.point)
+        self.time_mounts(set().union(*files.values(), *(points[:TIMED_PER_SERVER] for points in by_server.values())))
+        silent = [mount for mount in self._remote if self.unanswered(mount.point) is not None]
+        return {member: self._likeliest(member, waiting[member], files[member], silent) for member in files}
+
+    def time_mounts(self, points: Collection[str]) -> None:
+        """Asks these remote filesystems for their size, unless the last question is still unanswered."""
+        self._timing.map(self._time, [mount.point for mount in self._remote if mount.point in points])
+
+    def unanswered(self, point: str) -> int | None:
+        """For how long it has kept `time_mounts` waiting, if that is long."""
+        now = time.monotonic()
+        took, answered = self._slow_answers.get(point, (0, 0))
+        took = max(now - self._timing.running.get(point, now), took if now - answered < STILL_SLOW else 0)
+        return round(took) if took >= SLOW_ANSWER else None
+
+    def _likeliest(self, member: Member, blocked: Blocked, files: Mapping[str, str], silent: list[Mount]) -> Place:
+        mounts = [mount for mount in silent if mount.point in files]
+        if not mounts and len(silent) > 1:
+            with contextlib.suppress(OSError):
+                working_in = self._holding(self._proc.link(member.pid, "cwd"))
+                mounts = [mount for mount in silent if mount == working_in]
+        mounts = mounts or silent
+        if not mounts and REMOTE_CHANNEL.match(blocked.channel):
+            mounts = [mount for mount in self._remote if mount.point in files]
+        return Place(tuple(mounts), open_file=files.get(mounts[0].point, "") if mounts else "")
+
+    def _holding(self, path: str) -> Mount | None:
+        return mount_of(path, self._remote)
 
     def _locate(self, which: tuple[int, str]) -> Place:
         pid, path = which
@@ -86,17 +124,23 @@ class Filesystems:
             return resolved(path, mounts, lambda link: self._proc.link(pid, f"root{link}"))
 
         path = real(path)
-        in_spool = posixpath.basename(path).startswith(SPOOL_FILES)
-        return Place(path, mount_of(path, mounts), in_spool or any(is_within(path, real(each)) for each in self._spool))
+        mount = mount_of(path, mounts)
+        if mount and mount.type == "autofs":
+            mount = self._awaited(pid, path, mount)
+        in_spool = posixpath.basename(path).startswith(SPOOL_FILES) or any(
+            is_within(path, real(each)) for each in self._spool
+        )
+        return Place((mount,) if mount else (), path, in_spool=in_spool)
+
+    def _awaited(self, pid: int, path: str, trigger: Mount) -> Mount:
+        # A map that is in LDAP or is a program cannot be read, but what it gave last time is as good.
+        earlier = mount_of(path, [each for each in self._ever_mounted.values() if is_within(each.point, trigger.point)])
+        return automounts.awaited(trigger, path, lambda file: self._proc.text(pid, f"root{file}")) or earlier or trigger
 
     def _time(self, point: str) -> None:
         began = time.monotonic()
         try:
             os.statvfs(point)
         finally:
-            self._note(point, began)
-
-    def _note(self, point: str, began: float) -> None:
-        now = time.monotonic()
-        if now - began >= SLOW_ANSWER:
-            self._slow[point] = now - began, now
+            if (now := time.monotonic()) - began >= SLOW_ANSWER:
+                self._slow_answers[point] = now - began, now

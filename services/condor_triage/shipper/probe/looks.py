@@ -1,6 +1,5 @@
-"""One look at one daemon: is it at work, or kept from its main loop, and by what?"""
+"""One look at one process: is it at work, or kept from its main loop? Its state decides, whatever call it is in."""
 
-import contextlib
 import re
 from typing import Literal, NamedTuple
 
@@ -8,49 +7,55 @@ from condor_triage.shipper.probe.census import Member
 from condor_triage.shipper.probe.procfs import Proc, Stat
 from condor_triage.shipper.probe.syscalls import MACHINE, NUMBERS, file_call
 
-# Where NFS, FUSE and Lustre clients wait for their server. Some of these waits show as state S.
-FILESYSTEM_CHANNEL = re.compile(r"_*(?:rpc_|nfs|fuse_|request_wait_answer|ptlrpc_)")
+WAITING_FOR_WORK = re.compile(
+    r"do_select|core_sys_select|poll_schedule_timeout|do_(?:sys_)?poll|ep_poll|(?:anon_)?pipe_"
+)
+# Where clients of network filesystems wait for their server. Some of these waits show as state S.
+REMOTE_CHANNEL = re.compile(r"_*(?:rpc_|nfs|nlm|autofs|fuse_|request_wait_answer|ptlrpc_|ldlm_|ceph_|cifs_|afs_)")
+LOCAL_CHANNEL = re.compile(r"_*(?:jbd2|ext4|xfs|xlog|btrfs|blk_|rq_qos|wait_transaction_locked|submit_bio)")
+UNINTERRUPTIBLE = "DI"
+"""Lustre waits in state I, which does not add to the load."""
 
 
-class Held(NamedTuple):
+class Blocked(NamedTuple):
     state: Literal["file", "stopped", "asleep"]
     switches: int
     uid: int
+    bytes_moved: int
+    channel: str
     call: str = ""
     path: str = ""
-    channel: str = ""
 
 
 class Look(NamedTuple):
     stat: Stat
-    held: Held | None
+    blocked: Blocked | None
 
 
-def look(proc: Proc, member: Member) -> Look | None:
-    """None for a shadow at work, which is told by one read because there may be thousands."""
+def look(proc: Proc, member: Member, before: Blocked | None) -> Look | None:
+    """None for one of many in its main loop, which is told by one read because there may be thousands."""
+    channel = proc.channel(member.pid)
+    idle = bool(WAITING_FOR_WORK.match(channel))
+    if idle and member.is_one_of_many and not member.forked_from:
+        return None
+    stat = proc.stat(member.pid)
+    if stat.state in "RZX" or (stat.state == "S" and idle):
+        return Look(stat, None)
+    status = proc.status(member.pid)
+    if before and before.switches == status.switches:
+        return Look(stat, before)  # it has not run since
     try:
         call, seen = file_call(proc, member.pid), MACHINE in NUMBERS
     except (PermissionError, FileNotFoundError):
         call, seen = None, False
-    if member.daemon == "shadow" and seen and not call:
-        return None
-    stat = proc.stat(member.pid)
-    # A daemon blocks signals whenever it is not waiting for work, and anyone may read that.
-    if stat.state in "RZX" or (stat.state == "S" and not call and not stat.blocks_signals):
-        return Look(stat, None)
-    status, channel = proc.status(member.pid), ""
-    with contextlib.suppress(PermissionError, FileNotFoundError):
-        channel = proc.read(member.pid, "wchan").decode().removeprefix("0")
     state: Literal["file", "stopped", "asleep"]
-    if stat.state == "T" or (stat.state == "t" and seen and not call):
+    if stat.state == "T" or (stat.state == "t" and seen and not call) or "refrigerator" in channel:
         state, call = "stopped", None
-    elif (call and "pipe_" not in channel) or stat.state == "D" or FILESYSTEM_CHANNEL.match(channel):
+    elif stat.state in UNINTERRUPTIBLE or REMOTE_CHANNEL.match(channel) or call:
         state = "file"
-    elif seen:
-        return Look(
-            stat, None
-        )  # waiting for a peer, such as the procd behind its named pipe, which the logs tell better
+    elif not seen and stat.blocks_signals:
+        state = "asleep"  # a daemon blocks signals whenever it is not waiting for work, and anyone may read that
     else:
-        state = "asleep"
-    name, path = call or ("", "")
-    return Look(stat, Held(state, status.switches, status.acting_uid, name, path, channel))
+        return Look(stat, None)  # waiting for a peer, which the logs tell better
+    moved = proc.bytes_moved(member.pid)
+    return Look(stat, Blocked(state, status.switches, status.acting_uid, moved, channel, *(call or ())))

@@ -1,9 +1,8 @@
-"""The mount that holds a path, and the NFS client's statistics for it."""
+"""The mount that holds a path."""
 
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from condor_triage.messages.probe import Mount
 from condor_triage.runtime.disk import NETWORK_FILESYSTEM
@@ -11,13 +10,6 @@ from condor_triage.runtime.disk import NETWORK_FILESYSTEM
 MAX_LINKS = 16
 # //server/share, [2001:db8::1]:/export, 192.0.2.1@tcp:/lustre, user@server:dir, server:/export, mon1,mon2:/
 _SERVER = re.compile(r"//([^/]+)|\[([^\]]+)\]:|([\d.]+)@|(?:[^/@:]+@)?([^/:,]+)[:,]")
-_OPERATION = re.compile(r"^\s+\w+: (\d+) (\d+) \d+ \d+ \d+ \d+ \d+ (\d+)", re.MULTILINE)
-
-
-class NfsCounters(NamedTuple):
-    operations: int
-    transmissions: int
-    milliseconds: int
 
 
 def parse_mounts(mountinfo: str) -> list[Mount]:
@@ -25,19 +17,16 @@ def parse_mounts(mountinfo: str) -> list[Mount]:
     mounts = []
     for line in mountinfo.split("\n")[:-1]:
         place, _, filesystem = line.partition(" - ")
-        kind, source, *_ = map(_unescaped, filesystem.split(" "))
-        remote = kind == "autofs" or bool(NETWORK_FILESYSTEM.fullmatch(kind))
-        server = _SERVER.match(source) if remote else None
-        mounts.append(
-            Mount(
-                point=_unescaped(place.split(" ")[4]),
-                type=kind,
-                source=source,
-                server=server[server.lastindex or 0] if server else "",
-                remote=remote,
-            )
-        )
+        kind, source, *_ = map(unescaped, filesystem.split(" "))
+        mounts.append(described(unescaped(place.split(" ")[4]), kind, source))
     return mounts
+
+
+def described(point: str, kind: str, source: str) -> Mount:
+    remote = kind == "autofs" or bool(NETWORK_FILESYSTEM.fullmatch(kind))
+    named = _SERVER.match(source) if remote and kind != "autofs" else None
+    server = named[named.lastindex or 0] if named else ""
+    return Mount(point=point, type=kind, source=source, server=server, remote=remote)
 
 
 def is_within(path: str, directory: str) -> bool:
@@ -64,15 +53,5 @@ def resolved(path: str, mounts: Sequence[Mount], read_link: Callable[[str], str]
     return done
 
 
-def parse_nfs_counters(mountstats: str) -> dict[str, NfsCounters]:
-    """By mount point, summed over all operations."""
-    counters = {}
-    for section in f"\n{mountstats}".split("\ndevice ")[1:]:
-        head = re.match(r"\S+ mounted on (\S+) with fstype nfs4? ", section)
-        if head and (rows := _OPERATION.findall(section.partition("per-op statistics")[2])):
-            counters[_unescaped(head[1])] = NfsCounters(*(sum(map(int, column)) for column in zip(*rows, strict=True)))
-    return counters
-
-
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), text)

@@ -1,11 +1,13 @@
 """Reads the files of /proc, as proc(5) lays them out. Each raises OSError for a process that is gone."""
 
+import contextlib
 import os
 import re
 from typing import NamedTuple
 
 CLOCK_TICKS = os.sysconf("SC_CLK_TCK")
 PAGE = 4096
+MAX_OPEN_FILES = 64
 
 
 class Stat(NamedTuple):
@@ -72,6 +74,26 @@ class Proc:
             raise ProcessLookupError
         nested = re.search(r"^NSpid:\t\d+\t", text, re.MULTILINE)
         return Status(int(uids[1]), int(uids[2]), int(switches[1]), bool(nested))
+
+    def channel(self, pid: int) -> str:
+        """The kernel function in which it sleeps; empty if it runs, and without privileges."""
+        with contextlib.suppress(PermissionError, FileNotFoundError):
+            return self.read(pid, "wchan").decode().removeprefix("0")
+        return ""
+
+    def bytes_moved(self, pid: int) -> int:
+        """Read and written so far; 0 without privileges."""
+        with contextlib.suppress(PermissionError, FileNotFoundError):
+            return sum(map(int, re.findall(rb"[rw]char: (\d+)", self.read(pid, "io"))))
+        return 0
+
+    def open_files(self, pid: int) -> list[str]:
+        """Their paths, which the kernel knows without asking the filesystem."""
+        paths = []
+        for descriptor in os.listdir(f"{self.root}/{pid}/fd")[:MAX_OPEN_FILES]:
+            with contextlib.suppress(FileNotFoundError):
+                paths.append(self.link(pid, f"fd/{descriptor}").removesuffix(" (deleted)"))
+        return [path for path in paths if path.startswith("/")]
 
     def descriptors(self, pid: int) -> tuple[int, int | None]:
         """How many are open, and the limit."""

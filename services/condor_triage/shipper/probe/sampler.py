@@ -1,23 +1,31 @@
 """Looks at the daemons once a second, and says when there is a sample worth sending."""
 
+import sys
+import time
+from collections import deque
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from condor_triage.messages.probe import ProbeSample
+from condor_triage.messages.probe import PER_JOB, ProbeSample
 from condor_triage.shipper.probe.census import Census, Member
 from condor_triage.shipper.probe.filesystems import Filesystems
 from condor_triage.shipper.probe.looks import look
+from condor_triage.shipper.probe.nfs_statistics import NfsStatistics
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.queries import Queries
 from condor_triage.shipper.probe.resources import Resources
 from condor_triage.shipper.probe.syscalls import MACHINE, NUMBERS
+from condor_triage.shipper.probe.turns import Turns
 from condor_triage.shipper.probe.users import Users
 from condor_triage.shipper.probe.waits import Waits
 from condor_triage.shipper.probe.watchdog import Watchdog
 
 LOOK_EVERY = 1.0
 SHADOWS_PER_LOOK = 400
+FOLLOWED_PER_LOOK = 200
+LISTED_PER_LOOK = 30
+SETTLED_AFTER = 3
 NOTABLE_EVERY = 5
 QUIET_EVERY = 60
 WARM_UP = 8
@@ -36,27 +44,19 @@ class Sampler:
         self.census = Census(proc)
         users = Users()
         self._filesystems = Filesystems(proc, [path for name, path in directories.items() if name == "SPOOL"])
-        self._waits = Waits(self._filesystems, users)
+        self._waits = Waits(self._filesystems, NfsStatistics(proc), users)
         self._queries = Queries(proc, users)
         self._resources = Resources(proc, directories)
         self._watchdog: Watchdog[Member] = Watchdog()
+        self._idle = Turns(self.census.__contains__)
+        self._followed = Turns(lambda member: member in self.census and bool(self._waits.last_seen(member)))
+        self._to_list = Turns(self.census.__contains__)
+        self._just_started: deque[list[Member]] = deque(maxlen=SETTLED_AFTER)
         self._looks = 0
         self._sent: ProbeSample | None = None
 
     def step(self, now: float) -> ProbeSample | None:
-        census = self.census
-        self._queries.add(census.update(), now)
-        shadows = census.next_shadows(SHADOWS_PER_LOOK) if self._waits.has_room else []
-        members = dict.fromkeys([*census.daemons.values(), *self._waits.tracks, *shadows])
-        looks = self._watchdog.map(partial(look, self._proc), members)
-        for member, seen in list(looks.items()):
-            if seen and seen.stat.started != member.started:
-                del looks[member]
-                if member in (census.daemons.get(member.pid), census.shadows.get(member.pid)):
-                    census.forget(member.pid)
-        self._waits.add({member: seen.held if seen else None for member, seen in looks.items()}, now)
-        ticks = {member: seen.stat.cpu_ticks for member in census.daemons.values() if (seen := looks.get(member))}
-        self._resources.add(ticks, now)
+        self._look(now)
         self._looks += 1
         if self._looks < WARM_UP or (self._looks - WARM_UP) % NOTABLE_EVERY:
             return None
@@ -66,12 +66,43 @@ class Sampler:
         self._sent = sample
         return sample
 
+    def once(self, seconds: int) -> ProbeSample:
+        """Looks for so long, and sums up. No stalled mount can hold it up for more than a moment."""
+        self.census.update(limit=sys.maxsize)
+        self._idle.add(self.census.many.values())
+        for _ in range(seconds):
+            self.step(time.time())
+            time.sleep(LOOK_EVERY)
+        self._look(time.time())
+        return self._take(time.time())
+
     def blind(self) -> str:
         """What keeps it from seeing the file on which a daemon waits."""
         if MACHINE not in NUMBERS:
             return f"the probe does not know the system calls of {MACHINE}, and can only time the network mounts"
         allowed = self._watchdog.map(self._may_look_into, self.census.daemons.values())
         return "" if all(allowed.values()) else NEEDS_PRIVILEGES
+
+    def _look(self, now: float) -> None:
+        census, waits = self.census, self._waits
+        # A moment after its start a shadow has opened its job's event log.
+        self._filesystems.remember_open_files(self._to_list.take(LISTED_PER_LOOK))
+        self._just_started.append([member for member in census.newcomers if member.daemon in PER_JOB])
+        self._to_list.add(self._just_started[0])
+        self._queries.add(census.update(), now)
+        self._idle.add(member for member in census.newcomers if member.is_one_of_many)
+        followed = self._followed.take(FOLLOWED_PER_LOOK)
+        members = dict.fromkeys([*census.daemons.values(), *followed, *self._idle.take(SHADOWS_PER_LOOK)])
+        looks = self._watchdog.map(lambda member: look(self._proc, member, waits.last_seen(member)), members)
+        for member, seen in list(looks.items()):
+            if seen and not member.is_still(seen.stat):
+                del looks[member]
+                census.forget(member.pid)
+        blocked = {member: seen.blocked if seen else None for member, seen in looks.items()}
+        self._followed.add(each for each in blocked if blocked[each] and not waits.last_seen(each))
+        waits.add(blocked, now)
+        ticks = {member: seen.stat.cpu_ticks for member in census.daemons.values() if (seen := looks.get(member))}
+        self._resources.add(ticks, now)
 
     def _may_look_into(self, member: Member) -> bool:
         try:
@@ -81,11 +112,13 @@ class Sampler:
 
     def _take(self, now: float) -> ProbeSample:
         daemons = sorted({member.daemon for member in self.census.daemons.values()})
-        waits = self._waits.report(now)
+        waits = self._waits.report(now, self.census.__contains__)
+        self._filesystems.forget_all_but(self.census.__contains__)
         queriers = self._queries.report() if "schedd" in daemons else []
         return self._sample(
             at=int(now),
             daemons=daemons,
+            looks=self._looks,
             blind=self.blind(),
             waits=waits,
             queriers=queriers,

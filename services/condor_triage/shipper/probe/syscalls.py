@@ -1,4 +1,4 @@
-"""Which system call a sleeping process is in, and on which file."""
+"""The file that a blocked process's system call names. A call that is not listed only leaves the file unknown."""
 
 import platform
 import posixpath
@@ -9,12 +9,12 @@ from condor_triage.shipper.probe.procfs import Proc
 AT_FDCWD = 0xFFFFFF9C
 MAX_PATH = 1024
 # A call's file is its first argument: a descriptor, a path, or a directory's descriptor followed by a path.
-DESCRIPTOR, PATH, PATH_AT = range(3)
+DESCRIPTOR, PATH, PATH_AT, NO_FILE = range(4)
 # Name: (how it names its file, its number on x86-64, its number in the generic table that ARM64 uses).
 CALLS: dict[str, tuple[int, int, int | None]] = {
     "read": (DESCRIPTOR, 0, 63),
     "write": (DESCRIPTOR, 1, 64),
-    "close": (DESCRIPTOR, 3, 57),
+    "close": (NO_FILE, 3, 57),
     "fstat": (DESCRIPTOR, 5, 80),
     "lseek": (DESCRIPTOR, 8, 62),
     "pread": (DESCRIPTOR, 17, 67),
@@ -30,6 +30,11 @@ CALLS: dict[str, tuple[int, int, int | None]] = {
     "fchown": (DESCRIPTOR, 93, 55),
     "fstatfs": (DESCRIPTOR, 138, 44),
     "getdents": (DESCRIPTOR, 217, 61),
+    "fchdir": (DESCRIPTOR, 81, 50),
+    "fallocate": (DESCRIPTOR, 285, 47),
+    "exit": (NO_FILE, 231, 94),
+    "execve": (PATH, 59, 221),
+    "getxattr": (PATH, 191, 8),
     "open": (PATH, 2, None),
     "stat": (PATH, 4, None),
     "lstat": (PATH, 6, None),
@@ -71,7 +76,7 @@ MACHINE = platform.machine()
 class FileCall(NamedTuple):
     name: str
     path: str
-    """Empty where it cannot be told, as in `close`, which lets go of the descriptor before it waits."""
+    """Empty where it cannot be told, as in `close` and `exit`, which let go of the descriptor before they wait."""
 
 
 def file_call(proc: Proc, pid: int) -> FileCall | None:
@@ -82,6 +87,8 @@ def file_call(proc: Proc, pid: int) -> FileCall | None:
         return None
     first, second = (int(argument, 16) for argument in arguments[:2])
     form, descriptor = CALLS[name][0], first & 0xFFFFFFFF
+    if form == NO_FILE:
+        return FileCall(name, "")
     try:
         if form == DESCRIPTOR:
             path = proc.link(pid, f"fd/{descriptor}")

@@ -1,128 +1,176 @@
-"""Sums up, from look to look, how long processes have been held and where."""
+"""Sums up, from look to look, how long processes have been blocked and where."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from condor_triage.messages.probe import WINDOW, Wait
+from condor_triage.messages.probe import PER_JOB, WINDOW, Wait
 from condor_triage.shipper.probe.census import Member
 from condor_triage.shipper.probe.filesystems import Filesystems, Place
-from condor_triage.shipper.probe.looks import Held
+from condor_triage.shipper.probe.looks import Blocked
+from condor_triage.shipper.probe.nfs_statistics import NfsStatistics
 from condor_triage.shipper.probe.users import Users
 
 MAX_SWITCHES = 15
 """Per second. A process that sleeps and wakes more often is busy with a disk that answers."""
-MAX_STEP = 5
-"""Looks further apart say nothing about the time between them."""
-MAX_FOLLOWED = 100
+MAX_BYTES = 2**18
+"""Per second. A file transfer that moves more is being throttled, not stalled."""
+MAX_STEP = 15
+"""Looks further apart say nothing about the time between them, unless the process has not run at all."""
 WORTH_TELLING = 5
+UNRELATED_AFTER = 10
 MAX_NAMES = 10
 
 
-class Stretch(NamedTuple):
-    """Between two looks that both found the process held."""
+@dataclass
+class Spell:
+    """A time in which every look found the process blocked, on one file."""
 
+    start: float
     end: float
-    seconds: float
-    unbroken: float
-    held: Held
-    place: Place
+    unbroken_since: float
+    blocked: Blocked
+    place: Place = field(default_factory=Place)
 
 
 @dataclass
 class Track:
     looked: float
-    held: Held | None
-    unbroken: float = 0
-    stretches: deque[Stretch] = field(default_factory=deque)
+    blocked: Blocked | None
+    spells: list[Spell] = field(default_factory=list)
+
+    @property
+    def current(self) -> Spell | None:
+        return self.spells[-1] if self.spells and self.spells[-1].end == self.looked else None
 
 
 class Waits:
-    def __init__(self, filesystems: Filesystems, users: Users) -> None:
-        self._filesystems, self._users = filesystems, users
+    def __init__(self, filesystems: Filesystems, nfs: NfsStatistics, users: Users) -> None:
+        self._filesystems, self._nfs, self._users = filesystems, nfs, users
         self.tracks: dict[Member, Track] = {}
 
-    @property
-    def has_room(self) -> bool:
-        return len(self.tracks) < MAX_FOLLOWED
+    def last_seen(self, member: Member) -> Blocked | None:
+        return track.blocked if (track := self.tracks.get(member)) else None
 
-    def add(self, looks: dict[Member, Held | None], now: float) -> None:
-        for member, held in looks.items():
-            if member in self.tracks:
-                self._extend(member, held, now)
-            elif held and (member.daemon != "shadow" or self.has_room):
-                self.tracks[member] = Track(now, held)
-        unplaced = False
+    def add(self, looks: Mapping[Member, Blocked | None], now: float) -> None:
+        """A process that is not among the looks, because its look came late, stays as it was."""
+        spells = {}
+        for member, blocked in looks.items():
+            if track := self.tracks.get(member):
+                _extend(track, member, blocked, now)
+                if track.current and track.current.blocked.state != "stopped":
+                    spells[member] = track.current
+            elif blocked:
+                self.tracks[member] = Track(now, blocked)
+        self._place(spells)
+
+    def report(self, now: float, alive: Callable[[Member], bool]) -> list[Wait]:
+        groups: dict[tuple[str, str, bool, tuple[str, ...]], dict[Member, list[Spell]]] = defaultdict(dict)
         for member, track in list(self.tracks.items()):
-            while track.stretches and not 0 <= now - track.stretches[0].end < WINDOW:
-                track.stretches.popleft()
-            if not (track.stretches or (track.held and track.looked == now)):
+            track.spells = [spell for spell in track.spells if 0 <= now - spell.end < WINDOW]
+            if not (track.spells or (track.blocked and alive(member))):
                 del self.tracks[member]
-            elif track.held and track.unbroken and track.looked == now:
-                unplaced |= track.held.state != "stopped" and not track.stretches[-1].place.mount
-        if unplaced:
-            self._filesystems.time_mounts()
-
-    def report(self, now: float) -> list[Wait]:
-        groups: dict[tuple[str, str, bool, str], dict[Member, list[Stretch]]] = defaultdict(lambda: defaultdict(list))
-        for member, track in self.tracks.items():
-            for stretch in track.stretches:
-                point = stretch.place.mount.point if stretch.place.mount else ""
-                groups[member.daemon, member.instance, stretch.held.state == "stopped", point][member].append(stretch)
+            for spell in track.spells:
+                key = _name(member), member.instance, spell.blocked.state == "stopped", spell.place.points
+                groups[key].setdefault(member, []).append(spell)
+        self._nfs.read(now, all_well=not any(points for *_, points in groups))
         waits = []
         for _, group in sorted(groups.items()):
-            if telling := {member: each for member, each in group.items() if _seconds(each) >= WORTH_TELLING}:
-                waits.append(self._wait(telling))
-        self._filesystems.add_nfs_activity([wait.mount for wait in waits if wait.mount], now)
+            if telling := {member: each for member, each in group.items() if _seconds(each, now) >= WORTH_TELLING}:
+                waits.append(self._wait(telling, now))
         return waits
 
-    def _extend(self, member: Member, held: Held | None, now: float) -> None:
-        track = self.tracks[member]
-        before, step = track.held, now - track.looked
-        track.held, track.looked = held, now
-        if not (held and before and 0 < step <= MAX_STEP and held.switches - before.switches <= MAX_SWITCHES * step):
-            track.unbroken = 0
-            return
-        # On average a wait began half a step before its first look, and ends half a step after its last.
-        seconds = step if track.unbroken else step + min(step, 1)
-        track.unbroken += seconds
-        same = track.stretches and track.stretches[-1].held.path == held.path
-        place = track.stretches[-1].place if same else self._filesystems.locate(member.pid, held.path)
-        track.stretches.append(Stretch(now, seconds, track.unbroken, held, place))
+    def _place(self, spells: Mapping[Member, Spell]) -> None:
+        filesystems = self._filesystems
+        unplaced = {member: spell for member, spell in spells.items() if not spell.place.path}
+        located = filesystems.locate([(each.pid, path) for each in unplaced if (path := unplaced[each].blocked.path)])
+        for member, spell in list(unplaced.items()):
+            if place := located.get((member.pid, spell.blocked.path)):
+                spell.place = place
+                del unplaced[member]
+        # A question to a FUSE server may hang beyond killing, so only NFS is asked for the mere evidence.
+        mounts = (mount for spell in spells.values() for mount in spell.place.mounts)
+        filesystems.time_mounts({mount.point for mount in mounts if mount.type.startswith("nfs")})
+        inferred = filesystems.infer({member: spell.blocked for member, spell in unplaced.items()})
+        # A daemon that starts a program waits until its fork has opened that program's files.
+        of_forks = {member.forked_from: spell.place for member, spell in spells.items() if spell.place.path}
+        for member, spell in unplaced.items():
+            if (place := of_forks.get(member.pid) or inferred.get(member)) and place.mounts:
+                # A mount that stalls later cannot be the reason for a wait that is already old.
+                later = spell.end - spell.start > UNRELATED_AFTER and set() < {*spell.place.points} < {*place.points}
+                spell.place = spell.place if later else place
 
-    def _wait(self, group: dict[Member, list[Stretch]]) -> Wait:
-        worst = max(group, key=lambda member: _seconds(group[member]))
-        stretches = [stretch for each in group.values() for stretch in each]
+    def _wait(self, group: Mapping[Member, list[Spell]], now: float) -> Wait:
+        worst = max(group, key=lambda member: (bool(group[member][-1].place.path), _seconds(group[member], now)))
+        spells = [spell for each in group.values() for spell in each]
         latest = group[worst][-1]
-        paths: Counter[str] = Counter(stretch.place.path for stretch in stretches if stretch.place.path)
-        if worst.daemon == "shadow":
-            owners = Counter(each[-1].held.uid for each in group.values())
+        jobs = {(member.daemon in PER_JOB and member.forked_from) or member.pid: each for member, each in group.items()}
+        owners: Counter[int] = Counter()
+        if worst.is_one_of_many:
+            owners.update(each[-1].blocked.uid for each in jobs.values())
         else:
-            owners = Counter(stretch.held.uid for stretch in stretches)
-        state = "file" if any(stretch.held.state == "file" for stretch in stretches) else latest.held.state
-        mounts = [latest.place.mount.model_copy()] if latest.place.mount else []
-        if not mounts and state != "stopped":
-            mounts = self._filesystems.unanswering()
+            for spell in spells:
+                owners[spell.blocked.uid] += round(_seconds([spell], now))
         names = {self._users.name(uid): count for uid, count in owners.most_common(MAX_NAMES)}
+        mounts = [mount.model_copy() for mount in latest.place.mounts[:1]]
+        for mount in mounts:
+            mount.unanswered = self._filesystems.unanswered(mount.point) or 0
+            mount.nfs = self._nfs.activity(mount.point)
         return Wait(
-            daemon=worst.daemon,
+            daemon=_name(worst),
             instance=worst.instance,
-            state=state,
-            since=int(min(stretch.end - stretch.seconds for stretch in stretches)),
-            last=int(max(stretch.end for stretch in stretches)),
-            seconds=min(WINDOW, round(_seconds(group[worst]))),
-            spool_seconds=min(WINDOW, round(_seconds([each for each in group[worst] if each.place.in_spool]))),
-            longest=round(max(stretch.unbroken for stretch in stretches)),
-            processes=len(group),
+            state="file" if any(spell.blocked.state == "file" for spell in spells) else latest.blocked.state,
+            since=int(min(spell.start for spell in spells)),
+            last=int(max(spell.end for spell in spells)),
+            seconds=max(round(_seconds(each, now)) for each in group.values()),
+            spool_seconds=round(_seconds([spell for spell in group[worst] if spell.place.in_spool], now)),
+            longest=round(max(spell.end - spell.unbroken_since for spell in spells)),
+            processes=len(jobs),
             pid=worst.pid,
-            call=latest.held.call,
-            channel=latest.held.channel,
-            paths=[path for path, _ in paths.most_common(MAX_NAMES)],
+            call=latest.blocked.call,
+            channel=latest.blocked.channel,
+            paths=_commonest(spell.place.path for spell in spells),
+            open_files=_commonest(spell.place.open_file for spell in spells),
             owners={name: count for name, count in names.items() if name not in ("root", "condor")},
             mount=mounts[0] if mounts else None,
-            other_mounts=[mount.point for mount in mounts[1:MAX_NAMES]],
+            other_mounts=list(latest.place.points[1:MAX_NAMES]),
         )
 
 
-def _seconds(stretches: list[Stretch]) -> float:
-    return sum(stretch.seconds for stretch in stretches)
+def _extend(track: Track, member: Member, blocked: Blocked | None, now: float) -> None:
+    before, then, current = track.blocked, track.looked, track.current
+    track.blocked, track.looked = blocked, now
+    if not (blocked and before and now > then and _made_no_progress(member, before, blocked, now - then)):
+        return
+    if current and (current.blocked.path, current.blocked.state) == (blocked.path, blocked.state):
+        current.end, current.blocked = now, blocked
+    elif current:
+        track.spells.append(Spell(then, now, current.unbroken_since, blocked))
+    else:
+        if (
+            track.spells
+            and then - track.spells[-1].end > UNRELATED_AFTER
+            and _seconds(track.spells, now) < WORTH_TELLING
+        ):
+            track.spells.clear()  # a moment's wait, which must not date this one
+        # On average a wait began half a step before its first look, and ends half a step after its last.
+        start = then - min(now - then, 1)
+        track.spells.append(Spell(start, now, start, blocked))
+
+
+def _made_no_progress(member: Member, before: Blocked, after: Blocked, seconds: float) -> bool:
+    woke = after.switches - before.switches
+    moving = member.is_one_of_many and after.bytes_moved - before.bytes_moved > MAX_BYTES * seconds
+    return not woke or (seconds <= MAX_STEP and woke <= MAX_SWITCHES * seconds and not moving)
+
+
+def _name(member: Member) -> str:
+    return f"{member.daemon}_worker" if member.forked_from and member.daemon not in PER_JOB else member.daemon
+
+
+def _seconds(spells: Iterable[Spell], now: float) -> float:
+    return sum(max(0, spell.end - max(spell.start, now - WINDOW)) for spell in spells)
+
+
+def _commonest(paths: Iterable[str]) -> list[str]:
+    return [path for path, _ in Counter(filter(None, paths)).most_common(MAX_NAMES)]
