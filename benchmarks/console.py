@@ -1,28 +1,33 @@
-"""How fast `condor-triage serve` answers over HTTP with 100 pools and 100,000 incidents of about 10 kB."""
+"""How fast the console starts and answers, and `report` sums up, on a year of 100 pools: 100,000 incidents of 10 kB."""
 
 import argparse
+import json
 import random
 import re
+import resource
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import closing, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
 import httpx
 
-from condor_triage.bus.interface import Bus
+from condor_triage.bus.interface import Bus, Outgoing, Topic
 from condor_triage.bus.opening import open_bus
 from condor_triage.config.settings import Settings
+from condor_triage.messages.control import Acknowledgement, Match, Silence, Watched
 from condor_triage.messages.incident import Chart, Evidence, Incident
-from tests.support.console import BEGAN, TOKEN, coverage, incident, record
+from tests.support.console import TOKEN, coverage, incident, record
 from tests.support.ports import free_port
+from tests.support.processes import TRIAGE
 
 GOAL_MS = 200
+GOAL_SECONDS = 5
+BEGAN = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1)
 POOLS = 100
 BUDGET = "16GiB"
 PAGES = {
@@ -37,6 +42,7 @@ PAGES = {
     "search, no hit": "/incidents?q=nowhere",
     "incident": "/incidents/000000000500",
     "silences": "/silences",
+    "report of a day": "/report",
     "API, 200 incidents": "/api/v1/incidents?limit=200",
 }
 
@@ -87,12 +93,47 @@ def fill(bus: Bus, count: int) -> float:
     return size / count
 
 
+def responses(count: int) -> list[Outgoing]:
+    """Each week every pool's watching is interrupted and one has maintenance. One incident in ten is acknowledged."""
+    records: dict[str, Watched | Silence | Acknowledgement] = {}
+    for week in range(53):
+        start = BEGAN - timedelta(weeks=week + 1)
+        window = {"starts_at": start, "expires_at": start + timedelta(hours=8)}
+        records[f"silence/{week}"] = Silence(id=str(week), match=Match(host=f"ap1.pool{week}.*"), **window)
+        for pool, since in ((f"pool{number}", int(start.timestamp())) for number in range(POOLS)):
+            records[f"watched/{pool}/{since}"] = Watched(pool=pool, since=since, until=since + 7 * 86400 - 600)
+    for number in range(0, count, 10):
+        at = BEGAN - timedelta(minutes=5 * number - 4)
+        records[f"ack/{number:012d}"] = Acknowledgement(incident_id=f"{number:012d}", at=at)
+    return [Outgoing(Topic.CONTROL, key, message.encode()) for key, message in records.items()]
+
+
+def against_goal(seconds: float, cpu: float) -> str:
+    return (
+        f"{seconds:.1f} s ({cpu:.1f} s of CPU); goal {GOAL_SECONDS} s: {'met' if seconds <= GOAL_SECONDS else 'MISSED'}"
+    )
+
+
+def time_report(state: str) -> None:
+    command = [*TRIAGE, "report", "--state", state, "--since", "365d", "--format", "json"]
+    began = time.monotonic()
+    report = json.loads(subprocess.run(command, env={}, capture_output=True, check=True).stdout)
+    took, used = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    size = f"{len(report['pools'])} pools, {sum(report['counts'].values()):,} incidents"
+    print(f"report on a year ({size}): {against_goal(took, used.ru_utime + used.ru_stime)}")
+    print(f"its peak memory: {used.ru_maxrss / 1024:.0f} MB")
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
+
+
 def wait_until_complete(client: httpx.Client, server: subprocess.Popen[bytes]) -> None:
     while server.poll() is None:
         with suppress(httpx.TransportError):
-            if client.get("/api/v1/incidents?limit=1").json()["complete"]:
+            if client.get("/api/v1/incidents?state=open&limit=1").json()["complete"]:
                 return
-        time.sleep(0.5)
+        time.sleep(0.2)
     raise SystemExit("the console ended")
 
 
@@ -109,7 +150,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as state:
         with closing(open_bus(Settings(state=state, budget=BUDGET, min_free=0))) as bus:
             size = fill(bus, count)
-        command = [sys.executable, "-m", "condor_triage", "serve", "--state", state, "--listen", address]
+            bus.publish(responses(count))
+        time_report(state)
+        command = [*TRIAGE, "serve", "--state", state, "--listen", address]
         settings = {"CONDOR_TRIAGE_CONSOLE_TOKEN": TOKEN, "CONDOR_TRIAGE_BUDGET": BUDGET}
         bearer = {"Authorization": f"Bearer {TOKEN}"}
         client = httpx.Client(base_url=f"http://{address}", headers=bearer, trust_env=False, timeout=60)
@@ -117,8 +160,9 @@ def main() -> None:
         with subprocess.Popen(command, env=settings, stderr=subprocess.DEVNULL) as server, client:
             try:
                 wait_until_complete(client, server)
+                started = against_goal(time.monotonic() - began, cpu_seconds(server.pid))
                 total = client.get("/api/v1/incidents?limit=1").json()["total"]
-                print(f"{total:,} incidents of {size / 1000:.1f} kB read in {time.monotonic() - began:.0f} s")
+                print(f"the console has all {total:,} incidents of {size / 1000:.1f} kB after {started}")
                 print(f"{'page':<24}{'median':>9}{'worst':>9}   goal: {GOAL_MS} ms")
                 for name, path in PAGES.items():
                     times = [milliseconds(client, path.format(last_page=count - 50)) for _ in range(10)]

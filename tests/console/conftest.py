@@ -27,3 +27,19 @@ def browser():
         closing(playwright.chromium.launch(executable_path=program, args=flags)) as it,
     ):
         yield it
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a page breaks its own security policy, throws, or asks another machine for anything."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    context, problems = browser.new_context(), []
+    page = context.new_page()
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("console", lambda entry: "Content Security Policy" in entry.text and problems.append(entry.text))
+    page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:")) or problems.append(sent.url))
+    yield page
+    context.close()
+    assert problems == []

@@ -31,8 +31,8 @@ def sign_in(console, **form):
 def test_every_route_refuses_a_stranger_on_loopback(console):
     described = console.client.get("/api/openapi.json").json()["paths"]
     routes = [(method, path) for path, methods in described.items() for method in methods]
-    pages = ["/", "/incidents", "/incidents/a1", "/pools/physics", "/silences", "/api/openapi.json"]
-    assert len(routes) == 9
+    pages = ["/", "/incidents", "/incidents/a1", "/pools/physics", "/silences", "/report", "/api/openapi.json"]
+    assert len(routes) == 11
     for method, path in [*routes, *(("get", page) for page in pages), ("post", "/silences")]:
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             response = console.stranger.request(method, path, headers=headers)
@@ -98,3 +98,19 @@ def test_a_large_body_is_refused(console):
 def test_unsafe_or_malformed_settings_are_refused(settings):
     with pytest.raises(ValidationError):
         ConsoleSettings(**settings)
+
+
+def test_signing_out_ends_that_session_for_good_and_no_other(tmp_path):
+    with running_console(tmp_path) as console:
+        other, own = ({"Cookie": sign_in(console).headers["set-cookie"].partition(";")[0]} for _ in range(2))
+        console.stranger.cookies.clear()
+        assert console.stranger.post("/sign-out", headers=own | {"Origin": console.url}).status_code == 303
+        assert [console.stranger.get("/", headers=cookie).status_code for cookie in (own, other)] == [401, 200]
+    with running_console(tmp_path) as console:
+        assert [console.stranger.get("/", headers=cookie).status_code for cookie in (own, other)] == [401, 200]
+
+
+def test_the_name_given_at_signing_in_is_recorded(console):
+    sign_in(console, name="Zoë")
+    made = console.stranger.put("/api/v1/incidents/a1/acknowledgement", headers={"Origin": console.url})
+    assert made.json()["by"] == "Zoë"

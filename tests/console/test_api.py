@@ -1,12 +1,16 @@
-from datetime import UTC, datetime
+import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from condor_triage.bus import silences
 from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.messages.control import OWN_INCIDENT_PREFIX, Match
+from condor_triage.oncall.actions import Actions
+from condor_triage.oncall.view import View
 from tests.support.buses import until
-from tests.support.console import acknowledged, coverage, ended, incident, record, running_console
+from tests.support.console import acknowledged, coverage, ended, incident, record, running_console, silences_on
+
+JSON = {"Content-Type": "application/json"}
 
 
 def ids(console, query=""):
@@ -100,10 +104,11 @@ def test_changes_reach_the_bus_and_come_from_it(console):
     path = "/api/v1/incidents/a1"
     made = console.client.post("/api/v1/silences", json={"match": {"culprit": ["ali*"]}, "hours": 2}).json()
     assert console.client.get(path).json()["silenced_by"] == [made["id"]]
-    assert silences.list_silences(console.bus, datetime.now(UTC))[0].match == Match(culprit=["ali*"])
+    assert silences_on(console.bus)[0].match == Match(culprit=["ali*"])
     assert console.client.delete(f"/api/v1/silences/{made['id']}").status_code == 204
-    assert silences.list_silences(console.bus, datetime.now(UTC)) == []
-    silences.acknowledge(console.bus, "a1", datetime.now(UTC), "dave")
+    assert silences_on(console.bus) == []
+    elsewhere = View.of(console.bus)
+    Actions(console.bus, elsewhere).acknowledge(elsewhere.incidents.outline("a1"), "dave")
     assert until(lambda: console.client.get(path).json()["acknowledgement"])["by"] == "dave"
     console.client.delete(f"{path}/acknowledgement")
     assert acknowledged(console.bus) == []
@@ -142,3 +147,69 @@ def test_a_failing_bus_is_said_and_outlasted(console, monkeypatch):
         assert console.client.put("/api/v1/incidents/a1/acknowledgement").status_code == 503
     console.show(incident("b1"))
     until(lambda: console.client.get("/api/v1/incidents").json()["complete"])
+
+
+def test_a_search_is_for_whole_words(console):
+    console.show(
+        incident("a1", summary="Jobs of al.", culprits={"user": ["al"]}),
+        incident("b1", summary="All of alice's jobs stall.", affected={"user": ["bob"]}),
+        incident("76f7c7a7d367", host="ap10.example.org"),
+    )
+    expected = {"al": ["a1"], "bob": ["b1"], "ap1": ["b1", "a1"], "76f7c7": ["76f7c7a7d367"], "stal*": ["b1"]}
+    assert {word: ids(console, f"q={word}") for word in expected} == expected
+
+
+def test_a_newer_lost_source_hides_no_warning_and_only_evidence_makes_a_pool_healthy(console):
+    console.show(
+        incident("fault", severity="warning", started_at=ended("").started_at),
+        incident("lost", severity="critical", kind="source_lost"),
+        coverage(silences=(0, 900)),
+        coverage("doubtful", doubts=["700 jobs wait and none runs."]),
+        coverage("off", stopped_by_order=["The schedd on ap1 was turned off."]),
+    )
+    found = [(it["health"], it["worst_incident"], it["detail"]) for it in console.client.get("/api/v1/pools").json()]
+    assert found == [
+        ("trouble", "fault", "No word from 1 of 2 sources."),
+        ("unknown", None, "700 jobs wait and none runs."),
+        ("stopped", None, "The schedd on ap1 was turned off."),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ({"match": {"host": [" "]}, "hours": 1}, "host is blank"),
+        ({"match": {"host": ["ap1"]}, "hours": 1, "starts_at": "2020-01-01T00:00:00Z"}, "ended already"),
+        ({"match": {"host": ["ap1"]}, "hours": 9, "starts_at": "9999-12-31T23:00:00Z"}, "year 9999"),
+        ({"match": {"host": ["ap1"]}, "expires_at": "9999-12-31T23:00:00-12:00"}, "within 366 days"),
+        ({"match": {"host": ["ap1"]}}, "either hours or expires_at"),
+        ({"match": {"pool": ["physcs"]}, "hours": 1}, "did you mean physics?"),
+        ({"match": {"kind": ["slow_dsn"]}, "hours": 1}, "did you mean slow_dns?"),
+        ({"match": {"pool": ["\ud83d"]}, "\ud83d": 1, "hours": 1}, "body"),
+    ],
+)
+def test_a_silence_that_is_a_mistake_is_refused(console, body, words):
+    console.show(coverage())
+    refusal = console.client.post("/api/v1/silences", content=json.dumps(body), headers=JSON)
+    assert (refusal.status_code, silences_on(console.bus)) == (422, [])
+    assert words in refusal.json()["detail"]
+
+
+def test_a_silence_can_be_previewed_and_asking_twice_makes_one(console):
+    console.show(incident(), coverage())
+    body = json.dumps({"match": {"host": "AP1, ep[1-2]"}, "hours": 1, "comment": "half an emoji: \ud83d"})
+    preview = console.client.post("/api/v1/silences/preview", content=body, headers=JSON).json()
+    assert (preview["open_incidents"], preview["hosts"], silences_on(console.bus)) == (["a1"], ["ap1.example.org"], [])
+    with ThreadPoolExecutor(2) as clicks:
+        made = list(clicks.map(lambda _: console.client.post("/api/v1/silences", content=body, headers=JSON), "12"))
+    (silence,) = silences_on(console.bus)
+    assert [answer.json()["id"] for answer in made] == [silence.id] * 2
+    assert (silence.match.host, silence.comment) == (["AP1", "ep1", "ep2"], "half an emoji: ?")
+
+
+def test_a_mark_is_shown_with_its_incident(console):
+    console.show(incident())
+    console.client.put("/api/v1/incidents/a1/mark", json={"verdict": "real", "note": "nfs1 rebooted"})
+    console.client.put("/api/v1/incidents/a1/mark", json={"verdict": "expected"})
+    mark = console.client.get("/api/v1/incidents/a1").json()["mark"]
+    assert (mark["verdict"], mark["note"], mark["by"]) == ("expected", "nfs1 rebooted", "console")

@@ -1,13 +1,11 @@
 """The main flows in a real browser."""
 
-import pytest
 from playwright.sync_api import expect
 
-from condor_triage.bus.silences import list_silences
 from condor_triage.report import html
 from condor_triage.report.analysis import Analysis, InputFile
+from tests.console.browsing import sign_in
 from tests.support.console import (
-    BEGAN,
     HOSTILE,
     TOKEN,
     acknowledged,
@@ -16,35 +14,16 @@ from tests.support.console import (
     hostile_incident,
     incident,
     running_console,
+    silences_on,
 )
 from tests.support.ports import free_port
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a page breaks its own security policy, throws, or asks another machine for anything."""
-    context, problems = browser.new_context(), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda entry: "Content Security Policy" in entry.text and problems.append(entry.text))
-    page.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:")) or problems.append(sent.url))
-    yield page
-    context.close()
-    assert problems == []
-
-
-def sign_in(page, console):
-    page.goto(f"{console.url}/sign-in#token={TOKEN}")
-    expect(page.get_by_role("heading", name="Pools")).to_be_visible()
 
 
 def test_from_the_printed_link_to_an_incident_then_acknowledge_silence_and_sign_out(page, console):
     console.show(incident(), ended("old"), coverage(), coverage("chemistry"), coverage("biology", age=600))
     sign_in(page, console)
     assert TOKEN not in page.url + page.evaluate("document.cookie") + str(page.context.cookies())
-    expect(page.locator(".pools .badge")).to_have_text(["in trouble", "not heard from", "healthy"])
+    expect(page.locator(".pools .badge:visible")).to_have_text(["in trouble", "not heard from", "healthy"])
 
     page.get_by_role("link", name="Shadows hang").click()
     expect(page.locator("h2")).to_contain_text(["to do", "measured", "cause", "Culprits", "Ruled", "Evid", "Earlier"])
@@ -60,19 +39,21 @@ def test_from_the_printed_link_to_an_incident_then_acknowledge_silence_and_sign_
     assert acknowledged(console.bus) == ["a1"]
 
     page.get_by_role("link", name="Silence…").click()
+    expect(page.get_by_role("status")).to_contain_text("It fits 1 open incident")
     page.get_by_label("Why").fill("file server upgrade")
-    page.get_by_role("button", name="Silence").click()
+    page.get_by_role("button", name="Silence").dblclick()
     expect(page.locator(".silences")).to_contain_text("file server upgrade")
-    (silence,) = list_silences(console.bus, BEGAN.replace(year=2000))
+    (silence,) = silences_on(console.bus)
     assert silence.match.fits(incident())
     assert not silence.match.fits(incident(host="ap2.example.org"))
+    assert not silence.match.fits(incident(culprits={"path": ["/nfs/data"]}))
     page.get_by_role("link", name="Incidents").click()
     expect(page.locator(".rows li").first.locator(".badge")).to_have_text(["critical", "acknowledged", "silenced"])
 
     page.get_by_role("link", name="Silences").click()
     page.get_by_role("button", name="End now").click()
     expect(page.locator(".silences")).to_have_text("None.")
-    assert list_silences(console.bus, BEGAN.replace(year=2000)) == []
+    assert silences_on(console.bus) == []
 
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
@@ -122,7 +103,7 @@ def test_hostile_text_stays_text_on_every_page(page, console):
     page.set_viewport_size({"width": 375, "height": 700})
     sign_in(page, console)
     stays_text_and_fits_a_phone(page)
-    for link in (".pools .name", ".rows a", "text=Silences", "nav >> text=Incidents"):
+    for link in (".pools .name", ".rows a", "text=Silences", "nav >> text=Report", "nav >> text=Incidents"):
         with page.expect_navigation():
             page.locator(link).first.click()
         stays_text_and_fits_a_phone(page)

@@ -14,8 +14,8 @@ from condor_triage.console.checks import checks
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import UserError
 from tests.support.buses import until
-from tests.support.console import running_console
 from tests.support.ports import free_port
+from tests.support.processes import Service
 
 
 def serve(state, port, *more):
@@ -44,18 +44,20 @@ def test_the_token_is_private_and_shown_only_on_a_terminal(tmp_path):
     os.close(terminal)
 
 
-def test_a_busy_port_ends_serve_but_is_waited_out_beside_other_stages(tmp_path, monkeypatch):
-    monkeypatch.setattr("condor_triage.console.service.RETRY_SECONDS", 0.1)
+def test_a_busy_port_ends_serve_but_is_waited_out_beside_other_stages(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as holder:
         port = holder.getsockname()[1]
         alone = subprocess.run(serve(tmp_path, port), capture_output=True, text=True)
         assert (alone.returncode, "Address already in use" in alone.stderr) == (2, True)
-        with running_console(tmp_path, wait=False, listen=f"127.0.0.1:{port}") as console:
-            until(lambda: console.stage.counters)
-            assert [check.status for check in checks(console.settings)] == ["ok", "warning"]
+        settings = Settings(state=tmp_path, console={"listen": f"127.0.0.1:{port}"})
+        assert [check.status for check in checks(settings)] == ["ok", "warning"]
+        flags = ["--logs", logs, "--state", tmp_path, "--listen", settings.console.listen]
+        with Service(tmp_path / "log", "watch", *flags) as watch:
+            until(lambda: watch.said("Address already in use"))
             holder.close()
-            until(lambda: console.stage.ready)
-            assert console.client.get("/").is_success
+            until(lambda: watch.said("the console is at"))
+            assert httpx.get(f"http://127.0.0.1:{port}/sign-in", trust_env=False, timeout=60).is_success
 
 
 @pytest.mark.parametrize(("content", "mode", "cause"), [("x" * 30, 0o644, "every user"), ("\n", 0o600, "at least 16")])

@@ -4,14 +4,15 @@ import pytest
 
 from condor_triage.bus.opening import open_bus
 from condor_triage.config.settings import Settings
-from condor_triage.notifier import courier, service
+from condor_triage.notifier import sender, service
 from tests.support.slack import Slack
 
 
 @pytest.fixture(autouse=True)
 def brisk(monkeypatch):
-    monkeypatch.setattr(courier, "FIRST_RETRY", 0.02)
+    monkeypatch.setattr(sender, "FIRST_RETRY", 0.02)
     monkeypatch.setattr(service, "LOOK_EVERY", 0.02)
+    monkeypatch.setattr(service, "MAIL_EVERY", 0.02)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from condor_triage.notifier import courier, service
+from condor_triage.notifier import sender, service
 from condor_triage.notifier.checks import checks
 from tests.notifier.incidents import ended, incident, publish, revised
 from tests.support.buses import until
@@ -66,7 +66,7 @@ def test_alerts_fire_change_and_resolve_though_another_replica_is_down(tmp_path,
 
 
 def test_an_alertmanager_that_restarts_gets_every_open_incident_again(tmp_path, slack, bus, settings_with, monkeypatch):
-    monkeypatch.setattr(courier, "RENEW_EVERY", 0.2)
+    monkeypatch.setattr(sender, "RENEW_EVERY", 0.2)
     port, many = free_port(), [incident(f"i{number}") for number in range(20)]
     publish(bus, *many)
     with serving(service.run, settings_with(alertmanager={"urls": f"http://127.0.0.1:{port}"}), bus):

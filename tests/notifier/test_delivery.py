@@ -4,13 +4,15 @@ import socket
 import time
 
 from condor_triage.bus.interface import BusError, Outgoing, Topic
-from condor_triage.messages.control import Match, Silence
+from condor_triage.messages.control import Horizon, Match, Silence
 from condor_triage.messages.coverage import Coverage
 from condor_triage.notifier import service
-from condor_triage.notifier.board import Board
 from condor_triage.notifier.routing import router_for
+from condor_triage.notifier.shared_state import SharedState
 from condor_triage.notifier.tidying import tidy
-from tests.notifier.incidents import ended, incident, moment, publish
+from condor_triage.oncall.actions import Actions
+from condor_triage.oncall.view import View
+from tests.notifier.incidents import ended, incident, moment, publish, revised
 from tests.support.buses import until
 from tests.support.ports import free_port
 from tests.support.slack import Slack
@@ -141,17 +143,51 @@ def test_stored_records_of_format_1_are_honoured_and_unreadable_ones_stop_nothin
 
 def test_old_records_are_deleted_but_not_while_a_destination_is_owed_them(settings_with):
     now = time.time()
-    board = Board(router_for(settings_with()), caught_up=True, has_turn=True)
-    board.load(FORMAT_1, now)
-    board.add(ended(incident("a1", now - 3 * DAY), now - 2 * DAY), now)
-    board.add(incident("open", now - 40 * DAY), now)
-    board.situation.acknowledged |= {"a1": moment(now - 3 * DAY), "open": moment(now - 40 * DAY)}
-    times = {"starts_at": moment(now - 3 * DAY), "expires_at": moment(now - 2 * DAY)}
-    board.situation.silences["silence/s"] = Silence(id="s", match=Match(pool="*"), **times)
-    board.horizons["slack"] = now - 5 * DAY
-    tidy(board, {"slack"}, now)
-    assert board.unsaved == {}
-    board.horizons["slack"] = now - DAY
-    tidy(board, {"slack"}, now)
-    assert board.unsaved == dict.fromkeys(["notifier/told/slack/a1", "ack/a1", "silence/s"])
-    assert list(board.situation.incidents) == ["open"]
+    shared = SharedState(router_for(settings_with()), caught_up=True, has_turn=True)
+    shared.load(FORMAT_1, now)
+    shared.add(ended(incident("a1", now - 3 * DAY), now - 2 * DAY), now)
+    shared.add(incident("open", now - 40 * DAY), now)
+    for name, days in (("s", 800), ("kept for reports", 300)):
+        times = {"starts_at": moment(now - days * DAY), "expires_at": moment(now - (days - 1) * DAY)}
+        shared.situation.silences[f"silence/{name}"] = Silence(id=name, match=Match(pool="*"), **times)
+    shared.horizons["slack"] = now - 5 * DAY
+    tidy(shared, {"slack"}, now)
+    assert list(shared.unsaved) == ["silence/s"]
+    shared.horizons["slack"] = now - DAY
+    tidy(shared, {"slack"}, now)
+    assert shared.unsaved == dict.fromkeys(["notifier/told/slack/a1", "silence/s"])
+    assert list(shared.situation.incidents) == ["open"]
+
+
+def test_a_clock_that_was_a_year_ahead_hides_nothing_afterwards(slack, bus, settings_with):
+    bus.publish([Outgoing(Topic.CONTROL, "notifier/horizon/slack", Horizon(at=time.time() + 364 * DAY).encode())])
+    with serving(service.run, settings_with(slack={"webhook": slack.webhook}), bus):
+        publish(bus, ended(incident()))
+        until(lambda: slack.about("Already over"), 30)
+
+
+def test_a_fault_that_returns_after_resolved_is_no_longer_acknowledged(slack, bus, settings_with):
+    publish(bus, first := incident(severity="critical"))
+    view = View.of(bus)
+    taken = Actions(bus, view).acknowledge(view.incidents.outline("a1"), "dave")
+    with serving(service.run, settings_with(slack={"webhook": slack.webhook}, notify={"remind_every": 1}), bus):
+        until(lambda: slack.posts)
+        publish(bus, over := ended(first))
+        until(lambda: slack.about("Resolved"))
+        assert not slack.about("Still open")
+        publish(bus, revised(over, ended_at=None, occurrences=2))
+        until(lambda: slack.about("Still open"), 30)
+    view = View.of(bus)
+    back = view.incidents.outline("a1")
+    assert view.acknowledgement_of(back) is None
+    assert Actions(bus, view).acknowledge(back, "erin").first_at == taken.at
+
+
+def test_every_message_about_an_open_fault_says_what_must_not_be_done(slack, bus, settings_with):
+    with serving(service.run, settings_with(slack=slack.bot_settings()), bus):
+        publish(bus, first := incident(do_not="Do not restart the schedd.", affected={"user": ["bob"]}))
+        until(lambda: slack.posts)
+        publish(bus, revised(first, severity="critical"))
+        until(lambda: len(slack.posts) == 2)
+    assert slack.about("Do not restart the schedd.") == slack.posts
+    assert "user bob" in slack.posts[0].words

@@ -54,6 +54,18 @@ def test_fluentd_gets_once_what_was_due_while_it_was_down(bus, settings_with):
     assert (tag, record["event"], record["id"]) == ("condor-triage.incident", "opened", "a1")
 
 
+def test_what_fluentd_hung_up_on_unread_is_sent_again(bus, settings_with):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        with serving(service.run, settings_with(fluentd={"host": "127.0.0.1", "port": port}), bus):
+            publish(bus, incident())
+            listener.settimeout(30)
+            with listener.accept()[0] as dying:
+                dying.recv(1)
+            with listener.accept()[0] as link, link.makefile("rb") as stream:
+                assert [record["id"] for _, _, record in msgpack.Unpacker(stream)] == ["a1"]
+
+
 def test_a_services_log_waits_for_fluentd():
     port, logger = free_port(), logging.Logger("service")
     with closing(FluentdHandler(FluentdSettings(host="127.0.0.1", port=port, logs=True))) as handler:
@@ -74,6 +86,8 @@ def test_a_services_log_waits_for_fluentd():
         ("webhook.url = 'http://127.0.0.1:1/SECRET'", "needs webhook.secret"),
         ("email.to = 'ops'", "not a plain mail address"),
         ("email = {to='a@b.example', user='u', password='SECRET', security='none'}", "never sent in the clear"),
+        ("notify.routes = [{to='owner'}]", "needs email.owner_domain"),
+        ("email.digest = 'daily'", "digest needs digest_to or to"),
         ("notify.routes = [{to='slak'}]", "'slak' is no destination"),
         ("notify.routes = [{to='slack:https://hooks.example/SECRET'}]", "named_webhook_files"),
         ("notify.routes = [{severity='crit', to='slack'}]", "'crit' is not a severity"),

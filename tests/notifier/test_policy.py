@@ -3,8 +3,9 @@
 import pytest
 
 from condor_triage.config.settings import Settings
-from condor_triage.messages.control import Match, Silence
-from condor_triage.notifier.backtest import Rehearsal, count_messages
+from condor_triage.messages.control import Acknowledgement, Match, Silence
+from condor_triage.messages.incident import Link
+from condor_triage.notifier.backtest import Simulation, count_messages
 from condor_triage.notifier.routing import router_for
 from tests.notifier.incidents import ended, incident, moment, revised
 
@@ -13,12 +14,12 @@ NFS = "fileserver:nfs1.example.org"
 
 
 def play(*revisions, until=DAY, before=lambda situation: None, **notify):
-    rehearsal = Rehearsal(Settings(notify=notify))
-    before(rehearsal.situation)
+    simulation = Simulation(Settings(notify=notify))
+    before(simulation.situation)
     for at in sorted({item.updated_at for item in revisions}):
-        rehearsal.add([item for item in revisions if item.updated_at == at], at.timestamp())
-    rehearsal.run_until(until)
-    return rehearsal.sent
+        simulation.add([item for item in revisions if item.updated_at == at], at.timestamp())
+    simulation.run_until(until)
+    return simulation.sent
 
 
 def events(*revisions, **options):
@@ -101,7 +102,9 @@ def test_an_incident_that_is_always_over_is_told_again_only_when_it_gets_worse()
 def test_an_open_critical_incident_is_repeated_until_acknowledged():
     grave = incident(at=0, severity="critical")
     assert events(grave, until=15_000) == [(0, "opened"), (7200, "reminder"), (14_400, "reminder")]
-    assert events(grave, before=lambda now: now.acknowledged.update(a1=moment(1))) == [(0, "opened")]
+    assert events(
+        grave, before=lambda now: now.acknowledged.update(a1=Acknowledgement(incident_id="a1", at=moment(1)))
+    ) == [(0, "opened")]
     assert events(grave, remind_every=0) == events(incident(at=0)) == [(0, "opened")]
 
 
@@ -118,6 +121,67 @@ def test_a_silence_holds_updates_back_but_not_the_end_of_what_was_announced():
     assert events(first, worse, ended(worse, 50), before=silence(10, 100, culprit="alice")) == [
         (0, "opened"),
         (50, "resolved"),
+    ]
+
+
+def nodes_lost(*nodes, at=10):
+    names = [f"{node}.example.org" for node in nodes]
+    return incident(at=at, kind="execute_nodes_lost", host="", culprits={"node": names[:10]}, nodes=names)
+
+
+def test_nodes_in_maintenance_do_not_count_even_under_separate_silences():
+    def both(situation):
+        silence(0, 100, host="ep1")(situation)
+        situation.silences["other"] = situation.silences["s"].model_copy(update={"match": Match(host="rack7-*")})
+
+    lost = nodes_lost("ep1", *(f"rack7-{number}" for number in range(40)))
+    assert events(lost, ended(lost, 50), before=both) == []
+
+
+def test_other_nodes_that_are_hit_too_are_told_and_named_first():
+    lost = nodes_lost(*(f"ep{number}" for number in range(12)), "gpu1")
+    ((at, notice),) = play(lost, until=50, before=silence(0, 100, host="ep*"))
+    assert (at, notice.incidents[0].culprits) == (10, {"node": ["gpu1.example.org"]})
+    assert "In maintenance: ep0.example.org" in notice.incidents[0].summary
+
+
+def test_a_fault_elsewhere_is_told_though_its_only_victims_are_in_maintenance():
+    fault = incident(at=10, affected={"node": ["ep1"]}, nodes=["ep1"])
+    assert events(fault, before=silence(0, 100, host="ep1")) == [(10, "opened")]
+
+
+def test_a_brief_fault_inside_a_window_is_not_told_while_its_rule_waits_for_quiet():
+    brief = incident(at=80, severity="critical", last_seen_at=moment(87))
+    waiting = revised(brief, 140)
+    over = revised(waiting, 390, ended_at=moment(87))
+    assert events(brief, waiting, over, before=silence(0, 100, host="ap1")) == []
+    goes_on = revised(brief, 140, last_seen_at=moment(130))
+    assert events(brief, goes_on, until=200, before=silence(0, 100, host="ap1")) == [(140, "opened")]
+    never_ends = revised(brief, 700)
+    assert events(brief, never_ends, until=800, before=silence(0, 100, host="ap1")) == [(700, "opened")]
+
+
+def test_a_crash_under_a_silence_does_not_hide_the_next_one_after_it():
+    crash = ended(incident(at=10), 10)
+    assert events(crash, ended(crash, 300, occurrences=2), before=silence(0, 100, host="ap1")) == [(300, "missed")]
+
+
+def test_each_new_serious_symptom_is_told_at_once_and_only_once():
+    def with_symptoms(at, **severities):
+        links = [Link(cause="", kind=kind, host="cm", summary=kind, severity=how) for kind, how in severities.items()]
+        return revised(first, at, revision=at, chain=links)
+
+    first = incident(at=0)
+    sent = play(
+        first,
+        with_symptoms(10, held="info"),
+        with_symptoms(20, stalled="warning"),
+        with_symptoms(30, lost="warning"),
+        with_symptoms(40, stalled="warning", lost="warning"),
+    )
+    assert [(at, notice.changes) for at, notice in sent[1:]] == [
+        (20, ["New symptom on cm: stalled"]),
+        (30, ["New symptom on cm: lost"]),
     ]
 
 
@@ -175,6 +239,7 @@ def test_the_backtest_counts_by_the_settings():
         ({"pool": "cms", "severity": "critical"}, {"slack:#cms", "alertmanager"}),
         ({"pool": "cms", "severity": "info"}, set()),
         ({"culprits": {"user": ["bob", "robot"]}}, set()),
+        ({"host": "test.example.org"}, set()),
         ({"kind": "hold_storm", "severity": "info"}, {"email"}),
         ({"kind": "unexplained_errors", "severity": "info"}, {"fluentd"}),
         (
@@ -191,5 +256,5 @@ def test_routes(fields, expected):
         {"kind": "hold_storm", "severity": "*", "to": "email"},
         {"kind": "unexplained_errors", "to": "fluentd"},
     ]
-    router = router_for(Settings(notify={"routes": routes, "default": "slack"}))
+    router = router_for(Settings(notify={"routes": routes, "default": "slack", "ignore": [{"host": "test"}]}))
     assert router.route(incident(**fields)) == expected

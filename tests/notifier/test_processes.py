@@ -3,7 +3,9 @@
 import contextlib
 import errno
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,15 @@ from tests.support.slack import TOKEN
 
 def bot(slack):
     return {f"CONDOR_TRIAGE_SLACK_{name.upper()}": value for name, value in slack.bot_settings().items()}
+
+
+@contextlib.contextmanager
+def paused(service):
+    service.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        service.process.send_signal(signal.SIGCONT)
 
 
 def test_with_only_a_webhook_watch_delivers_also_when_its_disk_is_full(slack, tmp_path):
@@ -80,6 +91,55 @@ def test_a_dead_broker_is_reported_and_so_is_its_return(slack, kafka, kafka_sett
         publish(bus, incident("i2"))
         until(lambda: slack.about("incident i2"))
     assert len(slack.about("incident i1")) == 1
+
+
+def test_a_pause_is_no_outage(slack, tmp_path, bus, settings_with):
+    variables = bot(slack) | {"CONDOR_TRIAGE_NOTIFY_BUS_TIMEOUT": "5"}
+    with Service(tmp_path / "log", "notify", "--state", settings_with().state, env=variables) as notifier:
+        publish(bus, incident("before"))
+        until(lambda: bus.latest(Topic.CONTROL, "notifier/told/slack/before"))
+        with paused(notifier):
+            time.sleep(6)
+        publish(bus, incident("after"))
+        until(lambda: slack.about("incident after"))
+        assert notifier.stop() == 0
+    assert len(slack.posts) == 2
+
+
+def test_on_kafka_a_paused_notifier_repeats_nothing_that_the_standby_sent(slack, kafka_settings, tmp_path):
+    variables = env(kafka_settings) | bot(slack)
+    first, second = (Service(tmp_path / name, "notify", env=variables) for name in "ab")
+    with contextlib.closing(KafkaBus(kafka_settings)) as bus, first:
+        publish(bus, early := incident("i1"))
+        until(lambda: bus.latest(Topic.CONTROL, "notifier/told/"))
+        with second:
+            with paused(first):
+                publish(bus, ended(early), incident("i2"))
+                until(lambda: slack.about("Resolved") and bus.latest(Topic.CONTROL, "notifier/told/slack/i2"))
+            assert second.stop() == 0
+        publish(bus, incident("i3"))
+        until(lambda: slack.about("incident i3"))
+    assert len(slack.posts) == 4
+
+
+@pytest.mark.slow
+def test_two_notifiers_announce_one_outage_once(slack, kafka, kafka_settings, tmp_path):
+    variables = env(kafka_settings) | bot(slack) | {"CONDOR_TRIAGE_NOTIFY_BUS_TIMEOUT": "15"}
+    first, second = (Service(tmp_path / name, "notify", env=variables) for name in "ab")
+    with first, second, contextlib.closing(KafkaBus(kafka_settings)) as bus:
+        publish(bus, incident("i1"))
+        until(lambda: slack.about("incident i1"))
+        time.sleep(15)  # for the standby to see the other's probes
+        kafka.stop(kill=True)
+        try:
+            until(lambda: slack.about("Critical: condor-triage cannot use its bus"))
+            time.sleep(15)
+        finally:
+            kafka.start()
+        until(lambda: slack.about("Resolved: condor-triage cannot use its bus"), 150)
+        publish(bus, incident("i2"))
+        until(lambda: slack.about("incident i2"))
+    assert len(slack.about("cannot use its bus")) == 2
 
 
 def test_a_broker_that_is_down_from_the_start_is_reported(slack, tmp_path):

@@ -13,7 +13,7 @@ UTC = ZoneInfo("UTC")
 
 def test_panels_share_one_axis_with_the_incident_shaded_and_gaps_left_open():
     drawn = plot(incident(ended_at=BEGAN + timedelta(minutes=2)), ZoneInfo("Asia/Kolkata"))
-    assert drawn.shade == (50, 20)
+    assert drawn.shades == [(50, 20)]
     assert drawn.ticks[:2] == [(10, "11:36"), (30, "11:38")]
     kills, duty = drawn.panels
     assert (kills.gaps, duty.gaps) == ([], [(50, 30)])
@@ -21,7 +21,7 @@ def test_panels_share_one_axis_with_the_incident_shaded_and_gaps_left_open():
 
 
 def test_an_open_incident_is_shaded_to_the_edge():
-    assert plot(incident(), UTC).shade == (50, 50)
+    assert plot(incident(), UTC).shades == [(50, 50)]
 
 
 @given(st.lists(st.none() | st.floats(-1e15, 1e15).map(lambda value: round(value, 3))), st.integers(5, 10**6))
@@ -33,3 +33,9 @@ def test_any_series_is_drawn_inside_its_box(values, step):
     numbers = [float(word) for line in drawn.panels[0].lines for word in line.split() if word not in "ML"]
     assert 0 <= min(numbers) <= max(numbers) <= 100
     assert len(drawn.ticks) <= MAX_TICKS
+
+
+def test_one_event_in_a_short_step_is_a_peak_of_one():
+    kills = Chart(title="Kills", unit="per minute", start=int(BEGAN.timestamp()), step=8, values=[0, 7.5, None])
+    (panel,) = plot(incident(charts=[kills]), UTC).panels
+    assert (panel.peak, panel.chart.unit) == (1, "per 8 s")

@@ -16,6 +16,7 @@ from condor_triage.console import service
 from condor_triage.messages.control import ACKNOWLEDGEMENT_PREFIX, Acknowledgement
 from condor_triage.messages.coverage import Coverage, LogCoverage, SourceCoverage
 from condor_triage.messages.incident import Chart, Evidence, Incident, Link, RuledOut
+from condor_triage.oncall.view import View
 from condor_triage.runtime.stage import Stage
 from tests.support.buses import until
 from tests.support.ports import free_port
@@ -106,6 +107,10 @@ def record(message):
 
 def acknowledged(bus):
     return [item.incident_id for item in table(bus, Topic.CONTROL, ACKNOWLEDGEMENT_PREFIX, Acknowledgement)]
+
+
+def silences_on(bus):
+    return View.of(bus).current_silences()
 
 
 class Console:

@@ -19,9 +19,9 @@ def command(config: Path | None, state: Path | None) -> None:
     from condor_triage.config.loading import load_settings
     from condor_triage.errors import UserError
     from condor_triage.notifier import service
-    from condor_triage.notifier.destinations.opening import HOW_TO_SET_UP, open_outlets
+    from condor_triage.notifier.destinations.opening import HOW_TO_SET_UP, open_destinations
 
     settings = load_settings(config, {"state": state})
-    if not open_outlets(settings):
+    if not (open_destinations(settings) or settings.email.digest or settings.email.owner_domain):
         raise UserError(f"there is nobody to notify: {HOW_TO_SET_UP}")
     run_stages(settings, {"notifier": service.run})

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import partial
 from pathlib import Path
 
 import click
@@ -29,7 +28,7 @@ def command(config: Path | None, state: Path | None, listen: str | None, link: b
     from condor_triage.cli.running import run_stages
     from condor_triage.console.service import run
 
-    run_stages(settings, {"console": partial(run, alone=True)})
+    run_stages(settings, {"console": run})
 
 
 def _print_link(settings: Settings) -> None:

@@ -51,5 +51,9 @@ class ConsoleSettings(Section):
             raise ValueError("set proxy_user_header and proxy_secret together: any local user can send a header")
         return self
 
+    def incidents_url(self) -> str:
+        """What an incident's id is added to. Empty if the console has no `url`."""
+        return self.url and f"{self.url}/incidents/"
+
     def address(self) -> tuple[str, int]:
         return address_of(self.listen)

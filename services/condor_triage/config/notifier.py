@@ -1,5 +1,6 @@
 """Settings of the notifier."""
 
+from datetime import time
 from email.errors import MessageError
 from email.headerregistry import Address
 from pathlib import Path
@@ -39,16 +40,20 @@ def _split_words(value: object) -> object:
 
 Url = Annotated[SecretStr, AfterValidator(web_address)]
 MailAddress = Annotated[str, AfterValidator(mail_address)]
+MailAddresses = Annotated[list[MailAddress], BeforeValidator(_split_words)]
 
 
-class Route(Match):
-    to: Names
-    """`slack`, `slack:CHANNEL`, `slack:NAME`, `email`, `email:ADDRESS`, `alertmanager`, `webhook` or `fluentd`."""
-
+class Selection(Match):
     @model_validator(mode="after")
     def _known_severities(self) -> Self:
         self.check()
         return self
+
+
+class Route(Selection):
+    to: Names
+    """`slack`, `slack:CHANNEL`, `slack:NAME`, `email`, `email:ADDRESS`, `owner`, `alertmanager`, `webhook` or
+    `fluentd`."""
 
 
 class NotifySettings(Section):
@@ -56,6 +61,8 @@ class NotifySettings(Section):
     """An incident goes to the destinations of every route that fits it."""
     default: Names | None = None
     """Where an incident goes that fits no route. Default: every destination that is set up."""
+    ignore: list[Selection] = Field(default_factory=list)
+    """Incidents that nobody is told of, whatever the routes say. `condor-triage mark` writes these for you."""
     min_severity: Severity = "warning"
     """Less severe incidents go only by routes that name their severity."""
     late: bool = False
@@ -94,7 +101,7 @@ class SlackSettings(Section):
 
 
 class EmailSettings(Section):
-    to: Annotated[list[MailAddress], BeforeValidator(_split_words)] = Field(default_factory=list)
+    to: MailAddresses = Field(default_factory=list)
     """The recipients, unless a route names one."""
     sender: MailAddress | None = None
     """The From address. Default: condor-triage at this host."""
@@ -112,6 +119,21 @@ class EmailSettings(Section):
     """The password of `user`."""
     password_file: Path | None = None
     """A file that holds `password`."""
+
+    digest: Literal["daily", "weekly"] | None = None
+    """Mail `condor-triage report` each day, or each Monday. It is where `info` incidents get read."""
+    digest_at: time = time(8)
+    """The time of day of the digest, in `timezone`."""
+    digest_to: MailAddresses = Field(default_factory=list)
+    """Who gets the digest. Default: `to`."""
+    owner_domain: str = Field(default="", pattern=r"^([\w-]+(\.[\w-]+)*)?$")
+    """A route to `owner` mails USER@ this domain about that user's own jobs, at most daily."""
+
+    @model_validator(mode="after")
+    def _digest_has_readers(self) -> Self:
+        if self.digest and not (self.digest_to or self.to):
+            raise ValueError("digest needs digest_to or to")
+        return self
 
     @model_validator(mode="after")
     def _safe_login(self) -> Self:

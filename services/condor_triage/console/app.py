@@ -10,12 +10,14 @@ from starlette.exceptions import HTTPException
 
 from condor_triage.bus.interface import Bus, BusError
 from condor_triage.config.settings import Settings
-from condor_triage.console import api, pages, sign_in
+from condor_triage.console import api, pages, sign_in, silence_pages
 from condor_triage.console.access import Access
-from condor_triage.console.actions import Actions
 from condor_triage.console.rendering import Renderer
-from condor_triage.console.view import View
 from condor_triage.errors import UserError
+from condor_triage.oncall.actions import Actions
+from condor_triage.oncall.incident_index import NotFound
+from condor_triage.oncall.planning import encodable
+from condor_triage.oncall.view import View
 
 MAX_BODY_BYTES = 65_536
 HEADERS = {
@@ -28,7 +30,8 @@ HEADERS = {
 
 
 def create_app(settings: Settings, bus: Bus, view: View, token: str) -> FastAPI:
-    access, actions, render = Access(settings.console, token), Actions(bus, view), Renderer(settings, view)
+    access = Access(settings.console, token, view.signed_out)
+    actions, render = Actions(bus, view), Renderer(settings, view)
     app = FastAPI(
         title="condor-triage",
         version=version("condor-triage"),
@@ -38,21 +41,25 @@ def create_app(settings: Settings, bus: Bus, view: View, token: str) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in (sign_in.routes(access, render), pages.routes(view, actions, render), api.routes(view, actions)):
-        app.include_router(router)
+    app.include_router(sign_in.routes(access, actions, render))
+    app.include_router(pages.routes(settings, view, actions, render))
+    app.include_router(silence_pages.routes(settings, view, actions, render))
+    app.include_router(api.routes(settings, view, actions))
 
     def route_of(request: Request) -> str:
+        """A proxy may strip its path or leave it, and people leave out the slash after it."""
         path: str = request.scope["path"]
-        return path.removeprefix(render.root) if f"{path}/".startswith(f"{render.root}/") else path
+        stripped = path.removeprefix(render.root) if f"{path}/".startswith(f"{render.root}/") else path
+        return "/" + stripped.lstrip("/")
 
     def refuse(request: Request, error: Exception) -> Response:
         status, message = _explain(error)
-        route, query = route_of(request), request.scope["query_string"].decode("latin-1")
+        route, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
         if route.startswith("/api/"):
-            return JSONResponse({"detail": message}, status, getattr(error, "headers", None))
+            return JSONResponse({"detail": encodable(message)}, status, getattr(error, "headers", None))
         if status == 401:
             then = f"{route}?{query}".rstrip("?") if request.method == "GET" else "/"
-            return render.page(request, "sign_in_page", 401, then=then, refused=False)
+            return sign_in.ask_to_sign_in(request, then, access, render)
         if not hasattr(request.state, "user"):
             return PlainTextResponse(message, status)
         return render.page(request, "error_page", status, message=message)
@@ -62,11 +69,11 @@ def create_app(settings: Settings, bus: Bus, view: View, token: str) -> FastAPI:
 
     @app.middleware("http")
     async def guard(request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
-        request.scope["root_path"] = render.root  # routes match whether or not the proxy strips it
+        request.scope["path"] = route_of(request)
         try:
             access.check_host(request)
-            if route_of(request) not in sign_in.PUBLIC_PATHS:
-                request.state.user = access.user(request)
+            if request.scope["path"] not in sign_in.PUBLIC_PATHS:
+                request.state.user, request.state.session = access.user(request), access.session(request)
             access.check_origin(request)
             _check_size(request)
         except HTTPException as error:
@@ -93,6 +100,8 @@ def _explain(error: Exception) -> tuple[int, str]:
         case RequestValidationError():
             problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
             return 422, "; ".join(problems)
+        case NotFound():
+            return 404, str(error)
         case BusError():
             return 503, "The bus did not confirm the change. Look whether it took effect, then try again."
     return 422, str(error)

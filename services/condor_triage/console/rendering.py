@@ -1,5 +1,6 @@
 """Turns the console's templates into responses."""
 
+from datetime import UTC, datetime
 from urllib.parse import quote, urlsplit
 
 from fastapi import Request
@@ -7,11 +8,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import PackageLoader
 
 from condor_triage.config.settings import Settings
-from condor_triage.console.access import TOKEN_HOLDER
-from condor_triage.console.view import View
+from condor_triage.oncall.pool_status import HEALTH_WORDS
+from condor_triage.oncall.view import View
 from condor_triage.report.templating import environment
-
-HEALTH_WORDS = {"trouble": "in trouble", "unheard": "not heard from", "healthy": "healthy"}
 
 
 class Renderer:
@@ -22,15 +21,16 @@ class Renderer:
         self._templates.globals |= {
             "root": self.root,
             "notices": view.notices,
-            "token_holder": TOKEN_HOLDER,
+            "now": lambda: datetime.now(UTC),
+            "zone": settings.zone(),
             "health_words": HEALTH_WORDS,
             "incident_url": lambda incident_id: f"{self.root}/incidents/{quote(incident_id, safe='')}",
             "pool_url": lambda pool: f"{self.root}/pools/{quote(pool, safe='')}",
         }
 
     def page(self, request: Request, name: str, status_code: int = 200, **values: object) -> HTMLResponse:
-        user = getattr(request.state, "user", None)
-        return HTMLResponse(self._templates.get_template(f"{name}.html").render(user=user, **values), status_code)
+        who = {field: getattr(request.state, field, None) for field in ("user", "session")}
+        return HTMLResponse(self._templates.get_template(f"{name}.html").render(who | values), status_code)
 
     def redirect(self, path: str) -> RedirectResponse:
         return RedirectResponse(self.root + path, 303)

@@ -1,15 +1,12 @@
 """The secret that signs in to the console."""
 
-import os
 import secrets
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from condor_triage.config.console import MIN_SECRET_LENGTH
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
-from condor_triage.runtime.disk import state_dir
+from condor_triage.runtime.disk import create_whole, state_dir
 
 
 def token_path(settings: Settings) -> Path:
@@ -25,7 +22,7 @@ def load_token(settings: Settings) -> str:
         if not settings.console.token_file:
             state_dir(settings, "console")
         if not path.exists():
-            _generate(path)
+            create_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())
         token, mode = path.read_text(encoding="utf-8-sig").strip(), path.stat().st_mode
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}; the console keeps its token there") from None
@@ -36,13 +33,3 @@ def load_token(settings: Settings) -> str:
     if len(token) < MIN_SECRET_LENGTH or len(token.split()) > 1:
         raise UserError(f"{path}: must hold one word of at least {MIN_SECRET_LENGTH} characters; delete it to get one")
     return token
-
-
-def _generate(path: Path) -> None:
-    """A crash leaves the whole token or none, and of two processes that start at once the first wins."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-        draft.write(secrets.token_urlsafe(32) + "\n")
-        draft.flush()
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)

@@ -9,13 +9,13 @@ from condor_triage.messages.control import Told
 from condor_triage.messages.incident import Incident
 from condor_triage.notifier.notice import Notice
 from condor_triage.notifier.policy import SETTLE, Pace, decide, records_after
-from condor_triage.notifier.routing import Router, router_for
+from condor_triage.notifier.routing import OWNER, Router, router_for
 from condor_triage.notifier.situation import Situation
 
 READER = "reader"
 
 
-class Rehearsal:
+class Simulation:
     """Runs the policy on a clock of its own, for one reader who gets all that is routed anywhere."""
 
     def __init__(self, settings: Settings) -> None:
@@ -33,7 +33,9 @@ class Rehearsal:
         self.run_until(now)
         for incident in revisions:
             self.situation.pools.add(incident.pool)
-            self.situation.add(incident, frozenset([READER] if self._router.route(incident) else []), self._now)
+            self.situation.add(
+                incident, frozenset([READER] if self._router.route(incident) - {OWNER} else []), self._now
+            )
         self._send_what_is_due()
 
     def run_until(self, end: float) -> None:
@@ -53,17 +55,17 @@ class Rehearsal:
             self._pace = decision.pace
         self._wake_at = decision.wake_at
         if not decision.owed:
-            for key, seen in list(self.situation.incidents.items()):
-                if seen.incident.ended_at and self._now - seen.since > 4 * SETTLE:
+            for key, routed in list(self.situation.incidents.items()):
+                if routed.incident.ended_at and self._now - routed.since > 4 * SETTLE:
                     del self.situation.incidents[key]
                     self._told.pop(key, None)
 
 
 def count_messages(revisions: Iterable[Incident], settings: Settings) -> int:
     """Counts reminders too, up to half an hour after the last revision."""
-    rehearsal, time = Rehearsal(settings), -math.inf
+    simulation, time = Simulation(settings), -math.inf
     in_order = sorted(revisions, key=lambda incident: incident.updated_at)
     for time, group in groupby(in_order, key=lambda incident: incident.updated_at.timestamp()):
-        rehearsal.add(group, time)
-    rehearsal.run_until(time + SETTLE + 1)
-    return len(rehearsal.sent)
+        simulation.add(group, time)
+    simulation.run_until(time + SETTLE + 1)
+    return len(simulation.sent)

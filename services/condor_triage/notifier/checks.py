@@ -9,7 +9,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.messages.incident import Incident
 from condor_triage.notifier.destinations.interface import DeliveryError
-from condor_triage.notifier.destinations.opening import HOW_TO_SET_UP, Outlet, open_outlets, url_of
+from condor_triage.notifier.destinations.opening import HOW_TO_SET_UP, NamedDestination, open_destinations, url_of
 from condor_triage.notifier.notice import Notice
 from condor_triage.notifier.routing import TEST
 from condor_triage.runtime.checks import Check
@@ -18,26 +18,26 @@ from condor_triage.runtime.condor_host import host_name, pool_name
 
 def checks(settings: Settings, send_test: bool = False) -> Iterable[Check]:
     try:
-        outlets = open_outlets(settings)
+        destinations = open_destinations(settings)
         url_of("notify.deadman_url", settings.notify.deadman_url, settings.notify.deadman_url_file)
     except UserError as error:
         yield Check("notifications", "failed", str(error))
         return
-    if not outlets:
+    if not destinations:
         yield Check("notifications", "failed" if send_test else "warning", "nobody would be told", HOW_TO_SET_UP)
-    for outlet in outlets:
+    for named in destinations:
         try:
-            yield Check(outlet.name, "ok", _try(outlet, settings, send_test))
+            yield Check(named.name, "ok", _try(named, settings, send_test))
         except DeliveryError as error:
-            yield Check(outlet.name, "failed", str(error))
+            yield Check(named.name, "failed", str(error))
 
 
-def _try(outlet: Outlet, settings: Settings, send_test: bool) -> str:
+def _try(named: NamedDestination, settings: Settings, send_test: bool) -> str:
     if send_test:
         incident = _test_incident(settings)
-        outlet.destination.send(Notice("test", [incident], incident.id), time.time())
+        named.destination.send(Notice("test", [incident], incident.id), time.time())
         return "took a test message"
-    if verify := getattr(outlet.destination, "verify", None):
+    if verify := getattr(named.destination, "verify", None):
         verify()
         return "answers; --send-test sends it a message"
     return "is set up; only --send-test can show that it works"

@@ -10,14 +10,16 @@ from dataclasses import dataclass, field
 
 from condor_triage.config.notifier import NotifySettings
 from condor_triage.messages.control import Told
-from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.messages.incident import SEVERITY_RANK, Incident, Link
 from condor_triage.notifier.notice import CLOSING, Event, Notice, gravity
-from condor_triage.notifier.situation import Seen, Situation
+from condor_triage.notifier.situation import Routed, Situation
 
 MINUTE = 60
 SETTLE = 1800
 """An incident that has come back once is called resolved only after this many quiet seconds."""
 LONGEST_UPDATE_PAUSE = 3600
+CLOCK_SLACK = 600
+"""A delivery dated further ahead than this was dated by a wrong clock, and delays nothing."""
 BACKLOG = 3
 """This many endings at once become one summary."""
 MAX_REMEMBERED_CULPRITS = 30
@@ -66,22 +68,23 @@ def decide(
     """
     decision = Decision(pace=pace)
     heard = []
-    for seen in situation.incidents.values():
-        incident, record = seen.incident, told.get(seen.incident.id)
+    for routed in situation.incidents.values():
+        incident, record = routed.incident, told.get(routed.incident.id)
         if record and record.state != "passed_over":
-            heard.append(seen)
-        elif destination not in seen.destinations or (
-            incident.ended_at and (record or incident.updated_at.timestamp() < horizon)
+            heard.append(routed)
+        elif destination not in routed.destinations or (
+            incident.ended_at and (_is_dealt_with(incident, record) or incident.updated_at.timestamp() < horizon)
         ):
             continue
         elif not situation.silenced(incident, now):
-            heard.append(seen)
+            heard.append(routed)
         elif incident.ended_at:
-            record = _told(incident, None, incident.id, {}, now)
+            record = told_of(incident, None, incident.id, {}, now)
             decision.passed_over[incident.id] = record.model_copy(update={"state": "passed_over"})
+    heard = [situation.as_told(routed, now) if routed.incident.nodes else routed for routed in heard]
     announced = {key: record for key, record in told.items() if record.state != "passed_over"}
     due = []
-    threads = {seen.incident.id: [seen] for seen in heard} if ungrouped else _threads(heard, announced)
+    threads = {routed.incident.id: [routed] for routed in heard} if ungrouped else _threads(heard, announced)
     if ungrouped:
         settings = settings.model_copy(update={"remind_every": 0, "gather": 0})
     for thread, members in threads.items():
@@ -107,10 +110,15 @@ def records_after(notice: Notice, handle: dict[str, str], told: Mapping[str, Tol
     for part in notice.each():
         for incident in part.incidents:
             old = told.get(incident.id)
-            record = _told(incident, old, part.thread, part.handle if notice.parts else handle, now)
+            record = told_of(incident, old, part.thread, part.handle if notice.parts else handle, now)
             record.updates += part.event == "updated"
             records[incident.id] = record
     return records
+
+
+def _is_dealt_with(incident: Incident, passed_over: Told | None) -> bool:
+    """Not if it has begun again since, perhaps after the silence."""
+    return passed_over is not None and incident.occurrences <= (passed_over.occurrences or incident.occurrences)
 
 
 def _choose(decision: Decision, due: list[Notice], now: float, burst: int) -> None:
@@ -134,29 +142,29 @@ def _summary(parts: list[Notice]) -> Notice:
     return Notice("summary", sorted((item for part in parts for item in part.incidents), key=gravity), parts=parts)
 
 
-def _threads(heard: list[Seen], told: Mapping[str, Told]) -> dict[str, list[Seen]]:
+def _threads(heard: list[Routed], told: Mapping[str, Told]) -> dict[str, list[Routed]]:
     """An incident stays in its thread. A new one joins the open thread of its outside cause, if there is one."""
-    threads: dict[str, list[Seen]] = {}
+    threads: dict[str, list[Routed]] = {}
     of_cause: dict[str, str] = {}
-    for seen in sorted(heard, key=lambda seen: seen.incident.id not in told):
-        cause, record = seen.incident.external_cause, told.get(seen.incident.id)
-        thread = record.thread if record else of_cause.get(cause, seen.incident.id)
+    for routed in sorted(heard, key=lambda routed: routed.incident.id not in told):
+        cause, record = routed.incident.external_cause, told.get(routed.incident.id)
+        thread = record.thread if record else of_cause.get(cause, routed.incident.id)
         if cause and (record is None or record.state == "open"):
             of_cause.setdefault(cause, thread)
-        threads.setdefault(thread, []).append(seen)
+        threads.setdefault(thread, []).append(routed)
     return threads
 
 
 def _news(
     thread: str,
-    members: list[Seen],
+    members: list[Routed],
     told: Mapping[str, Told],
     situation: Situation,
     now: float,
     settings: NotifySettings,
 ) -> tuple[Notice, float] | None:
     """A thread's next message, and the earliest time for it."""
-    incidents = sorted((seen.incident for seen in members), key=gravity)
+    incidents = sorted((routed.incident for routed in members), key=gravity)
     records = [told[incident.id] for incident in incidents if incident.id in told]
     is_open = incidents[0].ended_at is None
 
@@ -165,21 +173,23 @@ def _news(
 
     if not records:
         gather = settings.gather if incidents[0].external_cause and len(situation.pools) > 1 else 0
-        return notice("opened" if is_open else "missed"), min(seen.since for seen in members) + gather
+        return notice("opened" if is_open else "missed"), min(routed.since for routed in members) + gather
     was_open = any(record.state == "open" for record in records)
     if was_open and not is_open:
         if all(incident.withdrawn for incident in incidents):
             return notice("withdrawn"), now
         settle = SETTLE if any(record.reopened for record in records) else 0
-        return notice("resolved"), max(seen.since for seen in members) + settle
+        return notice("resolved"), max(routed.since for routed in members) + settle
     audible = [item for item in incidents if not item.withdrawn and not situation.silenced(item, now)]
     if is_open and not was_open:
         return (notice("reopened"), now) if audible else None
-    last = max(record.at for record in records)
+    last = max(record.at if record.at < now + CLOCK_SLACK else 0 for record in records)
     if changes := [change for item in audible for change in _changes(item, told.get(item.id), len(incidents) > 1)]:
         peak = max(SEVERITY_RANK[record.peak] for record in records)
         updates = max(record.updates for record in records)
-        urgent = not updates or any(SEVERITY_RANK[item.severity] > peak for item in audible)
+        urgent = not updates or any(
+            SEVERITY_RANK[item.severity] > peak or _new_symptoms(item, told.get(item.id)) for item in audible
+        )
         pause = 0 if urgent else min(MINUTE * 2 ** min(updates - 1, 10), LONGEST_UPDATE_PAUSE)
         return notice("updated", changes), last + pause
     unattended = (item for item in audible if item.ended_at is None and item.id not in situation.acknowledged)
@@ -196,6 +206,8 @@ def _changes(incident: Incident, record: Told | None, several: bool) -> Iterator
     suffix = f" ({where})." if several else "."
     if incident.kind != record.kind:
         yield f"The diagnosis changed from {record.kind} to {incident.kind}{suffix}"
+    for link in _new_symptoms(incident, record):
+        yield f"New symptom{f' on {link.host}' if link.host else ''}: {link.summary}"
     if incident.ended_at and SEVERITY_RANK[incident.severity] <= SEVERITY_RANK[record.peak]:
         return
     if incident.severity != record.severity:
@@ -204,11 +216,23 @@ def _changes(incident: Incident, record: Told | None, several: bool) -> Iterator
         yield f"The culprit is now {', '.join(fresh)}{suffix}"
 
 
+def _serious_symptoms(incident: Incident) -> dict[str, Link]:
+    """One of each kind, so that a symptom that spreads over a thousand nodes is news once."""
+    return {link.kind: link for link in reversed(incident.chain) if link.severity != "info"}
+
+
+def _new_symptoms(incident: Incident, record: Told | None) -> list[Link]:
+    if record is None or record.symptoms is None:
+        return []
+    known = (*record.symptoms, record.kind, incident.kind)
+    return [link for kind, link in _serious_symptoms(incident).items() if kind not in known]
+
+
 def _first_culprits(incident: Incident) -> list[str]:
     return [f"{role} {names[0]}" for role, names in incident.culprits.items() if names]
 
 
-def _told(incident: Incident, old: Told | None, thread: str, handle: dict[str, str], now: float) -> Told:
+def told_of(incident: Incident, old: Told | None, thread: str, handle: dict[str, str], now: float) -> Told:
     old = old if old and old.state != "passed_over" else None
     culprits = dict.fromkeys([*_first_culprits(incident), *(old.culprits if old else [])])
     return Told(
@@ -220,6 +244,8 @@ def _told(incident: Incident, old: Told | None, thread: str, handle: dict[str, s
         severity=incident.severity,
         peak=max(incident.severity, old.peak if old else "info", key=SEVERITY_RANK.__getitem__),
         culprits=list(culprits)[:MAX_REMEMBERED_CULPRITS],
+        symptoms=sorted({*_serious_symptoms(incident), *((old and old.symptoms) or [])}),
+        occurrences=incident.occurrences,
         updates=old.updates if old else 0,
         reopened=bool(old and (old.reopened or (old.state == "ended" and incident.ended_at is None))),
     )

@@ -4,27 +4,43 @@ from collections.abc import Iterable
 
 from condor_triage.config.notifier import NotifySettings
 from condor_triage.config.settings import Settings
-from condor_triage.messages.control import OWN_KIND_PREFIX, Match
+from condor_triage.messages.control import DESTINATION_FAILING, OWN_KIND_PREFIX, UNEXPLAINED, Match
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.oncall.silencing import all_fit
 
-UNEXPLAINED = "unexplained_errors"
-BUS_DOWN = OWN_KIND_PREFIX + "bus_down"
-CORRELATOR_QUIET = OWN_KIND_PREFIX + "correlator_quiet"
-DESTINATION_FAILING = OWN_KIND_PREFIX + "destination_failing"
 TEST = OWN_KIND_PREFIX + "test"
-OWN_KINDS = (BUS_DOWN, CORRELATOR_QUIET, DESTINATION_FAILING)
+OWNER = "owner"
+OWNERS_KINDS = (
+    "jobs_never_match",
+    "limit_starves_jobs",
+    "jobs_restart_in_loop",
+    "dag_stalled",
+    "dag_failed",
+    "resources_wasted",
+)
+"""With one user as the culprit, their summary and advice speak of that user's jobs alone."""
 
 
 class Router:
     def __init__(self, settings: NotifySettings, set_up: Iterable[str]) -> None:
         self._settings = settings
         self._default = frozenset(set_up if settings.default is None else settings.default)
-        self.destinations = self._default.union(*(route.to for route in settings.routes))
+        self.destinations = self._default.union(*(route.to for route in settings.routes)) - {OWNER}
+        self.to_owners = [route for route in settings.routes if OWNER in route.to]
+        # Telling the owner takes nothing away from those who would be told without that route.
+        self._routes = [route for route in settings.routes if route.to != [OWNER]]
 
     def route(self, incident: Incident) -> frozenset[str]:
         if incident.withdrawn or (incident.late and not self._settings.late):
             return frozenset()
-        routes = [route for route in self._settings.routes if route.fits(incident) and self._wanted(incident, route)]
+        if all_fit(self._settings.ignore, incident):
+            return frozenset()
+        is_one_users = incident.kind in OWNERS_KINDS and len(incident.culprits.get("user", [])) == 1
+        to_owner = is_one_users and any(route.fits(incident) for route in self.to_owners)
+        return self._administrators(incident) - {OWNER} | ({OWNER} if to_owner else set())
+
+    def _administrators(self, incident: Incident) -> frozenset[str]:
+        routes = [route for route in self._routes if route.fits(incident) and self._wanted(incident, route)]
         if routes:
             chosen = frozenset(name for route in routes for name in route.to)
         else:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from urllib.parse import quote
 
 from condor_triage.diagnosis.evidence import duration, plural
-from condor_triage.messages.incident import Evidence, Incident
+from condor_triage.messages.control import BUS_DOWN
+from condor_triage.messages.incident import CulpritType, Evidence, Incident
 from condor_triage.notifier.notice import CLOSING, Notice
 from condor_triage.notifier.policy import SETTLE
-from condor_triage.notifier.routing import BUS_DOWN, TEST
+from condor_triage.notifier.routing import TEST
+from condor_triage.oncall.names import listed
 
 NAMES_SHOWN = 3
 ROWS_SHOWN = 12
@@ -43,6 +45,7 @@ class Text:
     evidence: list[tuple[str, str]] = field(default_factory=list)
     """Each with its place."""
     advice: str = ""
+    do_not: str = ""
     link: str = ""
     footer: str = ""
 
@@ -62,7 +65,7 @@ class Wording:
             graded = f"{label} ({first.severity})" if notice.event not in ("resolved", "withdrawn") else label
             text.headline = f"{graded}: {title(notice.incidents)}"
         if notice.event in ("resolved", "withdrawn"):
-            text.evidence, text.advice = [], ""
+            text.evidence, text.advice, text.do_not = [], "", ""
         text.paragraphs = [*self.news(notice, now), *text.paragraphs]
         return text
 
@@ -76,7 +79,15 @@ class Wording:
         if first.ended_at:
             facts.append(("Until", self._stamp(max(incident.ended_at or first.ended_at for incident in incidents))))
         if first.culprits:
-            facts.append(("Culprit", "; ".join(f"{role} {_some(names)}" for role, names in first.culprits.items())))
+            facts.append(("Culprit", _by_role(first.culprits)))
+        if first.affected:
+            facts.append(("Affected", _by_role(first.affected)))
+        if first.symptoms:
+            facts.append(("It caused", listed(first.symptoms)))
+        if first.occurrences > 1:
+            starts = [f"{item.started_at.astimezone(self.zone):%H:%M}" for item in first.occurrence_times]
+            latest = f", lately at {', '.join(starts[-NAMES_SHOWN:])}" if starts else ""
+            facts.append(("Began", f"{first.occurrences:,} times{latest}"))
         if first.alternatives:
             facts.append(("Not ruled out", ", ".join(first.alternatives)))
         rows = [f"{_where(item)}: {'ended' if item.ended_at else item.severity}" for item in incidents]
@@ -88,6 +99,7 @@ class Wording:
             rows=_shortened(rows) if len(incidents) > 1 else [],
             evidence=[(self._place(item), item.text) for item in first.evidence],
             advice=first.advice[0] if first.advice else "",
+            do_not=_do_not(incidents),
             link=self.link(first),
             footer=f"{first.kind}, {first.confidence} confidence, incident {first.id}",
         )
@@ -95,12 +107,12 @@ class Wording:
     def news(self, notice: Notice, now: float) -> list[str]:
         """What has happened since the thread's last message."""
         first = notice.incidents[0]
-        started = min(incident.started_at for incident in notice.incidents).timestamp()
-        ended = max((item.ended_at.timestamp() for item in notice.incidents if item.ended_at), default=now)
+        lasted = duration(max(incident.duration(datetime.fromtimestamp(now, UTC)) for incident in notice.incidents))
         match notice.event:
+            case "resolved" if first.occurrences > 1:
+                return [f"It began {first.occurrences} times, and lasted {lasted} in all."]
             case "resolved":
-                times = f" It began {first.occurrences} times." if first.occurrences > 1 else ""
-                return [f"It ended after {duration(max(ended - started, 0))}.{times}"]
+                return [f"It ended after {lasted}."]
             case "withdrawn" if first.merged_into:
                 return [f"This turned out to be part of incident {first.merged_into}."]
             case "withdrawn":
@@ -108,7 +120,7 @@ class Wording:
             case "reopened":
                 return [f"It is back. It will be called resolved once it has stayed away for {duration(SETTLE)}."]
             case "reminder":
-                return [f"Open for {duration(max(now - started, 0))}, and nobody has acknowledged it."]
+                return [f"Open for {lasted}, and nobody has acknowledged it."]
         return [" ".join(_shortened(notice.changes))] if notice.changes else []
 
     def link(self, incident: Incident) -> str:
@@ -123,17 +135,18 @@ class Wording:
             groups.setdefault((events[incident.id], incident.kind), []).append(incident)
         rows = [
             f"{len(items):,} {SUMMARY_WORDS[event]}, {items[0].severity}: {_titled(items[0])}"
-            f" ({_some([item.host or item.pool for item in items])})"
+            f" ({listed([item.host or item.pool for item in items])})"
             for (event, _), items in groups.items()
         ]
         first, count = notice.incidents[0], plural(len(notice.incidents), "incident")
-        pools = _some([pool for pool, _ in Counter(item.pool for item in notice.incidents).most_common()])
+        pools = listed([pool for pool, _ in Counter(item.pool for item in notice.incidents).most_common()])
         since = ("Since", self._stamp(min(incident.started_at for incident in notice.incidents)))
         if all(part.event in CLOSING for part in notice.parts):
             text = Text(f"Summary: {count} ended in {pools}", "over")
         else:
             text = self.state([first])
             text.headline = f"Summary: {count} in {pools}"
+            text.do_not = _do_not(notice.incidents)
             text.paragraphs = [f"The gravest is in {_where(first)}. {first.summary}"]
         text.facts = [since, *(("Its culprit", fact) for name, fact in text.facts if name == "Culprit")]
         text.rows, text.link = _shortened(rows), self.console_url
@@ -173,10 +186,14 @@ def _where(incident: Incident) -> str:
     return f"pool {incident.pool}, {host}" if incident.host else f"pool {incident.pool}"
 
 
-def _some(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more
+def _do_not(incidents: list[Incident]) -> str:
+    """Of those that are open, if any is."""
+    still_open = [incident for incident in incidents if incident.ended_at is None]
+    return " ".join(dict.fromkeys(incident.do_not for incident in still_open or incidents if incident.do_not))
+
+
+def _by_role(named: dict[CulpritType, list[str]]) -> str:
+    return "; ".join(f"{role} {listed(names)}" for role, names in named.items())
 
 
 def _shortened(rows: list[str]) -> list[str]:

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from condor_triage.messages.base import Model
+from condor_triage.messages.control import UNEXPLAINED, Acknowledgement, Mark
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
 from condor_triage.report.backdrop import Backdrop
-
-UNEXPLAINED = "unexplained_errors"
 
 
 class InputFile(Model):
@@ -32,6 +31,9 @@ class Analysis(Model):
     inputs: list[InputFile] = Field(default_factory=list)
     coverage: list[Coverage] = Field(default_factory=list)
     backdrops: list[Backdrop] = Field(default_factory=list)
+    acknowledgements: dict[str, Acknowledgement] = Field(default_factory=dict)
+    marks: dict[str, Mark] = Field(default_factory=dict)
+    """These two by incident id, for incidents found live."""
 
 
 def analysis_of(latest: Iterable[Incident], timezone: str) -> Analysis:

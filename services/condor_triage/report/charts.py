@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import leather
 
-from condor_triage.messages.incident import Chart, Incident
+from condor_triage.messages.incident import Chart, Incident, Occurrence
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 TICK_STEPS = (
@@ -51,7 +51,8 @@ class Plot:
     end: int
     panels: list[Panel]
     ticks: list[tuple[float, str]]
-    shade: Span
+    shades: list[Span]
+    """One for each occurrence."""
 
 
 class _Scale(leather.Linear):  # type: ignore[misc]
@@ -60,7 +61,7 @@ class _Scale(leather.Linear):  # type: ignore[misc]
 
 
 def plot(incident: Incident, zone: tzinfo) -> Plot | None:
-    charts = [chart for chart in incident.charts if chart.step > 0 and any(v is not None for v in chart.values)]
+    charts = [_counted(it) for it in incident.charts if it.step > 0 and any(v is not None for v in it.values)]
     if not charts:
         return None
     # The axis holds all that was observed and the incident, but not the empty margins around a short recording.
@@ -76,10 +77,13 @@ def plot(incident: Incident, zone: tzinfo) -> Plot | None:
     start = min(*observed, int(incident.started_at.timestamp()))
     end = max(*observed, min(int(last.timestamp()), reach))
     axis = _Axis(start, end)
-    until = incident.ended_at.timestamp() if incident.ended_at else end
-    shade = axis.span(incident.started_at.timestamp(), until)
-    panels = [_panel(chart, axis) for chart in charts]
-    return Plot(start, end, panels, axis.ticks(zone), shade._replace(width=max(shade.width, 0.4)))
+    spans = [
+        axis.span(item.started_at.timestamp(), item.ended_at.timestamp() if item.ended_at else end)
+        for item in incident.occurrence_times
+        or [Occurrence(started_at=incident.started_at, ended_at=incident.ended_at)]
+    ]
+    shades = [span._replace(width=max(span.width, 0.4)) for span in spans]
+    return Plot(start, end, [_panel(chart, axis) for chart in charts], axis.ticks(zone), shades)
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,14 @@ class _Axis:
         form = "%b %d" if step >= DAY else "%a %Hh" if step >= 6 * HOUR else "%H:%M"
         ticks = [(self.place(t), datetime.fromtimestamp(t, zone).strftime(form)) for t in range(first, self.end, step)]
         return [tick for tick in ticks if LABEL_MARGIN <= tick[0] <= 100 - LABEL_MARGIN]
+
+
+def _counted(chart: Chart) -> Chart:
+    """As a rate per minute, one event in a step of 8 s would be a peak of 7.5."""
+    if chart.unit != "per minute" or chart.step >= MINUTE:
+        return chart
+    counts = [None if rate is None else round(rate * chart.step / MINUTE) for rate in chart.values]
+    return chart.model_copy(update={"unit": f"per {chart.step} s", "values": counts})
 
 
 def _panel(chart: Chart, axis: _Axis) -> Panel:

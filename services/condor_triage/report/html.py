@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from markupsafe import Markup
@@ -12,17 +13,17 @@ from condor_triage.report.templating import asset, environment
 
 
 def render(analysis: Analysis) -> str:
-    templates = environment(ZoneInfo(analysis.timezone))
+    incidents = [incident for incident in analysis.incidents if not incident.withdrawn]
+    zone = ZoneInfo(analysis.timezone)
+    return page("report.html", zone, analysis=analysis, incidents=incidents, earlier=recurrence.earlier)
+
+
+def page(template: str, zone: tzinfo, **values: object) -> str:
+    templates = environment(zone)
     templates.globals["incident_url"] = lambda incident_id: f"#incident-{incident_id}"
     style, script = asset("style.css"), asset("charts.js")
-    return templates.get_template("report.html").render(
-        analysis=analysis,
-        incidents=[incident for incident in analysis.incidents if not incident.withdrawn],
-        earlier=recurrence.earlier,
-        style=Markup(style),
-        script=Markup(script),
-        policy=f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
-    )
+    policy = f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
+    return templates.get_template(template).render(style=Markup(style), script=Markup(script), policy=policy, **values)
 
 
 def _digest(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from condor_triage.report import recurrence
@@ -15,9 +16,9 @@ MARKUP = re.compile(r"[\\`*<\[|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|:(?=//)|(?
 
 
 def render(analysis: Analysis) -> str:
-    templates = environment(ZoneInfo(analysis.timezone))
-    templates.filters |= {"text": _text, "prose": _prose, "block": _block}
-    page = templates.get_template("report.md").render(
+    return page(
+        "report.md",
+        ZoneInfo(analysis.timezone),
         analysis=analysis,
         incidents=[incident for incident in analysis.incidents if not incident.withdrawn],
         earlier=recurrence.earlier,
@@ -25,7 +26,12 @@ def render(analysis: Analysis) -> str:
         backdrops={backdrop.id: backdrop for backdrop in analysis.backdrops},
         quoted_logs=QUOTED_LOGS,
     )
-    return re.sub(r"\n{3,}", "\n\n", page).strip() + "\n"
+
+
+def page(template: str, zone: tzinfo, **values: object) -> str:
+    templates = environment(zone)
+    templates.filters |= {"text": _text, "prose": _prose, "block": _block}
+    return re.sub(r"\n{3,}", "\n\n", templates.get_template(template).render(**values)).strip() + "\n"
 
 
 def _one_line(text: str) -> str:

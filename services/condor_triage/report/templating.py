@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.report.charts import plot
+from condor_triage.report.text import losses
 
 CULPRIT_ROLES = {"user": "User", "path": "Path", "daemon": "Daemon", "node": "Node", "peer": "Peer"}
 
@@ -34,6 +35,10 @@ def environment(zone: tzinfo, *more_templates: BaseLoader) -> Environment:
         "plural": plural,
         "number": _number,
         "with_code": _with_code,
+        "losses": losses,
+        "changed_at": lambda change: (
+            stamp(change.at) if change.earliest is None else f"between {stamp(change.earliest)} and {stamp(change.at)}"
+        ),
         "words": lambda kind: kind.replace("_", " "),
         "plot": lambda incident: plot(incident, zone),
     }

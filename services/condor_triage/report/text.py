@@ -13,7 +13,9 @@ import click
 from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.messages.control import OWN_KIND_PREFIX
 from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.host_report import Change
 from condor_triage.messages.incident import Evidence, Incident
+from condor_triage.oncall.names import listed
 from condor_triage.report.analysis import Analysis, InputFile
 
 WIDTH = 100
@@ -22,6 +24,7 @@ COLOURS = {"critical": "red", "warning": "yellow", "info": "cyan"}
 MAX_IN_FULL = 10
 MAX_EVIDENCE = 6
 MAX_LISTED = 8
+MAX_NAMED = 100
 _COMMAND = re.compile(r"`[^`]{1,70}`")
 _GLUE = "\0"
 
@@ -39,15 +42,24 @@ def render(analysis: Analysis, width: int = WIDTH, everything: bool = False) -> 
     return _joined(page.analysis(analysis))
 
 
-def render_incidents(incidents: Iterable[Incident], zone: tzinfo, width: int = WIDTH) -> str:
-    """Each in full, in the order given."""
-    page = _Page(zone, width, everything=False)
-    return _joined(list(page.incident(incident)) for incident in incidents)
+def render_incidents(
+    incidents: Iterable[Incident], zone: tzinfo, responses: Analysis | None = None, everything: bool = False
+) -> str:
+    """Each in full, in the order given, with the acknowledgement and the mark that `responses` has for it."""
+    page = _Page(zone, WIDTH, everything)
+    return _joined([*page.incident(incident), *page.response(incident, responses)] for incident in incidents)
 
 
 def headline(incident: Incident, zone: tzinfo) -> str:
     """An incident in one line."""
     return _Page(zone, WIDTH, everything=False).headline(incident)
+
+
+def losses(incident: Incident) -> str:
+    """Empty if they are not known."""
+    jobs = plural(incident.jobs_lost, "job") if incident.jobs_lost else ""
+    hours = f"{incident.core_hours_lost:,.1f} core-hours" if round(incident.core_hours_lost or 0, 1) else ""
+    return ", ".join(filter(None, (jobs, hours)))
 
 
 def _joined(sections: Iterable[list[str]]) -> str:
@@ -80,6 +92,7 @@ class _Page:
         yield self._section("Errors that no rule explains", self._unexplained(analysis.unexplained))
         yield self._section("What was read", self._read(analysis))
         for coverage in analysis.coverage:
+            yield self._section("Stopped by order", self._rows("", self._some(coverage.stopped_by_order)))
             yield self._section("What went wrong in this run", self._failures(coverage))
             if self.everything or not serious:
                 yield self._section("What this input could not show", self._blind_spots(coverage))
@@ -94,25 +107,53 @@ class _Page:
         yield from self._wrapped(incident.summary, "  ", "  ")
         yield ""
         yield from self._row("When", self._when(incident))
-        culprits = [f"{role} {_listed(names, 4)}" for role, names in incident.culprits.items() if names]
-        yield from self._rows("Culprit", culprits)
+        yield from self._rows("", self._occurrences(incident))
+        for label, named in (("Culprit", incident.culprits), ("Affected", incident.affected)):
+            most = MAX_NAMED if self.everything else 4
+            yield from self._rows(label, [f"{role} {listed(names, most)}" for role, names in named.items() if names])
+        yield from self._row("Outside", incident.external_cause)
+        yield from self._row("Lost", losses(incident))
         doubt = f"; it could also be {' or '.join(incident.alternatives)}" if incident.alternatives else ""
         yield from self._row("Diagnosis", f"{incident.kind}, {incident.confidence} confidence{doubt}")
         effects = [f"{link.kind}: {link.summary}" for link in incident.chain] or incident.symptoms
         yield from self._rows("It caused", self._some(effects, 4))
+        changes = [f"{self._changed_at(change)} {change.host}: {change.summary}" for change in incident.changes]
+        yield from self._rows("Changed", self._some(changes, 4))
         yield from self._evidence(incident.evidence)
         yield from self._rows("Ruled out", [f"{item.kind}: {item.reason}" for item in incident.ruled_out])
         for number, advice in enumerate(incident.advice, 1):
             label = _label("What to do" if number == 1 else "")
             yield from self._wrapped(advice, f"{label}{number}. ", f"{_label('')}   ")
+        yield from self._row("Caution", incident.do_not, "red")
         if not incident.kind.startswith(OWN_KIND_PREFIX):  # those have no runbook
             yield from self._row("More", f"condor-triage explain {incident.kind}")
+
+    def response(self, incident: Incident, responses: Analysis | None) -> Iterator[str]:
+        if responses and (taken := responses.acknowledgements.get(incident.id)):
+            yield from self._row("Taken", f"by {taken.by or 'somebody'} at {self._stamp(taken.at)}")
+        if responses and (mark := responses.marks.get(incident.id)):
+            yield from self._row("Verdict", f"{mark.verdict}{mark.by and f', says {mark.by}'}. {mark.note}")
+
+    def _occurrences(self, incident: Incident) -> list[str]:
+        rows = []
+        for item in incident.occurrence_times if incident.occurrences > 1 else []:
+            took = duration((item.ended_at - item.started_at).total_seconds()) if item.ended_at else "no end seen"
+            told = f": {item.summary}" if item.summary and self.everything else ""
+            rows.append(f"- {self._stamp(item.started_at, incident.started_at)}, {took}{told}")
+        return self._some(rows, 4)
+
+    def _changed_at(self, change: Change) -> str:
+        at = datetime.fromtimestamp(change.at, self.zone)
+        if change.earliest is None:
+            return self._stamp(at)
+        earliest = datetime.fromtimestamp(change.earliest, self.zone)
+        return f"between {self._stamp(earliest)} and {self._stamp(at, earliest)}"
 
     def _when(self, incident: Incident) -> str:
         started, ended = incident.started_at, incident.ended_at
         span = f"since {self._stamp(started)} {started.astimezone(self.zone):%Z}, no end seen"
         if ended:
-            span = f"{self._span(started, ended)} ({duration((ended - started).total_seconds())})"
+            span = f"{self._span(started, ended)} ({duration(incident.duration())}{' in all' * (incident.occurrences > 1)})"
         again = f"; it began {incident.occurrences} times" if incident.occurrences > 1 else ""
         return f"{span}; evident at {self._stamp(incident.detected_at, started)}{again}"
 
@@ -145,7 +186,7 @@ class _Page:
                 times[log.host] += [log.first or log.through, log.through]
                 lines[log.host] += log.lines
         logs = [
-            f"{host}: {plural(lines[host], 'line')} of {_listed(names, 10)}, {self._between(times[host])}"
+            f"{host}: {plural(lines[host], 'line')} of {listed(names, 10)}, {self._between(times[host])}"
             for host, names in hosts.items()
         ]
         yield from self._rows("Logs", self._some(logs) or ["none"])
@@ -162,7 +203,7 @@ class _Page:
         if self.everything:
             return [f"{item.path}: {item.note}" for item in files]
         names = list(dict.fromkeys(item.path.rpartition("/")[2] for item in files))
-        return [_listed(names, MAX_LISTED)] if names else []
+        return [listed(names, MAX_LISTED)] if names else []
 
     def _failures(self, coverage: Coverage) -> Iterator[str]:
         for rule, error in coverage.failed_rules.items():
@@ -243,7 +284,3 @@ def _title(incident: Incident) -> str:
 
 def _label(label: str) -> str:
     return f"  {label:{LABEL_WIDTH - 2}}"
-
-
-def _listed(names: list[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -59,6 +59,9 @@ class Alertmanager:
             "culprit": dict(text.facts).get("Culprit", ""),
             "evidence": "\n".join(line for _, line in text.evidence),
             "advice": text.advice,
+            "do_not": text.do_not,
+            "affected": dict(text.facts).get("Affected", ""),
+            "symptoms": ", ".join(incident.symptoms),
             "shared_cause": incident.external_cause,
         }
         # A little in the past, so that it has ended by Alertmanager's clock too.

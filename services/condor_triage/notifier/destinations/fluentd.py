@@ -1,5 +1,6 @@
 """Fluentd or Fluent Bit, through fluent-logger."""
 
+import socket
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,3 +33,15 @@ class Fluentd:
                 if not sender.emit_with_time(label, time, record):
                     sender.pendings = None
                     raise Unavailable(f"{settings.host}:{settings.port}: {sender.last_error}")
+            try:
+                if sender.socket:
+                    _wait_until_read(sender.socket)
+            except OSError as error:
+                raise Unavailable(f"{settings.host}:{settings.port}: it did not read the records: {error}") from None
+
+
+def _wait_until_read(link: socket.socket) -> None:
+    """The library has no acknowledgements. A server hangs up once it has read to the end, and resets if it has not."""
+    link.shutdown(socket.SHUT_WR)
+    while link.recv(4096):
+        pass

@@ -16,7 +16,7 @@ from condor_triage.notifier.destinations.interface import Destination
 from condor_triage.notifier.destinations.mail import Mail
 from condor_triage.notifier.destinations.slack import SlackBot, SlackWebhook
 from condor_triage.notifier.destinations.webhook import Webhook
-from condor_triage.notifier.routing import router_for
+from condor_triage.notifier.routing import OWNER, router_for
 from condor_triage.notifier.wording import Wording
 from condor_triage.runtime.condor_host import host_name
 
@@ -24,7 +24,7 @@ HOW_TO_SET_UP = "set CONDOR_TRIAGE_SLACK_WEBHOOK, or one of [slack], [email], [a
 
 
 @dataclass(frozen=True)
-class Outlet:
+class NamedDestination:
     name: str
     """Under which its deliveries are recorded."""
     route: str
@@ -32,13 +32,15 @@ class Outlet:
     destination: Destination
 
 
-def open_outlets(settings: Settings) -> list[Outlet]:
+def open_destinations(settings: Settings) -> list[NamedDestination]:
     """Contacts nobody. Raises UserError for a destination that is named but not set up."""
     wording = Wording(settings.zone(), settings.console.url)
-    names = router_for(settings).destinations
+    router = router_for(settings)
+    names = router.destinations
+    _require(settings.email.owner_domain or not router.to_owners, OWNER, "email.owner_domain")
     if (settings.slack.token or settings.slack.token_file) and not any(name.startswith("slack") for name in names):
         raise UserError("slack.token is set, but nothing says where to post: set slack.channel")
-    return [outlet for name in sorted(names) for outlet in _outlets(name, settings, wording)]
+    return [named for name in sorted(names) for named in _named(name, settings, wording)]
 
 
 def url_of(name: str, value: SecretStr | None, file: Path | None) -> str:
@@ -49,7 +51,7 @@ def url_of(name: str, value: SecretStr | None, file: Path | None) -> str:
         raise UserError(f"{name}_file: what the file holds {error}") from None
 
 
-def _outlets(name: str, settings: Settings, wording: Wording) -> list[Outlet]:
+def _named(name: str, settings: Settings, wording: Wording) -> list[NamedDestination]:
     kind, _, detail = name.partition(":")
     destination: Destination
     if kind == "slack":
@@ -61,7 +63,7 @@ def _outlets(name: str, settings: Settings, wording: Wording) -> list[Outlet]:
             raise UserError(f"notify: {error}") from None
         _require(recipients, name, "email.to")
         return [
-            Outlet(
+            NamedDestination(
                 name if detail else f"email to {one}",
                 name,
                 Mail(settings.email, one, recipients, host_name(settings), wording),
@@ -73,7 +75,9 @@ def _outlets(name: str, settings: Settings, wording: Wording) -> list[Outlet]:
         _require(own.urls, name, "alertmanager.urls")
         token = _token("alertmanager.token", own.token, own.token_file)
         urls = {url.get_secret_value().rstrip("/").removesuffix("/api/v2/alerts") for url in own.urls}
-        return [Outlet(f"{name}:{_place(url)}", name, Alertmanager(url, token, wording)) for url in sorted(urls)]
+        return [
+            NamedDestination(f"{name}:{_place(url)}", name, Alertmanager(url, token, wording)) for url in sorted(urls)
+        ]
     elif name == "webhook":
         url = url_of("webhook.url", settings.webhook.url, settings.webhook.url_file)
         secret = secret_of("webhook.secret", settings.webhook.secret, settings.webhook.secret_file)
@@ -85,10 +89,10 @@ def _outlets(name: str, settings: Settings, wording: Wording) -> list[Outlet]:
         destination = Fluentd(settings.fluentd)
     else:
         raise UserError(
-            f"notify: {kind!r} is no destination: use slack, slack:CHANNEL, email, email:ADDRESS, alertmanager,"
-            " webhook or fluentd"
+            f"notify: {kind!r} is no destination: use slack, slack:CHANNEL, email, email:ADDRESS, owner,"
+            " alertmanager, webhook or fluentd"
         )
-    return [Outlet(name, name, destination)]
+    return [NamedDestination(name, name, destination)]
 
 
 def _slack(detail: str, settings: Settings, wording: Wording) -> Destination:

@@ -30,14 +30,16 @@ def whole(text: Text) -> dict[str, Any]:
         blocks += [_section(_markup(f"```{code}```")), {"type": "context", "elements": [_plain(place, PLACE)]}]
     if text.advice:
         blocks.append(_section(_plain(f"Do first: {text.advice}", PARAGRAPH)))
+    if text.do_not:
+        blocks.append(_section(_plain(f"⛔ {text.do_not}", PARAGRAPH)))
     link = [_markup(f"<{html.escape(text.link, quote=False)}|Open in the console>")] if text.link else []
     blocks.append({"type": "context", "elements": [*link, _plain(text.footer, PLACE)]})
-    return _message(" ".join([f"{text.headline}.", *text.paragraphs]), blocks)
+    return _message(" ".join([f"{text.headline}.", *text.paragraphs, text.do_not]).rstrip(), blocks)
 
 
 def reply(text: Text, news: list[str]) -> dict[str, Any]:
     """For a thread, whose first message has the rest."""
-    words = " ".join([f"{ICONS[text.tone]} {text.headline}.", *news])
+    words = " ".join([f"{ICONS[text.tone]} {text.headline}.", *news, text.do_not]).rstrip()
     return _message(words, [_section(_plain(words, 2 * PARAGRAPH))])
 
 

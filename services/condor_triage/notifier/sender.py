@@ -1,4 +1,4 @@
-"""Delivers to one destination. Each has a courier and a thread of its own, so one that is down delays no other."""
+"""Delivers to one destination. Each has a sender and a thread of its own, so one that is down delays no other."""
 
 import logging
 import math
@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 
 from condor_triage.config.notifier import NotifySettings
-from condor_triage.notifier.board import Board, Failure
 from condor_triage.notifier.destinations.alertmanager import RENEW_EVERY, Alertmanager
 from condor_triage.notifier.destinations.interface import DeliveryError, Refused, Unavailable
-from condor_triage.notifier.destinations.opening import Outlet
+from condor_triage.notifier.destinations.opening import NamedDestination
 from condor_triage.notifier.notice import Notice
 from condor_triage.notifier.policy import Pace, decide, records_after
+from condor_triage.notifier.shared_state import Failure, SharedState
 from condor_triage.runtime.stage import Stage
 
 LOOK_EVERY = 1
@@ -26,11 +26,11 @@ ADVANCE_EVERY = 3600
 log = logging.getLogger(__name__)
 
 
-class Courier:
-    def __init__(self, outlet: Outlet, board: Board, settings: NotifySettings, stage: Stage) -> None:
-        self._name, self._route, self._destination = outlet.name, outlet.route, outlet.destination
-        self._board, self._settings, self._stage = board, settings, stage
-        board.untried.add(outlet.name)
+class Sender:
+    def __init__(self, named: NamedDestination, shared: SharedState, settings: NotifySettings, stage: Stage) -> None:
+        self._name, self._route, self._destination = named.name, named.route, named.destination
+        self._shared, self._settings, self._stage = shared, settings, stage
+        shared.untried.add(named.name)
         self._pace = Pace()
         self._set_aside: dict[str, float] = {}
         self._attempts = 0
@@ -38,19 +38,24 @@ class Courier:
 
     def run(self, running: Callable[[], bool]) -> None:
         while running():
-            version = self._board.version
+            version = self._shared.version
             if not self.step(time.time()):
                 waiting = self._retry_at - time.monotonic()
-                self._board.wait(version, min(waiting, LOOK_EVERY) if waiting > 0 else LOOK_EVERY)
+                self._shared.wait(version, min(waiting, LOOK_EVERY) if waiting > 0 else LOOK_EVERY)
 
     def step(self, now: float) -> bool:
         """Sends at most one message. True if there may be more to do at once."""
-        board = self._board
-        with board.changed:
-            in_charge, situation, told = board.in_charge, board.view(self._name), dict(board.told.get(self._name, {}))
-            if in_charge and self._name not in board.horizons:
-                board.set_horizon(self._name, now - FIRST_LOOK_BACK)
-            horizon = board.horizons.get(self._name, 0)
+        shared = self._shared
+        with shared.changed:
+            in_charge, situation, told = (
+                shared.in_charge,
+                shared.view(self._name),
+                dict(shared.told.get(self._name, {})),
+            )
+            # A horizon in the future was set by a wrong clock, and would hide all that ends before it.
+            if in_charge and shared.horizons.get(self._name, math.inf) > now:
+                shared.set_horizon(self._name, now - FIRST_LOOK_BACK)
+            horizon = shared.horizons.get(self._name, 0)
         self._set_aside = {key: until for key, until in self._set_aside.items() if until > now}
         ungrouped = isinstance(self._destination, Alertmanager)
         decision = decide(
@@ -64,10 +69,10 @@ class Courier:
             set_aside=self._set_aside,
             ungrouped=ungrouped,
         )
-        board.record(self._name, decision.passed_over)
+        shared.record(self._name, decision.passed_over)
         self._stage.gauge("messages_waiting", decision.owed, destination=self._name)
         if in_charge and not decision.owed and now - LOOK_BACK - horizon > ADVANCE_EVERY:
-            board.set_horizon(self._name, now - LOOK_BACK)
+            shared.set_horizon(self._name, now - LOOK_BACK)
         if in_charge and not decision.owed and not decision.notice and not (ungrouped and self._attempts):
             self._recovered()
         if time.monotonic() < self._retry_at:
@@ -76,9 +81,9 @@ class Courier:
             if notice := decision.notice:
                 handle = self._destination.send(notice, now)
                 self._pace = decision.pace
-                board.record(self._name, records_after(notice, handle, told, now))
+                shared.record(self._name, records_after(notice, handle, told, now))
                 self._delivered(notice)
-                board.wait_until_saved(SAVE_WITHIN)
+                shared.wait_until_saved(SAVE_WITHIN)
                 return True
             self._renew(now)
         except DeliveryError as error:
@@ -91,13 +96,13 @@ class Courier:
     def _renew(self, now: float) -> None:
         if not isinstance(self._destination, Alertmanager) or time.monotonic() - self._renewed < RENEW_EVERY:
             return
-        with self._board.changed:
-            incidents, told = self._board.situation.incidents, self._board.told.get(self._name, {})
+        with self._shared.changed:
+            incidents, told = self._shared.situation.incidents, self._shared.told.get(self._name, {})
             firing = [
                 (incidents[key].incident, told[key]) for key in told.keys() & incidents if told[key].state == "open"
             ]
             # While the bus is down nobody is in charge, and the alerts must not lapse.
-            if not firing or not (self._board.in_charge or self._board.bus_error):
+            if not firing or not (self._shared.in_charge or self._shared.bus_error):
                 return
         self._destination.renew(firing, now)
         self._renewed = time.monotonic()
@@ -106,15 +111,19 @@ class Courier:
     def _delivered(self, notice: Notice) -> None:
         self._stage.count("messages_sent", destination=self._name)
         about = notice.incidents[0].id if len(notice.incidents) == 1 else f"{len(notice.incidents)} incidents"
+        for part in notice.each():
+            if part.event == "resolved":
+                for incident in part.incidents:
+                    self._shared.let_acknowledgement_lapse(incident.id)
         log.info("told %s: %s %s", self._name, "/".join(sorted({part.event for part in notice.each()})), about)
         self._recovered()
 
     def _recovered(self) -> None:
         self._attempts = 0
-        with self._board.changed:
-            self._board.untried.discard(self._name)
+        with self._shared.changed:
+            self._shared.untried.discard(self._name)
             if not self._set_aside:
-                self._board.failures.pop(self._name, None)
+                self._shared.failures.pop(self._name, None)
 
     def _failed(self, error: DeliveryError, notice: Notice | None, now: float) -> None:
         refused = isinstance(error, Refused)
@@ -124,9 +133,9 @@ class Courier:
         pause = min(FIRST_RETRY * 2 ** min(self._attempts, 10), LONGEST_RETRY)
         self._retry_at = time.monotonic() + max(pause, error.retry_after if isinstance(error, Unavailable) else 0)
         self._attempts += 1
-        with self._board.changed:
-            old = self._board.failures.get(self._name)
-            self._board.failures[self._name] = Failure(str(error), old.since if old else now, refused)
+        with self._shared.changed:
+            old = self._shared.failures.get(self._name)
+            self._shared.failures[self._name] = Failure(str(error), old.since if old else time.monotonic(), refused)
         if old is None or old.reason != str(error):
             verb = "refuses a message" if refused else "is not taking messages"
             log.log(logging.ERROR if refused else logging.WARNING, "%s %s; will try again: %s", self._name, verb, error)

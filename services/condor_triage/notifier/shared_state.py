@@ -2,19 +2,30 @@
 
 import logging
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
 from condor_triage.messages.base import Message
-from condor_triage.messages.control import NOTIFIER_PREFIX, OWN_INCIDENT_PREFIX, Horizon, Told
+from condor_triage.messages.control import (
+    ACKNOWLEDGEMENT_PREFIX,
+    BUS_DOWN,
+    DESTINATION_FAILING,
+    NOTIFIER_PREFIX,
+    OWN_INCIDENT_PREFIX,
+    Horizon,
+    Told,
+)
 from condor_triage.messages.incident import Incident
-from condor_triage.notifier.routing import BUS_DOWN, DESTINATION_FAILING, Router
+from condor_triage.notifier.routing import Router
 from condor_triage.notifier.situation import Situation
 
 TOLD_PREFIX = NOTIFIER_PREFIX + "told/"
 HORIZON_PREFIX = NOTIFIER_PREFIX + "horizon/"
+PAUSED_AFTER = 5
+"""Seconds for which the process may stand still. Kafka gives its turn to another notifier after twice as long."""
 log = logging.getLogger(__name__)
 
 
@@ -24,11 +35,12 @@ class Failure:
 
     reason: str
     since: float
+    """By the monotonic clock."""
     refused: bool
 
 
 @dataclass
-class Board:
+class SharedState:
     """Hold `changed` to touch a field. The methods take it themselves."""
 
     router: Router
@@ -46,14 +58,29 @@ class Board:
     caught_up: bool = False
     has_turn: bool = False
     """Of several notifiers on one bus, this is the one that sends, and it has read the delivery records."""
+    pauses: int = 0
+    """How often the process has stood still. What it knew before is then out of date."""
+    another_leads: bool = False
+    """The last probe that came over the bus was another notifier's."""
+    reports_bus_down: bool = False
     bus_error: str = ""
     bus_worked: float = 0
     correlator_heard: float = 0
     """These two by the monotonic clock; 0 if not yet."""
+    awake_at: float = field(default_factory=time.monotonic)
 
     @property
     def in_charge(self) -> bool:
-        return self.caught_up and self.has_turn
+        return self.caught_up and self.has_turn and time.monotonic() - self.awake_at < PAUSED_AFTER
+
+    def wake(self, clock: float) -> bool:
+        """Called twice a second. True after a pause, which gives up the turn until the bus has been read again."""
+        with self.changed:
+            if paused := clock - self.awake_at >= PAUSED_AFTER:
+                self.pauses += 1
+                self.caught_up = self.has_turn = self.reports_bus_down = False
+            self.awake_at = clock
+            return paused
 
     def announce(self) -> None:
         with self.changed:
@@ -65,14 +92,14 @@ class Board:
             self.changed.wait_for(lambda: self.version != version, timeout)
 
     def view(self, destination: str) -> Situation:
-        """A notifier that is not in charge speaks only of the bus. No destination hears of its own failure."""
+        """A notifier that is not in charge speaks only of losing the bus. No destination hears of its own failure."""
         with self.changed:
-            situation = self.situation.copy()
+            situation, in_charge = self.situation.copy(), self.in_charge
             situation.incidents = {
-                key: seen
-                for key, seen in situation.incidents.items()
-                if (self.in_charge or seen.incident.kind == BUS_DOWN)
-                and not (seen.incident.kind == DESTINATION_FAILING and seen.incident.subject == destination)
+                key: routed
+                for key, routed in situation.incidents.items()
+                if (in_charge or (self.reports_bus_down and routed.incident.kind == BUS_DOWN))
+                and not (routed.incident.kind == DESTINATION_FAILING and routed.incident.subject == destination)
             }
             return situation
 
@@ -95,6 +122,11 @@ class Board:
                     told.pop(incident_id, None)
                 self.store(f"{TOLD_PREFIX}{destination}/{incident_id}", record)
 
+    def let_acknowledgement_lapse(self, incident_id: str) -> None:
+        with self.changed:
+            if standing := self.situation.acknowledged.pop(incident_id, None):
+                self.store(ACKNOWLEDGEMENT_PREFIX + incident_id, standing.model_copy(update={"lapsed": True}))
+
     def set_horizon(self, destination: str, at: float) -> None:
         with self.changed:
             self.horizons[destination] = at
@@ -111,7 +143,7 @@ class Board:
             self.changed.wait_for(lambda: not self.unsaved or self.bus_error, timeout)
 
     def load(self, stored: Mapping[str, bytes], now: float) -> None:
-        """Takes in what earlier notifiers recorded. Of two records the newer holds."""
+        """Takes in what other notifiers recorded. Of two records the newer holds."""
         with self.changed:
             for key, value in stored.items():
                 try:
@@ -123,7 +155,10 @@ class Board:
         if key.startswith(TOLD_PREFIX):
             destination, _, incident_id = key.removeprefix(TOLD_PREFIX).rpartition("/")
             told, record = self.told.setdefault(destination, {}), Told.model_validate_json(value)
-            told[incident_id] = max(told.get(incident_id, record), record, key=lambda item: item.at)
+            if incident_id not in told or told[incident_id].at < record.at:
+                told[incident_id] = record
+                if key in self.unsaved:
+                    self.store(key, record)
         elif key.startswith(HORIZON_PREFIX):
             self.horizons[key.removeprefix(HORIZON_PREFIX)] = Horizon.model_validate_json(value).at
         elif key.startswith(OWN_INCIDENT_PREFIX):

@@ -1,0 +1,267 @@
+"""The current revision of every incident, in memory, so that it works on a full disk.
+
+Parsing a year's incidents whole takes half a minute. So only an outline of each is parsed, and the rest is kept
+compressed until somebody asks for it.
+"""
+
+import heapq
+import re
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+import zstandard
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
+
+from condor_triage.errors import UserError
+from condor_triage.messages.incident import SEVERITY_RANK, CulpritType, Incident, Severity
+
+BLOCK = 16
+"""Incidents that are compressed together, since they share most of their words."""
+SHORTEST_ID = 6
+SAME_OUTSIDE_CAUSE_WITHIN = timedelta(hours=1)
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class NotFound(UserError):
+    pass
+
+
+class OccurrenceOutline(msgspec.Struct, gc=False):
+    started_at: Time
+    ended_at: Time | None = None
+
+
+class Outline(msgspec.Struct, gc=False, kw_only=True):
+    """The fields of an Incident by which it is found and counted."""
+
+    id: str
+    revision: int = 1
+    kind: str
+    title: str = ""
+    pool: str
+    host: str
+    subject: str = ""
+    severity: Severity
+    summary: str
+    started_at: Time
+    detected_at: Time
+    ended_at: Time | None = None
+    culprits: dict[CulpritType, list[str]] = {}
+    affected: dict[CulpritType, list[str]] = {}
+    nodes: list[str] = []
+    external_cause: str = ""
+    occurrence_times: tuple[OccurrenceOutline, ...] = ()
+    seconds_between: int = 0
+    jobs_lost: int | None = None
+    core_hours_lost: float | None = None
+    withdrawn: bool = False
+    merged_into: str = ""
+
+
+class Filter(BaseModel):
+    pool: str = ""
+    host: str = ""
+    kind: str = ""
+    severity: Severity | Literal[""] = Field(default="", description="This or worse.")
+    state: Literal["open", "ended", ""] = ""
+    q: str = Field(
+        default="",
+        max_length=200,
+        description="Whole words in the id, pool, host, title, summary, culprits or affected. `ali*` is a beginning.",
+    )
+    since: AwareDatetime | None = Field(default=None, description="Began at or after this time.")
+    until: AwareDatetime | None = Field(default=None, description="Began before this time.")
+    offset: int = Field(default=0, ge=0, le=10**9)
+    limit: int = Field(default=50, ge=1, le=200)
+
+
+class Found(NamedTuple):
+    total: int
+    incidents: list[Incident]
+
+
+class _Whole(msgspec.Struct, gc=False):
+    """Where an incident's record lies in a block, and the words by which it is found."""
+
+    block: Future[bytes]
+    start: int
+    end: int
+    words: str
+
+
+class IncidentIndex:
+    """Safe to share between threads."""
+
+    def __init__(self, outlines_only: bool = False) -> None:
+        self._outlines_only = outlines_only
+        self._lock = threading.RLock()
+        self._outlines: dict[str, Outline] = {}
+        self._wholes: dict[str, _Whole] = {}
+        self._open: dict[str, Outline] = {}
+        self._decode = msgspec.json.Decoder(Outline).decode
+        self._compressor = ThreadPoolExecutor(1, "compressing")
+        self._newest_block: Future[bytes] | None = None
+
+    def add(self, records: Iterable[tuple[str, bytes | None]]) -> list[str]:
+        """Keeps the highest revision of each id, or none after a null. Returns the ids of unreadable records."""
+        unreadable, kept = [], []
+        with self._lock:
+            for incident_id, encoded in records:
+                if encoded is None:
+                    self._remove(incident_id)
+                    continue
+                try:
+                    outline = self._decode(encoded)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    unreadable.append(incident_id)
+                    continue
+                if self._outlines.get(outline.id, outline).revision <= outline.revision:
+                    self._outlines[outline.id] = self._open[outline.id] = outline
+                    if outline.ended_at or outline.withdrawn:
+                        del self._open[outline.id]
+                    kept.append((outline, encoded))
+            if not self._outlines_only:
+                self._keep_whole(kept)
+        return unreadable
+
+    def trim(self, most: int, slack: int = 0) -> int:
+        """Lets go of the incidents that ended first, and says how many."""
+        with self._lock:
+            if (excess := len(self._outlines) - most) <= slack:
+                return 0
+            ended = (outline for outline in self._outlines.values() if outline.ended_at)
+            oldest = heapq.nsmallest(excess, ended, key=attrgetter("ended_at"))
+            for outline in oldest:
+                self._remove(outline.id)
+            return len(oldest)
+
+    def outline(self, incident_id: str) -> Outline:
+        if outline := self._outlines.get(incident_id):
+            return outline
+        raise NotFound("There is no such incident. It may be older than what the bus keeps.")
+
+    def outlines(self, only_open: bool = False) -> list[Outline]:
+        """All that stand."""
+        with self._lock:
+            return [item for item in (self._open if only_open else self._outlines).values() if not item.withdrawn]
+
+    def named(self, start: str) -> list[Outline]:
+        """Those whose ids begin so. An id from a notification may by now be part of another incident."""
+        with self._lock:
+            found = {}
+            for outline in (item for item in self._outlines.values() if start and item.id.startswith(start)):
+                passed = {outline.id}
+                while outline.merged_into in self._outlines and outline.merged_into not in passed:
+                    outline = self._outlines[outline.merged_into]
+                    passed.add(outline.id)
+                found[outline.id] = outline
+        if standing := [outline for outline in found.values() if not outline.withdrawn]:
+            return standing
+        why = "was withdrawn: later evidence explained it otherwise" if found else "is not known"
+        raise UserError(f"incident {start} {why}")
+
+    def the_one_named(self, start: str) -> Outline:
+        found = self.named(start)
+        found = [outline for outline in found if outline.id == start] or found
+        if len(found) > 1:
+            raise UserError(f"{len(found):,} incidents have ids that start with {start}; give more of it")
+        return found[0]
+
+    def get(self, incident_id: str) -> Incident | None:
+        return next(iter(self.load([incident_id])), None)
+
+    def load(self, incident_ids: Iterable[str]) -> list[Incident]:
+        """One that turns out to be unreadable past its outline is left out."""
+        incidents, block, content = [], None, b""
+        for whole in filter(None, map(self._wholes.get, incident_ids)):
+            if whole.block is not block:
+                block, content = whole.block, zstandard.decompress(whole.block.result())
+            try:
+                incidents.append(Incident.model_validate_json(content[whole.start : whole.end]))
+            except ValidationError:
+                continue
+        return incidents
+
+    def search(self, wanted: Filter) -> Found:
+        """Open ones first, then the latest."""
+        found = self.outlines(only_open=wanted.state == "open")
+        for field in ("pool", "host", "kind"):
+            if value := getattr(wanted, field):
+                found = [outline for outline in found if getattr(outline, field) == value]
+        if least := SEVERITY_RANK.get(wanted.severity):
+            found = [outline for outline in found if SEVERITY_RANK[outline.severity] >= least]
+        if wanted.state == "ended":
+            found = [outline for outline in found if outline.ended_at]
+        if since := wanted.since:
+            found = [outline for outline in found if outline.started_at >= since]
+        if until := wanted.until:
+            found = [outline for outline in found if outline.started_at < until]
+        for word in set(wanted.q.casefold().split()):
+            found = self._with_word(found, word)
+        return self._page(found, wanted.limit, wanted.offset)
+
+    def earlier(self, incident: Incident, limit: int) -> Found:
+        alike = [
+            other
+            for other in self.outlines()
+            if other.kind == incident.kind
+            and (other.pool, other.host) == (incident.pool, incident.host)
+            and other.started_at < incident.started_at
+        ]
+        return self._page(alike, limit)
+
+    def same_outside_cause(self, incident: Incident, limit: int) -> list[Incident]:
+        """Those that began within an hour of its course."""
+        others = [
+            other
+            for other in (self.outlines() if incident.external_cause else [])
+            if other.external_cause == incident.external_cause
+            and other.id != incident.id
+            and incident.started_at - other.started_at <= SAME_OUTSIDE_CAUSE_WITHIN
+            and other.started_at - (incident.ended_at or other.started_at) <= SAME_OUTSIDE_CAUSE_WITHIN
+        ]
+        return self._page(others, limit).incidents
+
+    def distinct(self, field: Literal["pool", "kind", "host"]) -> list[str]:
+        return sorted(set(map(attrgetter(field), self.outlines())) - {""})
+
+    def _keep_whole(self, kept: Sequence[tuple[Outline, bytes]]) -> None:
+        if self._newest_block:
+            self._newest_block.result()  # so that records cannot pile up uncompressed
+        for first in range(0, len(kept), BLOCK):
+            together, start = kept[first : first + BLOCK], 0
+            block = self._compressor.submit(zstandard.compress, b"".join(encoded for _, encoded in together), 1)
+            for outline, encoded in together:
+                if outline.id in self._outlines:
+                    self._wholes[outline.id] = _Whole(block, start, start + len(encoded), _words(outline))
+                start += len(encoded)
+            self._newest_block = block
+
+    def _remove(self, incident_id: str) -> None:
+        for table in (self._outlines, self._wholes, self._open):
+            table.pop(incident_id, None)
+
+    def _with_word(self, outlines: list[Outline], word: str) -> list[Outline]:
+        stem = word.rstrip("*")
+        is_beginning = stem != word or re.fullmatch(f"[0-9a-f]{{{SHORTEST_ID},}}", word)
+        before = rf"(?<!\w{re.escape(stem)})" if stem[:1].isalnum() else ""
+        after = r"(?!\w)" if stem[-1:].isalnum() and not is_beginning else ""
+        search = re.compile(re.escape(stem) + before + after).search
+        return [item for item in outlines if (whole := self._wholes.get(item.id)) and search(whole.words)]
+
+    def _page(self, found: list[Outline], limit: int, offset: int = 0) -> Found:
+        latest = sorted(found, key=attrgetter("started_at"))[::-1]
+        ordered = [item for item in latest if not item.ended_at] + [item for item in latest if item.ended_at]
+        return Found(len(found), self.load(outline.id for outline in ordered[offset : offset + limit]))
+
+
+def _words(outline: Outline) -> str:
+    words = [outline.id, outline.pool, outline.host, outline.kind, outline.title, outline.summary, *outline.nodes]
+    for names in (*outline.culprits.values(), *outline.affected.values()):
+        words += names
+    return " ".join(words).casefold()
