@@ -132,7 +132,10 @@ class AccessPoint:
 
     def owners(self, jobs: Iterable[str]) -> Counter[str]:
         """How many of the jobs each has. A job counts once, however often it is named."""
-        return Counter(map(self.owner, set(jobs)))
+        owners: Counter[str] = Counter()
+        for cluster, count in Counter(map(cluster_of, set(jobs))).items():
+            owners[self.owner(cluster)] += count
+        return owners
 
     def users_at_work(self, span: Span[Any]) -> set[str]:
         return set(self.events(SHADOW_STARTED, span.started - HOUR, span.last_seen).column("owner"))
@@ -180,6 +183,9 @@ def victims(owners: Counter[str], culprit: str = "") -> dict[CulpritType, list[s
 
 def commonest_reason(reasons: Iterable[str]) -> str:
     """An example of the commonest, taking those that differ only in digits as one."""
-    given = list(filter(None, reasons))
-    shapes = [reason.translate(_NO_DIGITS) for reason in given]
-    return given[shapes.index(worst(Counter(shapes))[0])] if any(shapes) else ""
+    given = Counter(filter(None, reasons))
+    shapes: Counter[str] = Counter()
+    for reason, count in given.items():
+        shapes[reason.translate(_NO_DIGITS)] += count
+    commonest = worst(shapes)[:1]
+    return next((reason for reason in given if reason.translate(_NO_DIGITS) in commonest), "")

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Set
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 
 from condor_triage.diagnosis.joins.access_points import AccessPoint
 from condor_triage.diagnosis.timeline.job_runs import Ending, Run, cluster_of
@@ -36,25 +38,44 @@ class Tally:
 class Outcomes:
     """Of the runs that an access point started in some time. One that is younger than `settled` counts only if lost."""
 
-    def __init__(self, point: AccessPoint, lost: list[Run], start: int, end: int, settled: int) -> None:
+    def __init__(
+        self, point: AccessPoint, lost: list[Run], start: int, end: int, settled: int, wanted: Set[str]
+    ) -> None:
+        """Only the `wanted` clusters, and their owners, can be asked for."""
+        self._point, self._settled, self._wanted = point, settled, wanted
         self._lost = [run for run in lost if start <= (run.started or 0) <= end]
-        starts = point.started(start, min(end, settled))
-        counts = Counter(zip(map(cluster_of, starts.column("job")), starts.column("node"), strict=True))
-        counts.update((cluster_of(run.job), run.node) for run in self._lost if (run.started or 0) > settled)
-        losses = Counter((cluster_of(run.job), run.node) for run in self._lost)
-        self.by_cluster: dict[str, Tally] = defaultdict(Tally)
-        self.by_owner: dict[str, Tally] = defaultdict(Tally)
-        self._starts = Counter(point.started(start, end).column("node"))
-        for (cluster, node), started in (counts | losses).items():
-            owner = point.owner(cluster)
-            for tally in (self.by_cluster[cluster], self.by_owner[owner] if owner else Tally()):
-                tally.starts[node] += started
-                tally.lost[node] += losses[cluster, node]
+        self._starts = point.started(start, end)
+        self._clusters = list(map(cluster_of, self._starts.between(start, settled).column("job")))
+
+    @cached_property
+    def by_cluster(self) -> dict[str, Tally]:
+        return self._tallies({cluster: cluster for cluster in self._wanted})
+
+    @cached_property
+    def by_owner(self) -> dict[str, Tally]:
+        owners = set(map(self._point.owner, self._wanted)) - {""}
+        clusters = {*self._clusters, *(cluster_of(run.job) for run in self._lost)}
+        return self._tallies(
+            {cluster: owner for cluster in clusters if (owner := self._point.owner(cluster)) in owners}
+        )
+
+    def _tallies(self, group_of: dict[str, str]) -> dict[str, Tally]:
+        tallies: dict[str, Tally] = defaultdict(Tally)
+        groups = list(map(group_of.get, self._clusters))
+        for group, node in compress(zip(groups, self._starts.column("node"), strict=False), groups):
+            if group and node:
+                tallies[group].starts[node] += 1
+        for run in self._lost:
+            if group := group_of.get(cluster_of(run.job)):
+                tallies[group].lost[run.node] += 1
+                tallies[group].starts[run.node] += (run.started or 0) > self._settled
+        return tallies
 
     def is_everywhere(self, node: str, ending: Ending, detail: str) -> bool:
         """Most of the other nodes that start jobs lose some in the same way."""
         alike = Counter(
             run.node for run in self._lost if run.ending == ending and (ending != Ending.FAILED or run.detail == detail)
         )
-        others = self._starts.keys() - {node}
-        return sum(alike[name] >= max(BAD_SHARE * self._starts[name], 2) for name in others) > len(others) / 2
+        starts = Counter(self._starts.column("node"))
+        others = starts.keys() - {node, ""}
+        return sum(alike[name] >= max(BAD_SHARE * starts[name], 2) for name in others & alike.keys()) > len(others) / 2

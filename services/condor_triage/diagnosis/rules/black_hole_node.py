@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
-from itertools import compress
+from itertools import compress, groupby, product
 from operator import attrgetter
 from shlex import quote
 from statistics import median_low
@@ -50,7 +50,7 @@ WORDS = {
     Ending.STARTER_ERROR: "could not be started",
     Ending.HELD: "were held",
 }
-_ended = attrgetter("ended")
+_ended, _node = attrgetter("ended"), attrgetter("node")
 
 
 @dataclass
@@ -60,11 +60,14 @@ class Suspect:
     lost: list[tuple[AccessPoint, list[Run]]]
     loses_all: bool
     good_nodes: int = 0
-    owners: Counter[str] = field(default_factory=Counter)
 
     @property
     def runs(self) -> list[Run]:
         return [run for _, runs in self.lost for run in runs]
+
+    @property
+    def owners(self) -> Counter[str]:
+        return sum((point.owners(run.job for run in runs) for point, runs in self.lost), Counter())
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -74,8 +77,13 @@ def find(view: View) -> Iterator[Finding]:
     nodes.update(node for old in view.previous for node in old.culprits["node"])
     if not nodes:
         return
-    lost = [(point, _lost_early(point, view, view.since)) for point in points]
-    suspects = [suspect for node in sorted(nodes) for suspect in _suspects(node, lost, view)]
+    lost: dict[str, list[tuple[AccessPoint, list[Run]]]] = defaultdict(list)
+    for point in points:
+        runs = sorted((run for run in _lost_early(point, view, view.since) if run.node in nodes), key=_node)
+        for node, own in groupby(runs, _node):
+            lost[node].append((point, list(own)))
+    through = max(point.through for point in points)
+    suspects = [suspect for node in sorted(lost) for suspect in _suspects(node, lost[node], through, view)]
     names = {suspect.node for suspect in suspects}
     guilty = [suspect for suspect in suspects if _is_to_blame(suspect, names, view)]
     for group in group_by_gaps(guilty, TOGETHER, _onset):
@@ -114,10 +122,9 @@ def _on_losing_streaks(point: AccessPoint, view: View) -> set[str]:
     }
 
 
-def _suspects(node: str, lost: list[tuple[AccessPoint, list[Run]]], view: View) -> Iterator[Suspect]:
+def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int, view: View) -> Iterator[Suspect]:
     """Each time in which the node lost most of what it started, and went on taking more."""
     least = view.thresholds["count"]
-    own = [(point, [run for run in runs if run.node == node]) for point, runs in lost]
     if sum(len(runs) for _, runs in own) < least:
         return
     if view.logs("master", "startd", host=node):
@@ -126,12 +133,12 @@ def _suspects(node: str, lost: list[tuple[AccessPoint, list[Run]]], view: View) 
             for point, runs in own
         ]
     times = sorted(run.ended for _, runs in own for run in runs)
-    for span in storms(Series(times, [1] * len(times)), Bar(least, least), max(point.through for point, _ in lost)):
+    for span in storms(Series(times, [1] * len(times)), Bar(least, least), through):
         during = [(point, found) for point, runs in own if (found := ended_in(runs, span))]
         runs = [run for _, found in during for run in found]
         last_start = max(run.started or 0 for run in runs)
         again = sum((run.started or 0) >= span.started for run in runs)
-        later = sum(point.started(span.started, last_start).column("node").count(node) for point, _ in lost)
+        later = sum(point.started(span.started, last_start).column("node").count(node) for point in access_points(view))
         if again >= max(least / 2, view.thresholds["failing_share"] * later) and not _came_in_waves(runs):
             yield Suspect(node, span, during, again >= later)
 
@@ -152,7 +159,6 @@ def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View) -> bool:
             blamed, clusters_blamed, proven = blamed + count, clusters_blamed + 1, proven + count * by_own_cluster
             owners[point.owner(cluster)] += count
             suspect.good_nodes = max(suspect.good_nodes, good_nodes)
-        suspect.owners += point.owners(run.job for run in lost)
     # One user's broken cluster can churn on a single claim while that user's other work runs well.
     of_others = blamed - max(owners.values(), default=0)
     convincing = max(proven, of_others) >= FEWEST_PROOFS or (clusters_blamed >= least and suspect.loses_all)
@@ -171,21 +177,19 @@ def _elsewhere(
     @cache
     def outcomes(back: int) -> Outcomes:
         start = suspect.span.started - back
-        return Outcomes(point, _lost_early(point, view, start), start, suspect.span.last_seen, settled)
+        return Outcomes(point, _lost_early(point, view, start), start, suspect.span.last_seen, settled, clusters.keys())
 
     typical = _commonest(runs)
     if outcomes(LOG_SKEW).is_everywhere(suspect.node, typical.ending, typical.detail):
         return
     for cluster, count in clusters.items():
         # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
-        verdicts = (
-            (tally.good_nodes(suspect.node, suspects), own)
-            for known in map(outcomes, (LOG_SKEW, job_runs.KEPT))
-            for tally, own in ((known.by_cluster[cluster], True), (known.by_owner[point.owner(cluster)], False))
-        )
-        good_nodes, own = next((verdict for verdict in verdicts if verdict[0] is not None), (0, False))
-        if good_nodes:
-            yield cluster, count, good_nodes, own
+        for back, own in product((LOG_SKEW, job_runs.KEPT), (True, False)):
+            tally = outcomes(back).by_cluster[cluster] if own else outcomes(back).by_owner[point.owner(cluster)]
+            if (good_nodes := tally.good_nodes(suspect.node, suspects)) is not None:
+                if good_nodes:
+                    yield cluster, count, good_nodes, own
+                break
 
 
 def _typical_length(runs: list[Run]) -> int:

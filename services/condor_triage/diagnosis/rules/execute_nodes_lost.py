@@ -32,7 +32,7 @@ CONFIRMED_AFTER = 50
 SURELY_STALE = 2 * UPDATE_INTERVAL
 """Two missed updates. A node that is turned off withdraws its ad while that is still fresh."""
 WRITTEN_OFF_AFTER = 2 * HOUR
-ENOUGH_TO_TELL, ENOUGH_FOR_WARNING = 20, 100
+ENOUGH_NODES = 100
 """Nodes that matter however large the pool is."""
 FEWEST_FOR_CRITICAL = 3
 AT_ONCE = 5
@@ -120,9 +120,8 @@ def find(view: View) -> Iterator[Finding]:
     smallest = min((item.nodes for item in view.timeline.nodes.capacity), default=0)
     if at_most < round(_worth_a_word(view, smallest)):
         return
-    losses = _by_node(
-        [*signs, *(loss for point in points for loss in _unreachable(point, view, {sign.node for sign in signs}))]
-    )
+    gone = {sign.node for sign in signs}
+    losses = _by_node([*signs, *(loss for point in points for loss in _unreachable(point, view, gone))])
     while losses:
         size, least = _bar(view, points, losses[0].began)
         first = next(
@@ -184,10 +183,13 @@ def _unreachable(point: AccessPoint, view: View, gone: set[str]) -> Iterator[Los
         claims[node].append(time)
     lost_before = {node for old in view.previous for node in old.culprits["node"]}
     for node, attempts in claims.items():
-        # A node that cannot be claimed but goes on advertising is not lost.
-        silent = fell_silent(view, node, attempts[0], attempts[-1])
-        if node in times or node in gone or silent or (silent is None and node in lost_before):
+        if node in times or node in gone:
             times[node] += attempts
+        elif attempts[-1] - attempts[0] >= CONFIRMED_AFTER:
+            # A node that cannot be claimed but goes on advertising is not lost.
+            silent = fell_silent(view, node, attempts[0], attempts[-1])
+            if silent or (silent is None and node in lost_before):
+                times[node] += attempts
     times.pop("", None)
     cut = point.events(DISCONNECTED, view.since)
     for time, job in zip(cut.times, cut.column("job"), strict=True):
@@ -234,7 +236,7 @@ def _bar(view: View, points: list[AccessPoint], at: int) -> tuple[int, int]:
 
 
 def _worth_a_word(view: View, size: int) -> float:
-    return max(view.thresholds["nodes"], min(view.thresholds["share"] * size, ENOUGH_TO_TELL))
+    return max(view.thresholds["nodes"], min(view.thresholds["share"] * size, ENOUGH_NODES))
 
 
 def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint], view: View) -> Finding:
@@ -242,7 +244,7 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
     names = sorted({loss.node for loss in losses})
     sure = sum(loss.sure for loss in losses)
     severity: Severity = "info"
-    if sure >= max(least, min(view.thresholds["share_for_warning"] * size, ENOUGH_FOR_WARNING)):
+    if sure >= max(least, min(view.thresholds["share_for_warning"] * size, ENOUGH_NODES)):
         severity = (
             "critical"
             if size and sure >= max(view.thresholds["share_for_critical"] * size, FEWEST_FOR_CRITICAL)
@@ -334,7 +336,7 @@ RUNBOOK = Runbook(
     meaning="Several nodes stopped answering without withdrawing their ads: power, a switch, a firewall or a "
     "hypervisor. Their jobs still show as running until the lease ends, 40 minutes by default, and then start again "
     "from nothing.",
-    signs="At least two nodes, 2% of the pool or 20, and well above its usual losses, that shadows or the schedd "
+    signs="At least two nodes, 2% of the pool or 100, and well above its usual losses, that shadows or the schedd "
     "cannot reach for 50 s, or whose ads go stale. From 10% of the pool, or 100, it is a warning. It ends when most "
     "are back, or after two hours.",
     look_alikes="Nodes that are drained or turned off withdraw their ads, and glideins are lost in ones and twos all "
