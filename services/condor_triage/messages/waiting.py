@@ -1,4 +1,4 @@
-"""What waits in a pool right now. These are parts of Coverage."""
+"""The work that waits in a pool right now, as a part of Coverage."""
 
 from pydantic import Field
 
@@ -15,16 +15,3 @@ class WaitingJobs(Model):
     jobs: int
     reasons: list[str] = Field(default_factory=list)
     """The summaries of its largest groups."""
-
-
-class BlockedProcesses(Model):
-    """Those of one daemon that wait for one mount."""
-
-    host: str
-    daemon: str
-    mount: str
-    """Empty if it is not known."""
-    server: str = ""
-    processes: int
-    since: int
-    users: list[str] = Field(default_factory=list)
