@@ -7,7 +7,6 @@ from condor_triage.diagnosis.catalogue import Catalogue
 from condor_triage.diagnosis.hosts.changes import changes_of_pool
 from condor_triage.diagnosis.hosts.forecasts import forecasts_of_pool
 from condor_triage.diagnosis.joins import lives
-from condor_triage.diagnosis.spans.probe_runs import blocked_now
 from condor_triage.diagnosis.state import State
 from condor_triage.diagnosis.timeline.clocks import SourceClock
 from condor_triage.diagnosis.timeline.pool import Source
@@ -56,7 +55,6 @@ def coverage_of(state: State, catalogue: Catalogue) -> Coverage:
         last_poll=state.last_poll,
         ad_types=sorted(ad_type for ad_type, histories in timeline.ads.items() if histories),
         blind_spots=[BlindSpot(kind=kind, reason=reason) for kind, reason in sorted(blind_spots.items())],
-        blocked=blocked_now(timeline.probes, timeline.now)[:MAX_LISTED],
         failed_rules=state.failed_rules,
         dropped=dropped,
         changes=changes_of_pool(view),
