@@ -15,6 +15,7 @@ from condor_triage.messages.control import COVERAGE_PREFIX, RULE_SETTINGS_KEY
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
 from condor_triage.messages.observations import Reconfigured, Tick
 from condor_triage.messages.rule_settings import RuleSettings
+from condor_triage.oncall.watched import WatchedTimes
 from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
 
@@ -40,6 +41,7 @@ class Session:
         self._ticked = self._covered = 0
         self._unanswered_since: float | None = None
         self._can_publish = True
+        self._watched = WatchedTimes()
 
     def step(self, timeout: float = 1) -> None:
         """After a BusError, close the session."""
@@ -160,8 +162,9 @@ class Session:
         for shard in self._shards.values():
             for pool, engine in shard.engines.items():
                 try:
-                    record = Outgoing(Topic.CONTROL, COVERAGE_PREFIX + pool, engine.coverage().encode())
-                    records.append(within_limit(record, SOURCE))
+                    coverage = engine.coverage()
+                    record = Outgoing(Topic.CONTROL, COVERAGE_PREFIX + pool, coverage.encode())
+                    records += [within_limit(record, SOURCE), *self._watched.extend(coverage)]
                 except Exception:  # it runs the rules' code, and one broken rule must not stop the watching
                     log.exception("cannot tell the coverage of pool %s", pool)
         return records

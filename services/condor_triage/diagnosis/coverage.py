@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import sources
+from condor_triage.diagnosis import present, sources
 from condor_triage.diagnosis.catalogue import Catalogue
 from condor_triage.diagnosis.hosts.changes import changes_of_pool
 from condor_triage.diagnosis.hosts.forecasts import forecasts_of_pool
@@ -55,6 +55,8 @@ def coverage_of(state: State, catalogue: Catalogue) -> Coverage:
         last_poll=state.last_poll,
         ad_types=sorted(ad_type for ad_type, histories in timeline.ads.items() if histories),
         blind_spots=[BlindSpot(kind=kind, reason=reason) for kind, reason in sorted(blind_spots.items())],
+        waiting=present.waiting_jobs(timeline),
+        blocked=present.blocked_processes(timeline),
         failed_rules=state.failed_rules,
         dropped=dropped,
         changes=changes_of_pool(view),
