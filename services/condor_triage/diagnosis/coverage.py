@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from condor_triage.diagnosis import present, sources
+from condor_triage.diagnosis import sources
 from condor_triage.diagnosis.catalogue import Catalogue
 from condor_triage.diagnosis.hosts.changes import changes_of_pool
 from condor_triage.diagnosis.hosts.forecasts import forecasts_of_pool
 from condor_triage.diagnosis.joins import lives
+from condor_triage.diagnosis.spans.probe_runs import blocked_now
 from condor_triage.diagnosis.state import State
 from condor_triage.diagnosis.timeline.clocks import SourceClock
 from condor_triage.diagnosis.timeline.pool import Source
 from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.waiting import waiting_jobs
 from condor_triage.messages.coverage import BlindSpot, Coverage, LogCoverage, SourceCoverage
 
 MAX_LISTED = 3000  # keeps the record under the bus's limit
@@ -55,8 +57,8 @@ def coverage_of(state: State, catalogue: Catalogue) -> Coverage:
         last_poll=state.last_poll,
         ad_types=sorted(ad_type for ad_type, histories in timeline.ads.items() if histories),
         blind_spots=[BlindSpot(kind=kind, reason=reason) for kind, reason in sorted(blind_spots.items())],
-        waiting=present.waiting_jobs(timeline),
-        blocked=present.blocked_processes(timeline),
+        blocked=blocked_now(timeline.probes, timeline.now)[:MAX_LISTED],
+        waiting=waiting_jobs(timeline),
         failed_rules=state.failed_rules,
         dropped=dropped,
         changes=changes_of_pool(view),

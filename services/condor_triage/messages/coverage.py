@@ -4,7 +4,8 @@ from pydantic import Field
 
 from condor_triage.messages.base import Message, Model
 from condor_triage.messages.host_report import Change, Forecast
-from condor_triage.messages.present import BlockedProcesses, WaitingJobs
+from condor_triage.messages.probe import BlockedProcesses
+from condor_triage.messages.waiting import WaitingJobs
 
 
 class LogCoverage(Model):
@@ -59,8 +60,9 @@ class Coverage(Message):
     changes: list[Change] = Field(default_factory=list)
     """The newest first."""
     forecasts: list[Forecast] = Field(default_factory=list)
-    waiting: list[WaitingJobs] = Field(default_factory=list)
     blocked: list[BlockedProcesses] = Field(default_factory=list)
+    """What waits for a filesystem right now."""
+    waiting: list[WaitingJobs] = Field(default_factory=list)
     failed_rules: dict[str, str] = Field(default_factory=dict)
     """Rules that raised and are switched off, with the error. Each is tried again after an hour."""
     dropped: dict[str, int] = Field(default_factory=dict)
