@@ -6,7 +6,7 @@ from pydantic.alias_generators import to_snake
 
 from condor_triage.messages.base import Message
 from condor_triage.messages.checkpoint import CheckpointPart, Progress
-from condor_triage.messages.control import Acknowledgement, Horizon, Silence, Told
+from condor_triage.messages.control import Acknowledgement, Horizon, Mark, SignedOut, Silence, Told, Watched
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.dead_letter import DeadLetter
 from condor_triage.messages.incident import Incident
@@ -26,6 +26,9 @@ PUBLISHED: dict[str, type[Message] | type[RuleSettings]] = {
         Progress,
         Silence,
         Acknowledgement,
+        Mark,
+        Watched,
+        SignedOut,
         Told,
         Horizon,
         Coverage,

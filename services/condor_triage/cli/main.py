@@ -20,6 +20,7 @@ COMMANDS = {
     },
     "Operate": {
         "check": "Test the settings and every connection.",
+        "acknowledge": "Say that you are on an incident, which stops its reminders.",
         "silence": "Hold back notifications during maintenance.",
         "enroll": "Let another host's shipper send to this watch.",
         "forget": "Stop expecting a retired host.",
@@ -27,6 +28,8 @@ COMMANDS = {
         "dead-letters": "List unreadable records, or feed them back in.",
     },
     "Look back": {
+        "report": "Sum up a night or a month: availability, causes and responses.",
+        "mark": "Record whether an incident was real, with a note.",
         "replay": "Run the archive through the engine, or backtest settings.",
         "search": "Find log lines in the archive.",
         "load": "Add existing logs and ads to the archive.",
