@@ -16,6 +16,7 @@ from pathlib import Path
 FOLDER = Path(__file__).parent.parent / "recordings"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
 MAY_BE_INFO = {"mass_job_state_change", "running_job_limit", "transfer_queue_backlog", "hold_storm"}
+MAY_BE_INFO |= {"jobs_restart_in_loop", "claims_fail"}
 MARGIN = timedelta(seconds=120)
 ROUNDING = timedelta(seconds=10)
 
@@ -43,26 +44,29 @@ def mistakes(answer, incidents):
     """How a list of Incident differs from a truth.json: each fault once, on time, with its culprit, and no other."""
     rest, found = [incident for incident in incidents if not incident.withdrawn], []
     for fault in answer["expect"]:
-        kind = fault["kind"]
+        kind, just_as_right = fault["kind"], fault.get("also", [])
+        may_be_info = kind in MAY_BE_INFO and not fault.get("notifies")
         named = [
             incident
             for incident in rest
-            if incident.kind in (kind, *fault.get("or", [])) and (incident.severity != "info" or kind in MAY_BE_INFO)
+            if incident.kind in (kind, *fault.get("or", []), *just_as_right)
+            and (incident.severity != "info" or may_be_info)
         ]
         if not named:
             found.append(f"missed {kind}")
             continue
-        match = max(named, key=lambda incident: _on_time(incident, fault))
+        match = max(named, key=lambda incident: (_on_time(incident, fault), incident.host == fault.get("node")))
         rest.remove(match)
         if not _on_time(match, fault):
             found.append(f"{kind} at the wrong time")
-        if kind not in (match.kind, *match.alternatives):
+        if kind not in (match.kind, *match.alternatives) and match.kind not in just_as_right:
             found.append(f"alternatives are {match.alternatives}")
         for role in fault.keys() & {"user", "path", "daemon", "node", "peer"}:
             worst = (match.culprits.get(role) or [""])[0]
             if not _same_culprit(role, worst, fault[role]):
                 found.append(f"{role} is {worst!r}, not {fault[role]!r}")
-    return found + [f"extra {incident.kind}" for incident in rest if incident.severity != "info"]
+    absent = answer.get("absent", [])
+    return found + [f"extra {each.kind}" for each in rest if each.severity != "info" or each.kind in absent]
 
 
 def _on_time(incident, fault):
