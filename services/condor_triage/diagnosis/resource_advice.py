@@ -28,7 +28,7 @@ def free_descriptors(host: str, subject: str) -> list[str]:
     daemon = subject.partition("@")[0]
     return [
         f"On {host}, `ss -tnp | grep condor_{daemon[:8]}` shows who holds the {subject}'s connections. Many from one "
-        "peer are a leak in that client: stop it.",
+        "peer are a leak in that client: stop it. "
         f"If the load is legitimate, raise {daemon.upper()}_MAX_FILE_DESCRIPTORS and restart the {subject}.",
     ]
 

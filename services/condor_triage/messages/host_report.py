@@ -57,7 +57,6 @@ class Credential(Model):
     path: str
     name: str = ""
     """Whom it identifies."""
-    issued: int | None = None
     expires: int
 
 

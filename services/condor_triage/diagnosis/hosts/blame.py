@@ -167,7 +167,7 @@ def _obeys(view: View, host: HostHistory, values: dict[str, str], suspect: Suspe
     if suspect.daemon == "startd":
         nodes = _nodes(harm)
         return _runs(view, host, values, "startd") and (not nodes or any(same_host(host.name, node) for node in nodes))
-    if suspect.daemon in POOL_WIDE:
+    if suspect.daemon in POOL_WIDE or (suspect.daemon == "schedd" and not harm.host):
         return _runs(view, host, values, suspect.daemon)
     return here or suspect.daemon == "master"
 

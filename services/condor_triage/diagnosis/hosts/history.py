@@ -19,6 +19,7 @@ SAME_BOOT = 120
 """The kernel works out the time of booting from the clock, so it moves when the clock is corrected."""
 SHOWN_VALUE = 200
 MAX_USERS = 20
+OF_DAEMONS = ("memory", "descriptors")
 
 
 @dataclass
@@ -68,6 +69,9 @@ class Hosts:
         for headroom in report.headroom:
             gauge = host.gauges.setdefault(f"{headroom.resource} {headroom.of}", Gauge(headroom))
             gauge.add(at, headroom, report.path)
+        for gauge in host.gauges.values() if report.booted else ():
+            if gauge.headroom.resource in OF_DAEMONS:  # one that a shipper leaves out uses next to nothing
+                gauge.add(at, gauge.headroom.model_copy(update={"free": gauge.headroom.limit}), "")
         if report.credentials is not None and at == host.reported:
             _note_credentials(host, at, report.credentials)
 

@@ -1,16 +1,18 @@
 """LOG, SPOOL, EXECUTE or a directory that jobs write to has no room left."""
 
 import re
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from posixpath import dirname
 
+from condor_triage.diagnosis.causes import Component, Layer, disk, whole_host
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths
-from condor_triage.diagnosis.joins.blame import caused_by, harmful, on_its_node, same_daemon
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.resource_advice import make_room
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import DESCRIPTOR_PANIC, SERVICES
 from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
@@ -21,10 +23,11 @@ from condor_triage.diagnosis.signatures.resources import (
     OVER_QUOTA,
     own_failures,
 )
-from condor_triage.diagnosis.spans.episodes import Episode, episodes
-from condor_triage.diagnosis.spans.spells import read_through, spells
+from condor_triage.diagnosis.spans.events import read_through, spans_at_rate, spans_of_events
+from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import MAX_LINES, Series
+from condor_triage.diagnosis.timers import LONGEST_BACKOFF
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import Evidence, Severity
@@ -32,6 +35,15 @@ from condor_triage.messages.incident import Evidence, Severity
 KIND = "disk_full"
 SUBJECT = "disk"
 GAP = 1800
+"""Failures this far apart are one fault: a daemon that writes seldom fails seldom."""
+SHADOWS_MUTE = 3
+"""Shadows that could not log. One may have been started on a broken configuration."""
+SAME_FAILURE = 5
+"""Seconds within which both ends of a transfer log its failure."""
+LAST_WORDS = 2
+"""Seconds between the failure that kills a daemon and its end."""
+DESCRIPTORS_BEFORE = 300
+"""A complaint about descriptors this long before status 44 is its likelier cause."""
 _SANDBOX = re.compile(r"(.+?)/dir_\d+(?:/|$)")
 _SPOOLED = re.compile(r"(.+?)/\d+/(?:\d+/)?cluster\d+\.")
 
@@ -54,34 +66,34 @@ def find(view: View) -> Iterator[Finding]:
                     yield from _daemon(view, log, wordings)
         if log[SHADOW_CANNOT_LOG]:
             failures = log[SHADOW_CANNOT_LOG].between(view.since)
-            for episode in episodes(failures, count=3, within=GAP, through=log.through):
-                yield from _cannot_log(view, log.host, "shadow", episode, lines(log, episode.events))
+            for span in spans_at_rate(failures, count=SHADOWS_MUTE, within=GAP, through=log.through):
+                yield from _cannot_log(view, log.host, "shadow", span, lines(log, span.events))
     mute = [death for death in deaths.deaths(view) if death.how == deaths.CANNOT_LOG]
     for streak in deaths.streaks(view, mute):
         first = streak.deaths[0]
-        episode = Episode(first.time, first.time, streak.deaths[-1].time, streak.ended, Series())
-        yield from _cannot_log(view, first.host, first.subject, episode, list(first.evidence))
+        span = Span(first.time, first.time, streak.deaths[-1].time, streak.ended, Series())
+        yield from _cannot_log(view, first.host, first.subject, span, list(first.evidence))
 
 
 def _daemon(view: View, log: Log, wordings: tuple[Signature, ...]) -> Iterator[Finding]:
     noted = log.daemon == "failure_note"
     subject, quota = log.instance if noted else log.subject, wordings is OVER_QUOTA
     needed = int(view.thresholds["failures"])
-    for spell in spells(own_failures(log, wordings, view.since), gap=GAP, through=read_through(view, log.host)):
-        spell, death = deaths.until_back(view, log, spell)
+    for span in spans_of_events(own_failures(log, wordings, view.since), gap=GAP, through=read_through(view, log.host)):
+        span, death = deaths.until_back(view, log, span)
         if quota and not (death or noted):
             continue  # some user's own: the schedd writes their job event logs
         if quota and death:
-            spell = replace(spell, started=death.time, events=spell.events.between(death.time - 2))
-        proofs = [*sorted(set(spell.events.times))[needed - 1 : needed], *([death.time] if death else [])]
-        paths = _directories(spell.events)
+            span = replace(span, started=death.time, events=span.events.between(death.time - LAST_WORDS))
+        proofs = [*sorted(set(span.events.times))[needed - 1 : needed], *([death.time] if death else [])]
+        paths = _directories(span.events)
         summary = f"The {subject} cannot write to {paths[0] if paths else 'a disk'}: "
         summary += "its quota is used up." if quota else "there is no space left."
         summary += " It died of that." if death or noted else ""
         severity: Severity = "critical" if death or noted else "warning" if proofs else "info"
-        evidence = [*lines(log, spell.events, 2), *(death.evidence if death else ())]
-        spell = replace(spell, detected=max(spell.started, min(proofs, default=0)))
-        yield _full(log.host, spell, severity, summary, paths, subject, evidence)
+        evidence = [*lines(log, span.events, 2), *(death.evidence if death else ())]
+        span = replace(span, detected=max(span.started, min(proofs, default=0)))
+        yield _full(log.host, span, severity, summary, paths, subject, evidence)
 
 
 def _jobs(view: View, log: Log) -> Iterator[Finding]:
@@ -99,18 +111,17 @@ def _jobs(view: View, log: Log) -> Iterator[Finding]:
         groups = {log.host: own_failures(log, NO_SPACE, view.since)}
     for host, failures in sorted(groups.items()):
         failures = _once_per_file(failures)
-        for episode in episodes(failures, count=view.thresholds["jobs"], within=GAP, through=log.through):
-            paths = _directories(episode.events)
-            where, jobs = paths[0] if paths else "A disk", plural(episode.events.total(), "job")
+        for span in spans_at_rate(failures, count=view.thresholds["jobs"], within=GAP, through=log.through):
+            paths = _directories(span.events)
+            where, jobs = paths[0] if paths else "A disk", plural(span.events.total(), "job")
             summary = f"{where} has no space left: {jobs} could not write files there."
-            sampled = lines(log, events.between(episode.started, episode.last_seen), MAX_LINES)
+            sampled = lines(log, events.between(span.started, span.last_seen), MAX_LINES)
             evidence = [line for line in sampled if not paths or paths[0] in line.text][:2]
-            finding = _full(host, episode, "warning", summary, paths, "", evidence)
-            if _SANDBOX.match(episode.events.column("path")[0]):
+            finding = _full(host, span, "warning", summary, paths, "", evidence)
+            if _SANDBOX.match(span.events.column("path")[0]):
                 finding.culprits["node"] = [host]
-                finding.advice = [
-                    "Keep jobs away until it has room: set START = False on that node and reconfigure it."
-                ]
+                finding.breaks.append(Component(host, "startd"))
+                finding.advice.insert(0, f"Keep jobs away until it has room: `condor_drain {shlex.quote(host)}`.")
             yield finding
 
 
@@ -131,27 +142,28 @@ def _nodes(view: View, shadows: Log, failures: Series) -> list[str]:
 
 
 def _once_per_file(failures: Series) -> Series:
-    keys = [(time // 5, path) for time, path in zip(failures.times, failures.column("path"), strict=True)]
+    keys = [(time // SAME_FAILURE, path) for time, path in zip(failures.times, failures.column("path"), strict=True)]
     firsts = failures.pick(sorted({key: index for index, key in reversed(list(enumerate(keys)))}.values()))
     firsts.counts = [1] * len(firsts.times)
     return firsts
 
 
-def _cannot_log(view: View, host: str, subject: str, episode: Episode, evidence: list[Evidence]) -> Iterator[Finding]:
+def _cannot_log(view: View, host: str, subject: str, span: Span[Series], evidence: list[Evidence]) -> Iterator[Finding]:
     """A full LOG disk silences its own evidence."""
-    start, end = episode.started - 300, episode.last_seen
+    start, end = span.started - DESCRIPTORS_BEFORE, span.last_seen
     if not any(
         log.events(DESCRIPTORS_LOW[0], NO_DESCRIPTOR[0], start=start, end=end)
         or deaths.last_words(view, log, DESCRIPTOR_PANIC).count(start, end)
         for log in view.logs(host=host)
     ):
         summary = f"The {subject} exits because it cannot write its log. Most likely the LOG disk is full."
-        finding = _full(host, episode, "critical", summary, [], subject, evidence)
+        finding = _full(host, span, "critical", summary, [], subject, evidence)
         finding.confidence, finding.alternatives = "medium", ["file_descriptors_exhausted"]
-        finding.advice = [
-            "Read dprintf_failure.* in LOG, if there was room for it: errno 28 is a full disk, 24 is descriptors, and "
-            "13 or 30 means that the log is not writable."
-        ]
+        finding.breaks.append(whole_host(host))  # all its daemons share LOG
+        finding.advice.append(
+            "If there is room, read dprintf_failure.* in LOG: errno 24 is descriptors, and 13 or 30 means that the log "
+            "is not writable."
+        )
         yield finding
 
 
@@ -165,47 +177,33 @@ def _directories(events: Series) -> list[str]:
 
 def _full(
     host: str,
-    episode: Episode,
+    span: Span[Series],
     severity: Severity,
     summary: str,
     paths: list[str],
     daemon: str,
     evidence: list[Evidence],
 ) -> Finding:
+    broken = [disk(host, path) for path in paths or [""]] if severity != "info" else []
+    if severity == "critical":
+        broken.append(Component(host, daemon))
     return Finding(
         kind=KIND,
         host=host,
         subject=SUBJECT,
-        started=episode.started,
-        detected=episode.detected,
-        last_seen=episode.last_seen,
-        ended=episode.ended,
+        started=span.started,
+        detected=span.detected,
+        last_seen=span.last_seen,
+        ended=span.ended,
         severity=severity,
         confidence="low" if severity == "info" else "high",
         summary=summary,
+        layer=Layer.RESOURCE,
+        breaks=broken,
         culprits={"path": paths, "daemon": [daemon] if daemon else []},
+        advice=make_room(host, paths[0] if paths else "", severity == "critical"),
         evidence=evidence,
     )
-
-
-def _killed_by_it(disk: Finding, crash: Finding) -> bool:
-    mute = crash.facts.get("how") in (deaths.CANNOT_LOG, deaths.VANISHED)
-    return disk.severity == "critical" and (mute or same_daemon(disk, crash))
-
-
-def _for_want_of_space(disk: Finding, jobs: Finding) -> bool:
-    texts = (jobs.summary, *(item.text for item in jobs.evidence))
-    return harmful(disk, jobs) and (on_its_node(disk, jobs) or any(NO_SPACE[0].anchor in text for text in texts))
-
-
-def _fatal(disk: Finding, _effect: Finding) -> bool:
-    return disk.severity == "critical"
-
-
-def _stopped(*daemons: str) -> Callable[[Finding, Finding], bool]:
-    """A full LOG, whose path nothing can log, may take any daemon. Another disk takes only those that it names."""
-    named = caused_by(*daemons, "master", "shared_port")
-    return lambda disk, effect: _fatal(disk, effect) and (not disk.culprits.get("path") or named(disk, effect))
 
 
 RUNBOOK = Runbook(
@@ -221,7 +219,7 @@ RUNBOOK = Runbook(
         Advice("Run `df -h` and `df -i` on `$(condor_config_val LOG SPOOL EXECUTE)`: inodes can run out too."),
         Advice(
             "Free space: look for core files in LOG, old history files and spooled sandboxes in SPOOL, and leftovers "
-            "in EXECUTE (`du -xh --max-depth=2`). Never delete or truncate job_queue.log."
+            "in EXECUTE (`du -xh --max-depth=2`)."
         ),
         Advice("Then `condor_on` starts the daemons without waiting for the master's delay; release the held jobs."),
         Advice(
@@ -229,6 +227,7 @@ RUNBOOK = Runbook(
             "CREATE_CORE_FILES and RESERVED_DISK bound what HTCondor puts there."
         ),
     ),
+    do_not="Do not delete or truncate job_queue.log to make room.",
     checked="23.9.6 daemons (SPOOL, LOG, EXECUTE); wordings from the source of 7.2 to 25.14",
     charts=(EventChart("Writes that found no space", "no_space"), EventChart("Daemon exits", "reaped", "master")),
 )
@@ -240,22 +239,7 @@ RULE = Rule(
     triggers=(*NO_SPACE, *OVER_QUOTA, SHADOW_CANNOT_LOG, "reaped", "exiting"),
     consults=(JOB_OFFERED, *DESCRIPTORS_LOW, *NO_DESCRIPTOR, *deaths.SIGNATURES),
     thresholds={"failures": 3, "jobs": 5},
-    lookback=deaths.LONGEST_BACKOFF,
+    lookback=LONGEST_BACKOFF,
     every=120,
-    consequences=(
-        Consequence(KIND, "daemon_crash_loop", "host", lead=120, when=_killed_by_it),
-        Consequence(KIND, "job_queue_corrupt", "host", lag=600, when=harmful),
-        Consequence(KIND, "collector_unreachable", "host", lead=120, when=_stopped("collector")),
-        Consequence(KIND, "negotiator_stalled", "host", lead=330, when=_stopped("negotiator", "collector")),
-        Consequence(KIND, "schedd_blocked_on_filesystem", "host", lead=330, when=_stopped("schedd")),
-        Consequence(KIND, "shared_port_saturated", "host", when=_fatal),
-        Consequence(KIND, "shadow_exception_storm", "host", when=_fatal),
-        Consequence(KIND, "execute_nodes_lost", "pool", when=on_its_node),
-        Consequence(KIND, "black_hole_node", "pool", when=on_its_node),
-        *(
-            Consequence(KIND, effect, "pool", when=_for_want_of_space)
-            for effect in ("hold_storm", "shadow_exception_storm")
-        ),
-    ),
     blind_spots=lambda view: {} if view.logs(*SERVICES) else {KIND: "Only the daemons' logs show it."},
 )

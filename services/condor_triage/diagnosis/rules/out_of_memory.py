@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
+from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import attributes, lines, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths
-from condor_triage.diagnosis.joins.blame import caused_by, harmful
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.resource_advice import free_memory, supply
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.resources import NO_MEMORY, own_failures
-from condor_triage.diagnosis.spans.spells import read_through, spells
+from condor_triage.diagnosis.spans.events import read_through, spans_of_events
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View, same_host
@@ -20,9 +21,11 @@ from condor_triage.logs.signature import Signature
 
 KIND = "out_of_memory"
 GAP = 1800
+"""A daemon that was restarted takes a while to grow back."""
 KILLS = (deaths.SIGKILL, deaths.VANISHED)
 AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
 RESIDENT, INSTALLED = "MonitorSelfResidentSetSize", "DetectedMemory"
+PROVE_THE_KILL = "Run `journalctl -k | grep -i -B1 'killed process'`: only the kernel's log proves a kill."
 
 ALLOCATION_FAILED = tuple(
     Signature("allocation_failed", anchor, example, daemons=SERVICES)
@@ -55,27 +58,30 @@ def _refused(view: View, log: Log) -> Iterator[Finding]:
     events = own_failures(log, NO_MEMORY, view.since)
     events.merge(log[ALLOCATION_FAILED[0]].between(view.since))
     needed = int(view.thresholds["failures"])
-    for spell in spells(events, gap=GAP, through=read_through(view, log.host)):
-        spell, death = deaths.until_back(view, log, spell)
-        seconds = sorted(set(spell.events.times))
+    for span in spans_of_events(events, gap=GAP, through=read_through(view, log.host)):
+        span, death = deaths.until_back(view, log, span)
+        seconds = sorted(set(span.events.times))
         proofs = [*seconds[needed - 1 : needed], *([death.time] if death else [])]
-        count = spell.events.total()
-        if count >= needed and is_excerpt_of(view, log, spell.events):
-            proofs.append(spell.last_seen)
+        count = span.events.total()
+        if count >= needed and is_excerpt_of(view, log, span.events):
+            proofs.append(span.last_seen)
         outcome = "and died of it" if death else f"{plural(count, 'time')}, so it could not start processes"
         yield Finding(
             kind=KIND,
             host=log.host,
             subject=log.subject,
-            started=spell.started,
-            detected=min(proofs, default=spell.started),
-            last_seen=max(spell.last_seen, death.time if death else 0),
-            ended=spell.ended,
+            started=span.started,
+            detected=min(proofs, default=span.started),
+            last_seen=max(span.last_seen, death.time if death else 0),
+            ended=span.ended,
             severity="critical" if death else "warning" if proofs else "info",
             confidence="high",
             summary=f"The {log.subject} was refused memory {outcome}.",
+            layer=Layer.RESOURCE,
+            breaks=_starved(log.host, log.subject) if proofs else [],
+            advice=free_memory(log.host, log.subject),
             culprits={"daemon": [log.subject]},
-            evidence=[*lines(log, spell.events, 2), *(death.evidence if death else ())],
+            evidence=[*lines(log, span.events, 2), *(death.evidence if death else ())],
         )
 
 
@@ -98,6 +104,9 @@ def _killed(view: View, streak: deaths.Streak) -> Iterator[Finding]:
                     confidence="medium",
                     summary=f"The {first.subject} died {plural(len(streak.deaths), 'time')} while it held "
                     f"{_share(sample):.0%} of its host's memory.",
+                    layer=Layer.RESOURCE,
+                    breaks=_starved(first.host, first.subject),
+                    advice=[PROVE_THE_KILL, *free_memory(first.host, first.subject)],
                     culprits={"daemon": [first.subject]},
                     evidence=[*attributes(ads, sample, RESIDENT, INSTALLED), *death.evidence],
                 )
@@ -122,9 +131,16 @@ def _swollen(view: View) -> Iterator[Finding]:
                         severity="warning",
                         confidence="medium",
                         summary=f"The {daemon} holds {_share(run[-1]):.0%} of its host's memory.",
+                        layer=Layer.RESOURCE,
+                        breaks=_starved(ads.host, daemon),
+                        advice=free_memory(ads.host, daemon),
                         culprits={"daemon": [daemon]},
                         evidence=attributes(ads, run[-1], RESIDENT, INSTALLED),
                     )
+
+
+def _starved(host: str, subject: str) -> list[Component]:
+    return [Component(host, subject), supply(host, subject, "memory")]
 
 
 def _was_large(view: View, ads: AdHistory) -> bool:
@@ -153,7 +169,7 @@ RUNBOOK = Runbook(
     "lines in a StarterLog are about a job over its own limit. `Swap space estimate reached` is running_job_limit.",
     advice=(
         Advice(
-            "Run `journalctl -k | grep -i -B1 'killed process'`: only the kernel's log proves a kill. Then compare "
+            f"{PROVE_THE_KILL} Then compare "
             "`free -m`, the service's MemoryMax and `/proc/PID/limits` with `ps -eo rss,comm --sort=-rss | head`."
         ),
         Advice(
@@ -163,6 +179,7 @@ RUNBOOK = Runbook(
         Advice("On a central manager, lower COLLECTOR_QUERY_WORKERS: each worker may copy much of the collector."),
         Advice("With vm.overcommit_memory = 2, a large daemon cannot fork even though memory is free."),
     ),
+    do_not="Do not poll the daemon harder meanwhile: each query forks a copy of it.",
     checked="23.9.6 daemons (address-space limit, failing fork); a kill by the kernel was only imitated",
     charts=(
         EventChart("Refused allocations", "no_memory"),
@@ -180,28 +197,5 @@ RULE = Rule(
     thresholds={"failures": 3, "share_when_killed": 0.5, "share": 0.9},
     lookback=GAP,
     every=120,
-    consequences=(
-        Consequence(KIND, "daemon_crash_loop", lag=330),
-        Consequence(
-            KIND,
-            "daemon_crash_loop",
-            "host",
-            when=lambda cause, crash: harmful(cause, crash) and crash.facts.get("how") == deaths.SIGKILL,
-        ),
-        Consequence(KIND, KIND, "host", lead=0),
-        *(
-            Consequence(KIND, effect, when=harmful)
-            for effect in (
-                "daemon_hung",
-                "collector_overloaded",
-                "schedd_overloaded",
-                "negotiator_stalled",
-                "running_job_limit",
-                "schedd_blocked_on_filesystem",
-            )
-        ),
-        Consequence(KIND, "collector_unreachable", "pool", when=caused_by("collector")),
-        Consequence(KIND, "shadow_exception_storm", "host", when=harmful),
-    ),
     blind_spots=blind_spots,
 )

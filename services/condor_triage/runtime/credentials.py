@@ -1,0 +1,81 @@
+"""When this host's certificates and tokens expire. Only names and dates are kept."""
+
+import base64
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from condor_triage.config.settings import Settings
+from condor_triage.messages.host_report import Credential
+from condor_triage.runtime.condor_host import condor_host
+
+MAX_BYTES = 1 << 20
+TIMEOUT = 20
+LAST_DATE = 253402300799
+"""The end of the year 9999."""
+# In a process of its own, since the library would stay in a shipper's memory for good.
+_READ_CERTIFICATE = """
+import sys
+from cryptography import x509
+leaf = x509.load_pem_x509_certificate(sys.stdin.buffer.read())
+print(int(leaf.not_valid_after_utc.timestamp()), ascii(leaf.subject.rfc4514_string())[1:-1])
+"""
+
+
+def credentials(settings: Settings) -> list[Credential]:
+    """Those that this user can read, and that expire at all."""
+    condor = condor_host()
+    found = [item for path in dict.fromkeys(condor.certificates) for item in _certificate(path, _content(path))]
+    if condor.token_directory:
+        found += _tokens(_files_in(condor.token_directory), own=False)
+    for path in dict.fromkeys([settings.collector.token_file, *(pool.token_file for pool in settings.collector.pools)]):
+        found += _tokens([path] if path else _files_in(Path(os.path.expanduser("~/.condor/tokens.d"))), own=True)
+    return found
+
+
+def _files_in(directory: Path) -> list[Path]:
+    with contextlib.suppress(OSError):
+        return sorted(directory.iterdir())
+    return []
+
+
+def _content(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES)
+    return b""
+
+
+@lru_cache(maxsize=8)
+def _certificate(path: Path, content: bytes) -> tuple[Credential, ...]:
+    if b"-----BEGIN CERTIFICATE-----" not in content:
+        return ()
+    command = [sys.executable, "-c", _READ_CERTIFICATE]
+    read = subprocess.run(command, input=content, capture_output=True, timeout=TIMEOUT, cwd="/")
+    expires, _, name = read.stdout.decode().strip().partition(" ")
+    # HTCondor's default list has the placeholder that a web server's package leaves, which nobody trusts anyway.
+    if read.returncode or "CN=localhost" in name:
+        return ()
+    return (Credential(type="certificate", path=str(path), name=name[:200], expires=int(expires)),)
+
+
+def _tokens(paths: Iterable[Path], own: bool) -> Iterator[Credential]:
+    """Of each issuer's, the one that lasts longest: HTCondor passes over those that have expired."""
+    longest: dict[str, Credential] = {}
+    for path in paths:
+        for line in _content(path).splitlines():
+            with contextlib.suppress(ValueError, IndexError, AttributeError, TypeError, OverflowError, RecursionError):
+                claims = json.loads(base64.urlsafe_b64decode(line.strip().split(b".")[1] + b"=="))
+                expires, issuer = min(max(int(claims.get("exp", LAST_DATE)), 0), LAST_DATE), str(claims.get("iss"))
+                if not line.startswith(b"#") and (issuer not in longest or expires > longest[issuer].expires):
+                    name = str(claims.get("sub", ""))[:200]
+                    longest[issuer] = Credential(
+                        type="own token" if own else "token", path=str(path), name=name, expires=expires
+                    )
+    return (token for token in longest.values() if token.expires < LAST_DATE)

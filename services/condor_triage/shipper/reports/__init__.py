@@ -1,0 +1,1 @@
+"""Reports on the host: its configuration, its headroom and its credentials."""

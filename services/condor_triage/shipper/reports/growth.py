@@ -1,0 +1,80 @@
+"""Finds what is growing in HTCondor's directories, within a fixed budget however many files there are."""
+
+import contextlib
+import heapq
+import os
+import stat
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from condor_triage.messages.host_report import Growth, Resource
+
+MAX_ENTRIES = 10_000
+MAX_SECONDS = 2
+REMEMBERED = 1000
+"""The largest files. Any other that was written to counts as new."""
+MAX_LISTED = 3
+BLOCK = 512
+
+
+class Entry(NamedTuple):
+    path: str
+    uid: int
+    size: int
+    changed: float
+
+
+class Baseline(NamedTuple):
+    at: float
+    sizes: dict[str, int]
+
+
+def entries(directories: Iterable[str], mount_points: Collection[str]) -> Iterator[Entry]:
+    """Those of the most lately changed directories first. It never touches another mount, nor follows a link."""
+    waiting, left, deadline = [(0.0, path) for path in directories], MAX_ENTRIES, time.monotonic() + MAX_SECONDS
+    while waiting:
+        with contextlib.suppress(OSError), os.scandir(heapq.heappop(waiting)[1]) as listing:
+            for entry in listing:
+                if (left := left - 1) < 0 or time.monotonic() > deadline:
+                    return
+                if entry.path not in mount_points:
+                    with contextlib.suppress(FileNotFoundError):
+                        status = entry.stat(follow_symlinks=False)
+                        yield Entry(entry.path, status.st_uid, status.st_blocks * BLOCK, status.st_ctime)
+                        if stat.S_ISDIR(status.st_mode):
+                            heapq.heappush(waiting, (-status.st_mtime, entry.path))
+
+
+def baseline(seen: list[Entry], now: float) -> Baseline:
+    return Baseline(
+        now, {entry.path: entry.size for entry in heapq.nlargest(REMEMBERED, seen, lambda entry: entry.size)}
+    )
+
+
+def growth(
+    seen: list[Entry], since: Baseline, now: float, resource: Resource, name_of: Callable[[int], str]
+) -> list[Growth]:
+    """By owner, each with the deepest path that holds most of it."""
+    by_owner: dict[int, Counter[str]] = defaultdict(Counter)
+    for entry in seen:
+        amount = entry.size - since.sizes.get(entry.path, 0) if resource == "space" else entry.path not in since.sizes
+        if entry.changed >= since.at and amount > 0:
+            by_owner[entry.uid][entry.path] += amount
+    return [
+        Growth(path=_holder(amounts), owner=name_of(uid), amount=amounts.total(), seconds=round(now - since.at))
+        for uid, amounts in heapq.nlargest(MAX_LISTED, by_owner.items(), lambda item: item[1].total())
+    ]
+
+
+def _holder(amounts: Counter[str]) -> str:
+    within: Counter[str] = Counter()
+    for path, amount in amounts.items():
+        while path != "/":
+            within[path] += amount
+            path = os.path.dirname(path)
+    total = amounts.total()
+    return os.fsencode(
+        max((path for path, amount in within.items() if 2 * amount > total), key=len, default="/")
+    ).decode(errors="replace")
