@@ -1,11 +1,11 @@
 """The shipper. Each part has a thread of its own, so that a stalled log directory, state disk or bus stops no other."""
 
 import logging
+import os
 import sys
 import threading
 import time
 from itertools import count
-from pathlib import Path
 
 from condor_triage.bus.interface import Bus
 from condor_triage.bus.rule_feed import RuleFeed
@@ -24,6 +24,7 @@ from condor_triage.shipper.listing import Lister, lister_for
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
 from condor_triage.shipper.reader import HEARTBEAT_EVERY, Reader
+from condor_triage.shipper.reports import reporter
 from condor_triage.shipper.sending import Express, Sender
 from condor_triage.shipper.spool import Spool
 
@@ -32,6 +33,7 @@ RULES_EVERY = 5
 RULES_AT_START_WITHIN = 5
 STOP_WITHIN = 5
 RULES_NOTE = b"rules"
+KEY_NOTE = b"key of fingerprints"
 log = logging.getLogger(__name__)
 
 
@@ -45,12 +47,8 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
 
 
 def sampler_for(settings: Settings) -> Sampler:
-    condor, host = condor_host(), host_name(settings)
-    directories: dict[str, Path | None] = {"LOG": condor.log, "SPOOL": condor.spool, "EXECUTE": condor.execute}
-    if condor.job_queue_log and condor.job_queue_log.parent != condor.spool:
-        directories["JOB_QUEUE_LOG"] = condor.job_queue_log.parent
-    known = {name: path for name, path in directories.items() if path}
-    return Sampler(pool_name(settings), f"shipper@{host}", host, known, Proc())
+    host = host_name(settings)
+    return Sampler(pool_name(settings), f"shipper@{host}", host, condor_host().directories, Proc())
 
 
 class Shipper:
@@ -73,7 +71,7 @@ class Shipper:
     def run(self) -> None:
         parts = [self._read_logs, self._send, self._send_express, self._follow_rules]
         if self._settings.shipper.probe and sys.platform == "linux":
-            parts.append(self._probe)
+            parts += [self._probe, self._report_on_host]
         for part in parts:
             self._crew.start(part)
         heard = time.time()
@@ -124,6 +122,16 @@ class Shipper:
                 self._express.send(sample)
                 self._stage.gauge("shadows", len(sampler.census.shadows))
             if self._stopping.wait(LOOK_EVERY):
+                return
+
+    def _report_on_host(self) -> None:
+        key = self._spool.notes().get(KEY_NOTE) or os.urandom(16)
+        self._spool.put([], {KEY_NOTE: key})
+        reports = reporter.Reporter(self._settings, Proc(), key)
+        while True:
+            if record := reports.step(time.time()):
+                self._express.send(record)
+            if self._stopping.wait(reporter.LOOK_EVERY):
                 return
 
     def _follow_rules(self) -> None:
