@@ -26,6 +26,7 @@ from condor_triage.report.text import printable
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.service_log import Scrubber
 from condor_triage.shipper import checks as shipper
+from condor_triage.shipper.reports import checks as credentials
 
 Checks = Callable[[Settings], Iterable[Check]]
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
@@ -81,6 +82,7 @@ def _parts(send_test: bool) -> dict[str, Checks]:
         "state": bus.checks,
         "logs": shipper.checks,
         "ad collector": collector.checks,
+        "credentials": credentials.checks,
         "rules": correlator.checks,
         "notifier": partial(notifier.checks, send_test=send_test),
         "archive": archiver.checks,
