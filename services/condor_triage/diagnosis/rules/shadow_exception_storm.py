@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from condor_triage.diagnosis.causes import ALL_NODES, Component, Layer, disk
+from condor_triage.diagnosis.causes import ALL_NODES, ANY, Component, Layer, disk
 from condor_triage.diagnosis.evidence import attributes, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
@@ -95,6 +95,7 @@ def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Findin
             point.part("credentials", "".join(worst(owners)[:1])),
             *(part for node in (only_node or nodes)[:1] for part in (Component(node, "startd"), disk(node))),
             *([ALL_NODES] if cut_off or reason == STARTER_DIED else []),
+            *([disk(ANY)] if "No space left on device" in reason else []),
         ],
         culprits={
             "daemon": [point.subject("shadow")],
