@@ -7,6 +7,7 @@ import pytest
 
 from condor_triage.config.settings import Settings
 from tests.lab import SCENARIOS, start_lab, wait_for
+from tests.lab.root import DEFAULT_SERIES
 from tests.live.watching import alarms, coverage, incidents, slack
 from tests.support.recordings import mistakes
 
@@ -23,10 +24,10 @@ SEEN_BY_THE_PROBE_TOO = (
 )
 
 
-def played(name, folder):
+def played(scenario, folder, series=DEFAULT_SERIES):
     """Returns the injected faults, the incidents, and the messages that reached Slack."""
     settings = Settings(state=folder / "state")
-    with start_lab(folder, scenario=SCENARIOS / f"{name}.py") as lab, slack() as (port, messages):
+    with start_lab(folder, scenario=scenario, series=series) as lab, slack() as (port, messages):
         lab.let_in(port)
         variables = os.environ | {"CONDOR_TRIAGE_SLACK_WEBHOOK": f"http://127.0.0.1:{port}/"}
         with lab.running("watch", "--state", settings.state, env=variables) as watch:
@@ -43,12 +44,12 @@ def played(name, folder):
 
 @pytest.mark.parametrize("name", [*CAUSES, *SEEN_BY_THE_PROBE_TOO])
 def test_a_fault_is_one_incident_that_resolves(name, tmp_path):
-    truth, found, messages = played(name, tmp_path)
+    truth, found, messages = played(SCENARIOS / f"{name}.py", tmp_path)
     print(truth)
     assert mistakes(truth, found) == []
     assert messages or all(each.severity == "info" for each in found)
 
 
 def test_an_hour_of_healthy_work_and_idleness_notifies_nobody(tmp_path):
-    truth, found, messages = played("healthy_hour", tmp_path)
+    truth, found, messages = played(SCENARIOS / "healthy_hour.py", tmp_path)
     assert (mistakes(truth, found), messages) == ([], [])

@@ -218,7 +218,7 @@ def _finding(schedd: Schedd, change: Change) -> Finding:
         confidence="high" if users else "medium",
         summary=f"About {plural(change.jobs, 'job')}{whose} were {change.verb} at once"
         + (", with condor_hold." if change.by_hand else "."),
-        layer=Layer.INPUT,
+        layer=Layer.DAEMON,  # it makes a schedd slow, but neither crash nor wait for a filesystem
         breaks=[Component(schedd.host, schedd.subject)] if change.jobs >= HEAVY else [],
         culprits={"user": users},
         affected={"user": [user for user in worst(change.users) if user not in users]},

@@ -89,7 +89,7 @@ def _finding(schedd: Schedd, view: View, started: int, last_seen: int, ended: in
         + (f" {plural(idle, 'job')} idle" if idle else "")
         + (f", {plural(typical.free_cpus, 'core')} free." if idle and typical else "." if idle else ""),
         layer=Layer.JOB_NEEDS,
-        breaks=[jobs_of(host=schedd.host)],
+        breaks=[jobs_of(host=schedd.host)] if swap or wasteful or typical is None else [],
         culprits={"daemon": [schedd.subject]},
         evidence=attributes(schedd.ads, sample, *ATTRIBUTES) if schedd.ads and sample else [],
         ruled_out={"negotiator_stalled": "It is the schedd that declines further matches."},

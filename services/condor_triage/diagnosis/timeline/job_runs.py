@@ -175,7 +175,7 @@ class JobRuns:
             runs = _joined(self.lost[unfinished:], signs)
             self._find_starts(runs, starts)
             _explain(runs, schedd, shadow)
-            self.lost[unfinished:] = runs
+            self.lost[unfinished:] = sorted(runs, key=attrgetter("ended", "job", "pid"))
 
     def trim(self, before: int) -> None:
         old = bisect_left(self.lost, before, key=_ended)
@@ -278,7 +278,7 @@ def _joined(known: list[Run], signs: list[Run]) -> list[Run]:
             runs.append(sign)
             for name in filter(None, (sign.job, sign.pid)):
                 by_name[name].append(sign)
-    return sorted(runs, key=attrgetter("ended", "job", "pid"))
+    return sorted(runs, key=_ended)
 
 
 def _add(run: Run, sign: Run) -> None:

@@ -1,0 +1,89 @@
+"""The table of jobs' runs."""
+
+import json
+import random
+from dataclasses import astuple
+
+import pytest
+import zstandard
+
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
+from condor_triage.diagnosis import state
+from condor_triage.diagnosis.engine import Engine
+from condor_triage.diagnosis.joins.access_points import access_points
+from condor_triage.diagnosis.timeline.job_runs import Ending, Order
+from condor_triage.diagnosis.view import View
+from tests.support.engine_runs import in_small_batches
+from tests.support.jobs import ENDINGS, NODES, Jobs
+from tests.support.story import START, Story
+
+ROWS = {
+    "fails": (Ending.FAILED, None),
+    "evicted": (Ending.EVICTED, None),
+    "requeued": (Ending.REQUEUED, None),
+    "refused": (Ending.REFUSED, None),
+    "held": (Ending.HELD, None),
+    "no proxy": (Ending.HELD, None),
+    "excepts": (Ending.STARTER_ERROR, None),
+    "crashes": (Ending.EXCEPTION, None),
+    "no starter": (Ending.STARTER_LOST, None),
+    "hangs": (Ending.EXCEPTION, Order.HUNG),
+    "shut down": (Ending.EXCEPTION, Order.SHUTDOWN),
+    "removed": (Ending.EVICTED, Order.PERSON),
+    "vacated": (Ending.EVICTED, Order.PERSON),
+}
+
+
+def observed(story):
+    return list(observations([story.write()], Settings(timezone="UTC", pool="pool")))
+
+
+def checkpoint_after(sequence):
+    engine = Engine("pool")
+    for observation in sequence:
+        engine.feed(observation)
+    return engine.checkpoint()
+
+
+def point_in(checkpoint):
+    [point] = access_points(View(state.load(checkpoint).timeline, 0, {}))
+    return point
+
+
+def test_each_run_has_one_row_with_its_node_owner_ending_and_order(tmp_path):
+    jobs = Jobs(story := Story(tmp_path))
+    jobs.run([0], after=7)
+    for turn, ends in enumerate(ROWS):
+        jobs.run([10 * turn], [NODES[turn % 6]], [f"user{turn}"], ends, after=7)
+    point = point_in(checkpoint_after(observed(story)))
+    assert [
+        (run.started, run.length, run.node, point.owner(run.job), run.ending, run.order) for run in point.runs.lost
+    ] == [
+        (START + 10 * turn, 0 if ends == "refused" else 7, NODES[turn % 6], f"user{turn}", *row)
+        for turn, (ends, row) in enumerate(ROWS.items())
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_is_the_same_however_the_lines_arrive(tmp_path, seed):
+    chance, jobs = random.Random(seed), Jobs(story := Story(tmp_path))
+    for _ in range(60):
+        start, ends = chance.randrange(900), chance.choice(list(ENDINGS))
+        jobs.run(range(start, start + 9, 3), users=[chance.choice("abc")], ends=ends, after=chance.randrange(1, 90))
+    at_once = point_in(checkpoint_after(observed(story))).runs
+    pieces = in_small_batches(observed(story), 20)
+    late = chance.choice(["schedd", "shadow"])
+    lagging = sorted(pieces, key=lambda piece: piece.type != "log_batch" or piece.log.daemon == late)
+    for sequence in (pieces, lagging):
+        table = point_in(checkpoint_after(sequence)).runs
+        assert (list(map(astuple, table.lost)), table.owners) == (list(map(astuple, at_once.lost)), at_once.owners)
+
+
+def test_a_checkpoint_without_the_table_fills_it_from_its_events(tmp_path):
+    Jobs(story := Story(tmp_path)).run(range(0, 300, 10), ends="evicted")
+    checkpoint = checkpoint_after(observed(story))
+    older = json.loads(zstandard.decompress(checkpoint))
+    del older["timeline"]["runs"]
+    restored = point_in(zstandard.compress(json.dumps(older).encode())).runs.lost
+    assert (len(restored), restored) == (30, point_in(checkpoint).runs.lost)
