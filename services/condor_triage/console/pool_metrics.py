@@ -1,8 +1,9 @@
 """The pools' state and incidents as gauges. No label holds a user's name, and each has a bounded set of values."""
 
 import heapq
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 
 from condor_triage.messages.coverage import Coverage
@@ -15,6 +16,7 @@ RECENT = timedelta(minutes=2)
 DAY = timedelta(days=1)
 MAX_SERIES = 20
 """Of one pool, for a metric with a host among its labels: the worst."""
+IN_A_HOME = re.compile(r"(/(?:home|homes|u|user|users)(?:/.)?/)[^/]+", re.IGNORECASE)
 Sample = tuple[str, dict[str, str], float]
 
 
@@ -47,9 +49,23 @@ def _incidents(view: View, now: datetime) -> Iterator[Sample]:
 
 
 def _figures(coverage: Coverage, now: float) -> Iterator[Sample]:
+    waiting: Counter[str] = Counter()
+    for row in coverage.waiting:
+        waiting[row.verdict] += row.jobs
+    yield from (("waiting_jobs", {"verdict": verdict}, jobs) for verdict, jobs in waiting.items())
+    blocked: Counter[tuple[str, str, str, str]] = Counter()
+    for wait in coverage.blocked:
+        blocked[wait.host, wait.daemon, _without_users(wait.mount, wait.users), wait.server] += wait.count
+    for (host, daemon, mount, server), count in blocked.most_common(MAX_SERIES):
+        yield "blocked_processes", {"host": host, "daemon": daemon, "mount": mount, "server": server}, count
     for forecast in heapq.nsmallest(MAX_SERIES, coverage.forecasts, key=lambda forecast: forecast.exhausted_at):
-        labels = {"host": forecast.host, "resource": forecast.resource, "of": forecast.of}
+        labels = {"host": forecast.host, "resource": forecast.resource, "of": _without_users(forecast.of)}
         yield "seconds_until_full", labels, max(forecast.exhausted_at - now, 0)
     offsets = {source.host: source.clock_offset + source.stamp_offset for source in coverage.sources}
     for host, offset in heapq.nlargest(MAX_SERIES, offsets.items(), key=lambda item: abs(item[1])):
         yield "clock_offset_seconds", {"host": host}, offset
+
+
+def _without_users(mount: str, users: Collection[str] = ()) -> str:
+    """An automounter mounts each user's directory by itself."""
+    return "/".join("USER" if part in users else part for part in IN_A_HOME.sub(r"\1USER", mount).split("/"))

@@ -7,7 +7,8 @@ from importlib.resources import files
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup
 
-from condor_triage.diagnosis.evidence import duration, plural
+from condor_triage.diagnosis.evidence import duration, offset_in_words, plural
+from condor_triage.oncall.names import listed
 from condor_triage.report.charts import plot
 from condor_triage.report.text import losses
 
@@ -35,6 +36,8 @@ def environment(zone: tzinfo, *more_templates: BaseLoader) -> Environment:
         "plural": plural,
         "number": _number,
         "with_code": _with_code,
+        "listed": listed,
+        "offset": offset_in_words,
         "losses": losses,
         "changed_at": lambda change: (
             stamp(change.at) if change.earliest is None else f"between {stamp(change.earliest)} and {stamp(change.at)}"
