@@ -48,7 +48,7 @@ class Dumps:
     def snapshots(self, pool: str, notes: Notes) -> Iterator[Snapshot]:
         polls = reading.Polls(pool)
         for file in self.files:
-            dump = self._read(file)
+            dump = self.read(file)
             snapshots = polls.snapshots(dump)
             if dump.problem:
                 notes.warn(file.path, dump.problem)
@@ -59,13 +59,13 @@ class Dumps:
             yield from snapshots
 
     def _read_ahead(self, file: File) -> reading.Dump:
-        dump = self._read(file)
+        dump = self.read(file)
         self.machines.add(dump)
         if len(self._kept) < KEPT:
             self._kept[file] = dump
         return dump
 
-    def _read(self, file: File) -> reading.Dump:
+    def read(self, file: File) -> reading.Dump:
         if file in self._kept:
             return self._kept[file]
         try:
