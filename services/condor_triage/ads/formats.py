@@ -67,26 +67,51 @@ class _Buffer:
 
 
 def json_ads(head: str, rest: TextIO) -> Iterator[RawAd]:
+    return map(_json_ad, _at_each_json_ad(_Buffer(head, rest)))
+
+
+def json_objects(head: str, rest: TextIO, on_damage: Callable[[str], object]) -> Iterator[dict[str, object]]:
+    """Each ad whole. In HTCondor's own layout, a broken one costs only itself."""
+    for number, buffer in enumerate(_at_each_json_ad(_Buffer(head, rest)), 1):
+        if len(buffer.text) - buffer.place < CHUNK // 4:
+            buffer.extend()
+        if not (end := _end_in_own_layout(buffer)):
+            yield _decoded(buffer)
+            continue
+        text, buffer.place = buffer.text[buffer.place : end], end
+        try:
+            yield _decode(text)[0]
+        except (ValueError, RecursionError):
+            on_damage(f"ad number {number:,} is not valid JSON")
+
+
+def _at_each_json_ad(buffer: _Buffer) -> Iterator[_Buffer]:
     """Also reads several lists in a row, one ad a line, and prompts and banners around them."""
-    buffer = _Buffer(head, rest)
     while start := buffer.seek(_NEXT_LIST):
         if start[0][0] == "{":
-            yield _json_ad(buffer)
+            yield buffer
             continue
         buffer.place = start.end()
         while (item := buffer.seek(_NEXT_ITEM)) and item[0] != "]":
-            yield _json_ad(buffer)
+            yield buffer
         if not item:
             raise Damaged("cut off before the closing ]")
 
 
-def _json_ad(buffer: _Buffer) -> RawAd:
+def _end_in_own_layout(buffer: _Buffer) -> int:
     text, start = buffer.text, buffer.place
-    if text.startswith('{\n  "', start):  # HTCondor's own layout
-        end = text.find("\n}", start)
-        if end > 0 and text.find("\n{", start, end) < 0:
-            buffer.place = end + 2
-            return _TextAd(text[start : end + 1], b'\n  "%s":', _json_literal)
+    end = text.find("\n}", start) if text.startswith('{\n  "', start) else -1
+    return end + 2 if end > 0 and text.find("\n{", start, end) < 0 else 0
+
+
+def _json_ad(buffer: _Buffer) -> RawAd:
+    if end := _end_in_own_layout(buffer):
+        text, buffer.place = buffer.text[buffer.place : end - 1], end
+        return _TextAd(text, b'\n  "%s":', _json_literal)
+    return {name.lower(): _unless_expression(value) for name, value in _decoded(buffer).items()}
+
+
+def _decoded(buffer: _Buffer) -> dict[str, object]:
     while True:
         try:
             ad, buffer.place = _decode(buffer.text, buffer.place)
@@ -99,7 +124,7 @@ def _json_ad(buffer: _Buffer) -> RawAd:
             continue
         if not isinstance(ad, dict):
             raise Damaged("the list holds something other than ads")
-        return {name.lower(): _unless_expression(value) for name, value in ad.items()}
+        return ad
 
 
 def _json_literal(text: str) -> object:

@@ -63,6 +63,16 @@ def stamp_of(path: str) -> int | None:
     return None
 
 
+def series_of(path: str) -> str:
+    """Equal for dumps whose paths differ in the stamp alone, which one command will have written."""
+    return _STAMP.sub("", path)
+
+
+def is_of_jobs(path: str) -> bool:
+    """By its name. For an empty queue, condor_q prints nothing."""
+    return bool(re.search("job|queue|condor_q", path.rpartition("/")[2], re.IGNORECASE))
+
+
 def is_dump(path: str, head: bytes) -> bool:
     """Whether `read_dump` is the reader for the file that starts with these (uncompressed) bytes."""
     start = head[:HEAD_BYTES].decode("utf-8-sig", errors="replace")
@@ -102,13 +112,15 @@ def _read(dump: Dump, stream: io.TextIOWrapper, projection: Projection) -> Dump:
         dump.problem, dump.whole = f"{damage}; ads read: {count:,}", False
     dump.ads, dump.nodes = summary.ads, list(summary.nodes.values())
     dump.at = dump.at or newest or None
-    if not head.strip():
+    if not head.strip("[] \r\n") and is_of_jobs(dump.path):
+        dump.whole = False
+    elif not head.strip():
         # The tool failed or was killed, or found no ad.
         dump.problem, dump.whole = "is empty", False
     elif not (count or dump.problem or _EMPTY_LIST.search(head)):
         dump.problem, dump.whole = "holds no ads; save the output of condor_status -any -json", False
     elif count and not used and not dump.problem:
-        what = "job ads" if jobs else "no daemon or slot ads with a MyType"
+        what = "job ads without ClusterId and ProcId" if jobs else "no daemon or slot ads with a MyType"
         dump.problem, dump.whole = f"holds {what}; save the output of condor_status -any -json", False
     elif dump.at is None and not dump.problem:
         dump.problem = "has no LastHeardFrom and no UTC stamp in its name; name it like 20260806T091500Z.json"
@@ -118,8 +130,7 @@ def _read(dump: Dump, stream: io.TextIOWrapper, projection: Projection) -> Dump:
 class Polls:
     """Turns dumps, given in order of time, into snapshots.
 
-    A dump without slots says that the nodes are gone only if earlier ones of its series had some. A series is the
-    dumps whose paths differ in the stamp alone, which one command will have written.
+    A dump without slots says that the nodes are gone only if earlier ones of its series had some.
     """
 
     def __init__(self, pool: str) -> None:
@@ -127,7 +138,7 @@ class Polls:
         self._series_with_slots: set[str] = set()
 
     def snapshots(self, dump: Dump) -> list[Snapshot]:
-        series = _STAMP.sub("", dump.path)
+        series = series_of(dump.path)
         if dump.nodes:
             self._series_with_slots.add(series)
         lists_nodes = dump.whole and series in self._series_with_slots

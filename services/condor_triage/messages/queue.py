@@ -85,3 +85,15 @@ class Queue(Model):
     cpus: int = 0
     """The pool's cores; 0 if its slots are unknown."""
     free_cpus: int = 0
+
+    def in_trouble(self, limit: int = 20) -> list[Answer]:
+        return [answer for answer in self.groups if answer.verdict not in ("running", "waiting_turn", "finished")][
+            :limit
+        ]
+
+
+class Answers(Model):
+    """What `why --format json` prints."""
+
+    answers: list[Answer]
+    warnings: list[str] = Field(default_factory=list)

@@ -35,6 +35,10 @@ class Trouble:
     def last_seen(self) -> int:
         return self.seen[-1][0]
 
+    def goes_on(self, at: int, answer: Answer) -> bool:
+        """A look can fall into the moment between two jobs, in which a limit has room."""
+        return self.ended is None or (at - self.ended <= FARTHEST_LOOKS and 0 < answer.since <= self.last_seen)
+
 
 @dataclass
 class QueueHistory:
@@ -51,16 +55,18 @@ class QueueHistory:
             return
         found = _by_key([answer for answer in (*queue.groups, *queue.nodes) if _is_trouble(answer)])
         for trouble in self.troubles:
-            if trouble.ended is not None or at < trouble.last_seen:
+            answer = found.get(key := _key(trouble.latest))
+            if at < trouble.last_seen:
                 continue
-            if answer := found.pop(_key(trouble.latest), None):
-                trouble.latest = answer
+            if answer and trouble.goes_on(at, answer):
+                trouble.latest, trouble.ended = found.pop(key), None
                 trouble.seen.append((at, answer.jobs))
-            elif whole:
+            elif whole and trouble.ended is None and trouble.latest.verdict != "failed":
                 trouble.ended = at
         for answer in found.values():
-            recent = whole and at - before <= FARTHEST_LOOKS
-            started = min(max(answer.since, before if whole else 0) if answer.since or recent else at, at)
+            # What is too slow or too large shows only after a while; all else would have shown in the last look.
+            earliest = before if whole and answer.verdict != "running" else 0
+            started = min(max(answer.since, earliest), at) if answer.since or at - earliest <= FARTHEST_LOOKS else at
             self.troubles.append(Trouble(started, answer, answer, [(at, answer.jobs)]))
         if whole:
             self.latest = queue
