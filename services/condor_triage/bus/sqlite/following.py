@@ -28,6 +28,7 @@ class Cursor:
     ) -> None:
         self.database = database
         self.next = dict.fromkeys(topics, 0)
+        self._unpack = zstandard.ZstdDecompressor().decompress
         self._alarms, self._alarm = alarms, threading.Event()
         alarms[self._alarm] = topics
 
@@ -41,10 +42,15 @@ class Cursor:
                 return sorted(records, key=lambda record: record.offset)
             self._alarm.wait(min(left, LOOK_EVERY))
 
-    def remaining(self, below: int = 2**62) -> int:
-        query = "SELECT count(*) FROM records WHERE topic = ? AND offset >= ? AND offset < ?"
+    def remaining(self) -> int:
+        query = "SELECT count(*) FROM records WHERE topic = ? AND offset >= ?"
         with self.database.reading() as db:
-            return sum(db.execute(query, (*place, below)).fetchone()[0] for place in self.next.items())
+            return sum(db.execute(query, place).fetchone()[0] for place in self.next.items())
+
+    def has_reached(self, end: int) -> bool:
+        query = "SELECT 1 FROM records WHERE topic = ? AND offset >= ? AND offset < ? LIMIT 1"
+        with self.database.reading() as db:
+            return not any(db.execute(query, (*place, end)).fetchall() for place in self.next.items())
 
     def close(self) -> None:
         self._alarms.pop(self._alarm, None)
@@ -55,7 +61,7 @@ class Cursor:
             query = "SELECT offset, key, value FROM records WHERE topic = ? AND offset >= ? ORDER BY offset LIMIT ?"
             with closing(db.execute(query, (topic, self.next[topic], MAX_RECORDS))) as rows:
                 for offset, key, packed in rows:
-                    value = packed and zstandard.decompress(packed)
+                    value = packed and self._unpack(packed)
                     records.append(Record(Partition(topic, 0), offset, key, value))
                     if (size := size + len(value or b"")) > MAX_BYTES:
                         break
@@ -75,7 +81,7 @@ class SqliteReader:
         return self._cursor.poll(timeout)
 
     def caught_up(self) -> bool:
-        self._caught_up = self._caught_up or not self._cursor.remaining(self._end)
+        self._caught_up = self._caught_up or self._cursor.has_reached(self._end)
         return self._caught_up
 
     def lag(self) -> int:
