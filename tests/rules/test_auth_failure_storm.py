@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.daemon_lives import abort_cycles, kinds
 from tests.support.story import seconds
 
 KIND = "auth_failure_storm"
@@ -39,6 +40,41 @@ def test_fires_once_when_the_collector_turns_every_node_away(story):
     story.every(15, 0, 400, "StartLog", refused, host="ep1.example.org")
     [incident] = story.alarms()
     assert (incident.kind, incident.host, incident.severity) == (KIND, "cm.example.org", "critical")
+
+
+@pytest.mark.parametrize(
+    ("why", "mend"),
+    [("be owned by uid 0, was uid 990", "chown 0"), ("not be readable by others, had perms 100644", "chmod 600")],
+)
+def test_fires_with_the_token_file_that_cannot_be_used(story, why, mend):
+    unusable = f"ERROR: read_secure_file(/etc/condor/tokens.d/site pool): file must {why}"
+    refused = "SECMAN: required authentication with collector cm failed, so aborting command UPDATE_STARTD_AD."
+    for log in ("MasterLog", "StartLog"):
+        story.every(300, 0, 3600, log, unusable, refused, "Failed to start non-blocking update to <192.0.2.1:9618>.")
+    [incident] = story.alarms()
+    assert (incident.confidence, incident.culprits["path"]) == ("high", ["/etc/condor/tokens.d/site pool"])
+    assert f"`{mend} '/etc/condor/tokens.d/site pool'`" in incident.advice[0]
+
+
+def test_fires_on_the_few_nodes_of_a_small_old_pool(story):
+    for node in range(3):
+        denied = f"DaemonCore: PERMISSION DENIED to host <192.0.2.{node}:9614> for command 0 (UPDATE_STARTD_AD)"
+        story.every(300, 70 * node, 1800, "CollectorLog", denied)
+    assert [len(incident.culprits["peer"]) for incident in story.alarms()] == [3]
+
+
+def test_fires_on_a_user_who_is_locked_out_however_busy_the_log_and_many_the_strangers(story):
+    story.every(1, 0, 1800, "SchedLog", *["Sent ad to 1 collectors"] * 10)
+    story.every(100, 0, 1800, "SchedLog", NO_METHOD.format("198.51.100.{n}"))
+    story.every(60, 0, 1800, "SchedLog", DENIED)
+    assert [incident.culprits["peer"] for incident in story.alarms()] == [["192.0.2.9"]]
+
+
+def test_an_outsider_who_may_not_read_does_not_explain_an_outage(story):
+    denied = DENIED.replace("WRITE", "READ")
+    story.every(5, 0, 900, "CollectorLog", denied)
+    abort_cycles(story, 300, 900)
+    assert kinds(story.alarms()) == [KIND, "collector_unreachable"]
 
 
 def test_near_miss_one_command_denied_many_times_at_once(story):

@@ -1,14 +1,21 @@
 import pytest
 
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.ledger import MAX_FINDINGS
+from condor_triage.messages.observations import Tick
 from tests.support.daemon_lives import (
     SEGFAULT,
     SIGKILL,
+    abort_cycles,
     die,
+    kinds,
     span,
+    spawn,
     stop,
     time_passes,
 )
+from tests.support.engine_runs import in_small_batches, revisions
 from tests.support.story import START, seconds
 
 
@@ -28,6 +35,56 @@ def test_fires_on_one_crash_with_its_last_words(story):
     [incident] = story.alarms()
     assert (incident.severity, incident.ended_at) == ("warning", None)
     assert incident.summary == "The startd crashed once. It exited with status 4: Invalid slot type."
+
+
+def test_the_first_message_has_the_reason_although_the_masters_line_came_first(story):
+    time_passes(story, 90)
+    story.line(90, "SchedLog", "Sent ad to 1 collectors")
+    story.line(100, "SchedLog", 'ERROR "SPOOL must be defined." at line 9 in file qmgmt.cpp')
+    die(story, 100, "schedd", "exited with status 4", down=None)
+    batches = [
+        item
+        for item in in_small_batches(observations([story.write()], Settings(timezone="UTC", pool="pool")), 5)
+        if item.type == "log_batch"
+    ]
+    batches.sort(key=lambda batch: (batch.first, batch.log.daemon))
+    sequence = [item for batch in batches for item in (Tick(pool="pool", source="clock", at=batch.at), batch)]
+    first, *_ = (update for update in revisions(sequence) if update.kind == "daemon_crash_loop")
+    assert "SPOOL must be defined" in first.summary
+    assert "`condor_config_val -v SPOOL`" in first.advice[0]
+
+
+@pytest.mark.parametrize(
+    ("order", "ended"), [("Preen pid is 9", None), ("Handling DAEMON_OFF command for SCHEDD", 5000)]
+)
+def test_a_daemon_that_its_master_has_yet_to_restart_is_open_until_it_is_turned_off(story, order, ended):
+    die(story, 100, "schedd", down=None)
+    story.line(5000, "MasterLog", order)
+    time_passes(story, 7000)
+    assert [span(incident) for incident in story.alarms()] == [(100, ended)]
+
+
+def test_a_sick_execute_node_does_not_explain_an_outage_of_the_collector(story):
+    for at in range(100, 900, 60):
+        die(story, at, "shared_port", host="ep77.example.org")
+    story.line(0, "StartLog", "State change: IS_OWNER is false", host="ep77.example.org")
+    abort_cycles(story, 200, 800)
+    assert kinds(story.alarms()) == ["collector_unreachable", "daemon_crash_loop"]
+
+
+def test_near_miss_a_banner_in_the_log_of_a_daemon_that_its_master_did_not_start_again(story):
+    spawn(story, 0, "schedd")
+    for at in (0, 500, 600, 700):
+        story.banner(at, "SchedLog", "schedd")
+    time_passes(story, 900)
+    assert story.incidents() == []
+
+
+def test_near_miss_a_fatal_error_in_the_log_of_a_daemon_whose_ad_shows_that_it_lived_on(story):
+    story.line(300, "SchedLog", 'ERROR "Assertion ERROR on (ad)" at line 9 in file qmgmt.cpp')
+    for at in range(0, 900, 60):
+        story.ad(at, "Scheduler", DaemonStartTime=START - 5000)
+    assert story.alarms() == []
 
 
 def test_fires_once_on_a_slow_loop_and_stays_open_between_crashes(story):

@@ -3,8 +3,10 @@ import pytest
 from tests.support.daemon_lives import (
     die,
     span,
+    spawn,
     time_passes,
 )
+from tests.support.story import START
 
 BAD = "WARNING: Encountered corrupt log record 15 (byte offset 35100)"
 FATAL = (
@@ -46,3 +48,15 @@ def test_fires_on_a_file_that_ends_early_after_an_orderly_exit(story):
     )
     [incident] = story.alarms()
     assert (incident.kind, incident.culprits["path"]) == ("job_queue_corrupt", ["/spool/job_queue.log"])
+
+
+@pytest.mark.parametrize("witness", ["MasterLog", "ads"])
+def test_near_miss_the_words_in_the_log_of_a_schedd_that_runs_on(story, witness):
+    fatal = 'ERROR "Error: corrupt log record 15 (byte offset 9) occurred inside closed transaction, recovery failed"'
+    story.line(4000, "SchedLog", "WARNING: Encountered corrupt log record 15 (byte offset 9)", fatal)
+    if witness == "MasterLog":
+        spawn(story, 3900, "schedd")
+        time_passes(story, 4300)
+    else:
+        story.ad(4300, "Scheduler", DaemonStartTime=START)
+    assert story.alarms() == []

@@ -34,6 +34,18 @@ def test_fires_on_the_counters_in_ads(story):
     assert [(incident.kind, seconds(incident.ended_at)) for incident in story.alarms()] == [("query_storm", 900)]
 
 
+def test_fires_with_the_user_from_the_counters_of_25_although_another_has_asked_more_in_all(story):
+    asked = during(600, 900, 12)
+    by_user = {
+        "DIAG_CCSbob@example.org_command_query_job_ads": lambda at: asked(at) / 1000,
+        "DIAG_CCSdave@example.org_command_query_job_ads": lambda at: 500 + at / 20000,
+    }
+    schedd_ads(story, range(0, 1500, 60), during(600, 900, 0.7), DCCommand_QUERY_JOB_ADS=asked, **by_user)
+    [incident] = story.alarms()
+    assert incident.culprits["user"] == ["bob"]
+    assert "Ask bob" in incident.advice[0]
+
+
 def test_near_miss_a_schedd_that_is_always_asked_this_often(story):
     story.every(1, 0, 3600, "SchedLog", *["Number of Active Workers 2"] * 5)
     story.every(40, 0, 3600, "SchedLog", REFUSED)

@@ -24,6 +24,13 @@ def test_fires_on_silence_while_the_negotiator_times_out_and_closes(story):
     assert any(item.file.endswith("NegotiatorLog") and item.line for item in incident.evidence)
 
 
+def test_the_time_in_which_it_was_merely_idle_and_still_answered_is_not_counted(story):
+    stall(story)
+    story.logs[HOST, "SchedLog"] = [line for line in story.logs[HOST, "SchedLog"] if not 560 < line[0] < 600]
+    schedd_ads(story, [*range(15, 616, 30), *range(930, 1500, 30)])
+    assert [seconds(incident.started_at) for incident in story.alarms()] == [615]
+
+
 def test_fires_and_stays_open_while_the_silence_lasts(story):
     stall(story, recovers=False)
     assert [(incident.kind, incident.ended_at) for incident in story.alarms()] == [

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import lines
+from condor_triage.diagnosis.joins.listings import withdrawals
 from condor_triage.diagnosis.signatures import exits
 from condor_triage.diagnosis.signatures.daemons import EXITING, JUMP, STARTING_UP, VERSION
 from condor_triage.diagnosis.timeline.lives import HostLives, Order, Start, Stop
@@ -14,7 +15,7 @@ from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View, same_host
 
-SIGNATURES = exits.OF_LIVES
+SIGNATURES = (*exits.OF_LIVES, exits.AD_WITHDRAWN, exits.AD_LISTED)
 """What a rule must list under `consults` to use this module or `deaths`."""
 ORDERLY = ("exited with status 0", "exited with status 99")
 SAME_MOMENT = 5
@@ -44,7 +45,13 @@ def stops(view: View, host: str | None = None, daemon: str | None = None) -> lis
         if table.stops is None:
             table.stops = _stops(view, name)
         found += table.stops
+    if daemon in (None, "schedd") and (host is None or not _is_read(view, host)):
+        found += [stop for stop in withdrawals(view, host) if not _is_read(view, stop.host)]
     return [stop for stop in found if daemon in (None, stop.daemon)]
+
+
+def _is_read(view: View, host: str) -> bool:
+    return any(view.logs("master", "schedd", host=name) for name in hosts(view, host))
 
 
 def stopped_at(view: View, host: str | None, daemon: str, time: int, after: int = 0) -> Stop | None:

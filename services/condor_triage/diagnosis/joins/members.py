@@ -17,4 +17,4 @@ def hosts_by_ip(view: View) -> dict[str, str]:
 
 def are_many_nodes(view: View, count: int) -> bool:
     known = max((capacity.nodes for capacity in view.timeline.nodes.capacity), default=0)
-    return count >= max(min(FEWEST_NODES, known or FEWEST_NODES), SHARE_OF_NODES * known)
+    return count > 1 and count >= max(min(FEWEST_NODES, known or FEWEST_NODES), SHARE_OF_NODES * known)

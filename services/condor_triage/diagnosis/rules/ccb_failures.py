@@ -8,7 +8,7 @@ from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.access_points import JOINS, access_points
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.spans import storms
@@ -254,6 +254,5 @@ RULE = Rule(
     attributes={"Collector": (*COUNTERS, "CCBRequests")},
     thresholds={**storms.thresholds(count=5, share=0.1, hourly_share=0.05), "daemons_gone": 3},
     lookback=storms.HOUR,
-    consequences=(Consequence(KIND, NODES_LOST, "pool", lag=1800, when=lambda cause, _: bool(cause.breaks)),),
     blind_spots=blind_spots,
 )

@@ -100,7 +100,6 @@ def _from_logs(view: View, streak: deaths.Streak) -> Crashes:
         alternatives=alternatives,
         ruled_out={} if how == deaths.VANISHED else {"daemon_hung": "The master did not kill it for not responding."},
         advice=_steps(first, how, reason, uncaught),
-        facts={"how": how},
     )
     if count == 1 and first.subject == "collector":  # if it stays down, the outage is the incident
         finding.layer, finding.started_within = Layer.MATCHMAKING, deaths.SAME_DEATH

@@ -116,6 +116,21 @@ DESCRIPTOR_PANIC = Signature(
     "PANIC -- OUT OF FILE DESCRIPTORS",
     "**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in ./src/condor_io/reli_sock.cpp",
 )
+AD_WITHDRAWN = Signature(
+    "schedd_ad_withdrawn",
+    ") Scheduler ad(s): ",
+    '\t\t**** Removed(1) Scheduler ad(s): "< ap2.example.org >"',
+    r'Removed\(1\) Scheduler ad\(s\): "< (?P<name>[^ ]{1,300}) ',
+    ("collector",),
+)
+AD_LISTED = Signature(
+    "schedd_ad_listed",
+    "ScheddAd     : Inserting ** ",
+    'ScheddAd     : Inserting ** "< ap2.example.org >"',
+    r'Inserting \*\* "< (?P<name>[^ ]{1,300}) ',
+    ("collector",),
+    quoted=False,
+)
 
 OF_DEATHS = (*REAPED, *CANNOT_START, MASTER_GONE, FATAL_ERROR, STACK_DUMP, DESCRIPTOR_PANIC, STARTING_UP, EXITING)
 OF_LIVES = (
