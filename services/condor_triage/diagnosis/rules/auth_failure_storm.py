@@ -130,6 +130,7 @@ def find(view: View) -> Iterator[Finding]:
         finding = as_one([storm.finding for storm in group])
         if known := next((storm.finding for storm in group[1:] if storm.finding.culprits.get("path")), None):
             finding.advice = known.advice
+        finding.breaks += [Component(storm.log.host, "identity:") for storm in group]  # what an expiry foresees
         refused_nodes = {storm.log.host for storm in group if not storm.as_server and storm.log.daemon == "startd"}
         if members.are_many_nodes(view, len(refused_nodes)):
             finding.breaks += [ALL_NODES, COLLECTOR]
