@@ -6,7 +6,7 @@ from tests.support.daemon_lives import (
     stop,
     time_passes,
 )
-from tests.support.story import seconds
+from tests.support.story import START, seconds
 
 
 def test_fires_on_missing_cycles_and_closes(story):
@@ -91,3 +91,10 @@ def test_a_silence_that_no_other_log_witnesses_may_be_a_clock_jump(story, others
         story.every(100, 0, 1500, "MasterLog", "all is well")
     [incident] = story.alarms()
     assert (incident.kind, "clock_jump" in incident.alternatives) == ("negotiator_stalled", not others_write)
+
+
+def test_near_miss_ads_out_of_turn_after_restarts_do_not_shorten_the_interval(story):
+    for at, started in ((0, 0), (75, 75), (215, 215), (515, 215), (815, 215)):
+        story.ad(at, "Negotiator", DaemonStartTime=START + started)
+    story.poll(*range(0, 1100, 30))
+    assert story.incidents() == []

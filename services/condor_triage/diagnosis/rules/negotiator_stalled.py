@@ -134,9 +134,7 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         fresh = _fresh_at(view, ads, sample)
         if sample.last_served - fresh < view.thresholds["seconds"]:
             continue
-        earlier = [ad.heard for ad in ads.between(sample.heard - PAST, sample.heard)]
-        gaps = [new - old for old, new in pairwise(earlier)]
-        usual = quantile(gaps, LONG) if len(gaps) >= 2 else UPDATE_INTERVAL
+        usual = _ad_interval(ads, sample)
         cycle = max(sample.number(f"LastNegotiationCycleDuration{n}") or 0 for n in range(CYCLES_IN_AD))
         limit = int(max(view.thresholds["seconds"], usual + max(usual / 2, 2 * cycle) + MARGIN))
         logs = [log for log in view.logs("negotiator") if same_host(log.host, ads.host)]
@@ -148,6 +146,8 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         started = max([sample.heard, *(log.through for log in logs if log.through < fresh + limit)])
         text = f"The collector served the same Negotiator ad for {duration(sample.last_served - fresh)}."
         evidence = [measurement(ads.host, sample.last_served, text), *attributes(ads, sample, "LastHeardFrom")]
+        if sample.last_served - started < view.thresholds["seconds"]:
+            continue  # its log is only a little behind the polls
         span = Span(started, fresh + limit, sample.last_served, later[0].heard if later else None, evidence)
         finding = _stall(view, logs[0].host if logs else ads.host, "negotiator", span)
         # It also sends no ad while it waits for a schedd, or works through a very long cycle.
@@ -156,6 +156,16 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         finding.summary = f"The negotiator stopped sending its ad. {finding.summary}"
         finding.alternatives = ["slow_negotiation", "daemon_hung"]
         yield finding
+
+
+def _ad_interval(ads: AdHistory, sample: AdSample) -> int:
+    """A start or a reconfiguration sends an ad out of turn, so a few short gaps do not show a shorter interval."""
+    life = sample.number("DaemonStartTime")
+    earlier = ads.between(sample.heard - PAST, sample.heard)
+    gaps = [new.heard - old.heard for old, new in pairwise(earlier) if old.number("DaemonStartTime") == life]
+    if len(gaps) < FEWEST_PAUSES:
+        return max([UPDATE_INTERVAL, *gaps])
+    return max(quantile(gaps, LONG), min(max(gaps), UPDATE_INTERVAL))
 
 
 def _fresh_at(view: View, ads: AdHistory, sample: AdSample) -> int:

@@ -34,7 +34,9 @@ RUNBOOKS = (
             Advice("Have users keep job event logs and DAG directories on the access point's local disk."),
             NO_LOCKING,
             Advice("Check that ENABLE_USERLOG_FSYNC and ENABLE_USERLOG_LOCKING are still false.", since=(23, 0, 0)),
-            Advice("Run `condor_diagnostics` to see whose event logs take the schedd's time.", since=(25, 0, 0)),
+            Advice(
+                "Run `condor_diagnostics -f -w 10` to see whose event logs take the schedd's time.", since=(25, 0, 0)
+            ),
         ),
         do_not="Do not restart the schedd: it would block again on the same file.",
         checked=CHECKED,
@@ -65,7 +67,9 @@ RUNBOOKS = (
         signs="A duty cycle near 1 with high CPU, or peers timing out again and again while SchedLog stays busy.",
         look_alikes="Reported only when no query storm, mass change, slow disk or stalled filesystem explains it.",
         advice=(
-            Advice("Run `condor_top` on the schedd to see which handlers and timers take its time.", since=(8, 7, 0)),
+            Advice(
+                "Run `condor_top -d 10` on the schedd to see which handlers and timers take its time.", since=(8, 7, 0)
+            ),
             Advice("Use `condor_sos condor_q` to get ahead of the queue meanwhile.", since=(8, 2, 0)),
             Advice(
                 "Look for a batch of very short jobs, or a costly SYSTEM_PERIODIC_* expression, begun at that time."
