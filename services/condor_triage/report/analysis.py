@@ -8,13 +8,14 @@ from condor_triage.messages.base import Model
 from condor_triage.messages.control import UNEXPLAINED, Acknowledgement, Mark
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.messages.queue import Answer
 from condor_triage.report.backdrop import Backdrop
 
 
 class InputFile(Model):
     path: str
     content: str
-    """`log`, `ads`, `failed poll` or `skipped`."""
+    """`log`, `ads`, `failed poll`, `job ads`, `history`, `event log`, `DAG log` or `skipped`."""
     host: str = ""
     lines: int = 0
     first: int | None = None
@@ -26,6 +27,8 @@ class Analysis(Model):
     incidents: list[Incident]
     unexplained: list[Incident] = Field(default_factory=list)
     """Errors that no rule explains, kept apart because they are leads and not diagnoses."""
+    answers: list[Answer] = Field(default_factory=list)
+    """What `why` says of the jobs that were last seen in trouble."""
     timezone: str
     warnings: list[str] = Field(default_factory=list)
     inputs: list[InputFile] = Field(default_factory=list)

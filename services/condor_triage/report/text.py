@@ -24,6 +24,7 @@ COLOURS = {"critical": "red", "warning": "yellow", "info": "cyan"}
 MAX_IN_FULL = 10
 MAX_EVIDENCE = 6
 MAX_LISTED = 8
+SHOWN_APART = ("log", "ads", "failed poll", "skipped")
 MAX_NAMED = 100
 _COMMAND = re.compile(r"`[^`]{1,70}`")
 _GLUE = "\0"
@@ -89,6 +90,10 @@ class _Page:
             yield [
                 f"{plural(len(incidents) - len(in_full), 'more incident')} in the list above; --all shows each in full."
             ]
+        told = {incident.summary for incident in incidents}
+        jobs = self._some([answer.summary for answer in analysis.answers if answer.summary not in told])
+        title = "Other jobs in trouble (`condor-triage why --from PATH` says more)"
+        yield self._section(title, (line for summary in jobs for line in self._wrapped(summary, "  - ", "    ")))
         yield self._section("Errors that no rule explains", self._unexplained(analysis.unexplained))
         yield self._section("What was read", self._read(analysis))
         for coverage in analysis.coverage:
@@ -197,6 +202,8 @@ class _Page:
             failed = f" ({coverage.failed_polls:,} failed)" if coverage.failed_polls else ""
             span = self._between([coverage.first_poll, coverage.last_poll])
             yield from self._row("Ads", f"{plural(coverage.polls, 'poll')}{failed}, {span}")
+        others = Counter(item.content for item in analysis.inputs if item.content not in SHOWN_APART)
+        yield from self._rows("Also", [f"{content}: {plural(count, 'file')}" for content, count in others.items()])
         yield from self._rows("Skipped", self._skipped([item for item in analysis.inputs if item.content == "skipped"]))
 
     def _skipped(self, files: list[InputFile]) -> list[str]:
