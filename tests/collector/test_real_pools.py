@@ -15,23 +15,26 @@ from condor_triage.collector.checks import checks
 from condor_triage.config.settings import Settings
 from condor_triage.messages.observations import decode_observation
 from tests.lab import start_lab, wait_for
+from tests.support.needs import unavailable
 
 QUICK = "min_free = 0\n[collector]\ninterval = 1\ntimeout = 3\nslot_interval = 1\n"
-# The collector lets in tokens only; the schedd, as is usual, lets anyone read.
-TOKENS_ONLY = """
+# Stock security, under which logging in is optional for reading. The collector admits few; the schedd, anyone.
+FEW_MAY_READ = """
+use security:recommended_v9_0
 SEC_PASSWORD_DIRECTORY = /srv/condor/lock
 SEC_TOKEN_POOL_SIGNING_KEY_FILE = /srv/condor/POOL
 TRUST_DOMAIN = example.org
 SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS
-COLLECTOR.SEC_READ_AUTHENTICATION = REQUIRED
 COLLECTOR.ALLOW_READ = monitor@example.org, root@*, condor@*
+COLLECTOR.ALLOW_WRITE = root@*, condor@*
 """
+STATUS = "_CONDOR_SEC_CLIENT_AUTHENTICATION=REQUIRED condor_status"
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with start_lab(tmp_path_factory.mktemp("lab"), TOKENS_ONLY) as lab:
-        wait_for(lambda: "Unclaimed" in lab.sh("condor_status") and lab.sh("condor_status -schedd"), "the ads")
+@pytest.fixture(scope="module", params=["23", "25"])
+def lab(tmp_path_factory, request):
+    with start_lab(tmp_path_factory.mktemp("lab"), FEW_MAY_READ, series=request.param) as lab:
+        wait_for(lambda: "Unclaimed" in lab.sh(STATUS) and lab.sh(f"{STATUS} -schedd"), "the ads")
         yield lab
 
 
@@ -129,7 +132,7 @@ def test_tokens_failover_and_a_dead_pool_beside_a_live_one(lab, token, silent_po
 
         assert published.next(lambda poll: poll.pool == "spare" and poll.ads).target == live
         assert published.next(lambda poll: poll.pool == "spare" and poll.error).target == dead
-    assert not any(poll.pool == "locked" for poll in published.snapshots), "our lack of a token is no fault of the pool"
+    assert not any(poll.pool == "locked" and poll.error for poll in published.snapshots), "that is no fault of the pool"
     secret = token.read_text().split()[-1].rpartition(".")[2]
     assert not any(secret in poll.model_dump_json() for poll in published.snapshots)
 
@@ -144,6 +147,54 @@ def test_check_says_what_keeps_it_out(lab, token, tmp_path):
         return check
 
     assert outcome(token_file=token).status == "ok"
-    assert "does not let us in" in outcome().detail
+    assert "does not let us in" in (without := outcome()).detail
+    assert "condor_token_create" in without.remedy
+    (stranger := tmp_path / "stranger").write_text(
+        lab.sh("condor_token_create -identity stranger@example.org -authz READ")
+    )
+    advised = outcome(token_file=stranger).remedy.split("`")[1].replace("ALLOW_READ", "COLLECTOR.ALLOW_READ")
+    lab.sh('cat >>"$CONDOR_CONFIG"; condor_reconfig', stdin=f"{advised}\n")
+    wait_for(lambda: outcome(token_file=stranger).status == "ok", "the advice to take effect", seconds=60, every=1)
+    (forged := tmp_path / "forged").write_text(token.read_text()[:-8] + "AAAAAAA")
+    assert f"does not accept {forged}" in outcome(token_file=forged).remedy
     assert "Connection refused" in outcome(address=f"127.0.0.1:{closed_port}").detail
     assert outcome(token_file=tmp_path / "nothing").detail.endswith("nothing: No such file or directory")
+
+
+def test_the_token_is_sent_to_a_schedd_too_and_one_that_it_refuses_is_our_own_trouble(lab, token, tmp_path):
+    script = """
+import sys
+from pathlib import Path
+import htcondor2
+from condor_triage.collector.login import logged_in
+htcondor2.param["SEC_DEFAULT_AUTHENTICATION"] = "OPTIONAL"  # as on a host with no HTCondor configuration
+htcondor2.param["SEC_TOKEN_POOL_SIGNING_KEY_FILE"] = "/nonexistent"
+with logged_in(Path(sys.argv[1])):
+    schedd = htcondor2.Schedd(htcondor2.Collector(sys.argv[2]).query(htcondor2.AdType.Schedd)[0])
+    print(htcondor2.ping(sys.argv[2], "READ").get("MyRemoteUserName"), schedd.query())
+"""
+    address = lab.sh(f"{STATUS} -schedd -af MyAddress").strip()
+    (forged := tmp_path / "forged").write_text(token.read_text()[:-8] + "AAAAAAA")
+
+    def asked_with(file):
+        done = subprocess.run(lab.beside(sys.executable, "-c", script, file, address), capture_output=True, text=True)
+        return done.stdout or done.stderr
+
+    assert asked_with(token) == "monitor@example.org []\n"
+    assert "Denied: it does not let us in" in asked_with(forged)
+
+
+def test_with_dns_down_loading_the_bindings_has_a_deadline():
+    if os.geteuid() != 0:
+        unavailable("a host name of its own needs root")
+    script = """
+import socket, threading
+from condor_triage.collector.deadline import NotLoaded, within
+socket.sethostname("nowhere.invalid")
+try:
+    within(1, threading.Event(), int, load_within=3)
+except NotLoaded as trouble:
+    print(trouble)
+"""
+    printed = subprocess.check_output(["unshare", "--net", "--uts", sys.executable, "-c", script], text=True)
+    assert printed == "HTCondor's bindings did not load within 3 s\n"

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
@@ -13,6 +13,7 @@ import click
 from condor_triage.archiver import checks as archiver
 from condor_triage.bus import checks as bus
 from condor_triage.cli import options
+from condor_triage.cli.service_unit import own_unit
 from condor_triage.collector import checks as collector
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
@@ -29,6 +30,7 @@ from condor_triage.shipper import checks as shipper
 from condor_triage.shipper.reports import checks as credentials
 
 Checks = Callable[[Settings], Iterable[Check]]
+SUBJECT_WIDTH = 24
 COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
@@ -40,6 +42,7 @@ COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @options.timezone
 @options.console_listen
 @click.option("--send-test", is_flag=True, help="Also send a test message to every destination.")
+@click.option("--as-me", is_flag=True, help="As root, test with this shell's user and settings, not the service's.")
 @options.text_or_json
 @options.config
 def command(
@@ -50,31 +53,40 @@ def command(
     timezone: str | None,
     listen: str | None,
     send_test: bool,
+    as_me: bool,
     output_format: str,
     config: Path | None,
 ) -> None:
     """Test the settings and every connection, and say how to mend what fails.
 
-    Run it as the user, and with the settings, of the service. Exit status: 0 if nothing failed, else 2.
+    Run by root where the systemd unit is installed, it tests as that unit will run: with its user, settings and
+    sandbox. Exit status: 0 if nothing failed, else 2.
     """
+    if not as_me and (unit := own_unit()):
+        click.echo(f"Testing as {unit.name} runs, as the user {unit.user}.", err=True)
+        known = [name for parameter in command.params for name in parameter.opts]
+        given = sys.argv[sys.argv.index("check") + 1 :]
+        sys.exit(unit.run(["check", "--as-me", *unit.options(known), *given]))
     flags = {"shipper.logs": list(logs) or None, "collector.address": collector, "console.listen": listen}
     settings = load_settings(config, {**flags, "state": state, "pool": pool, "timezone": timezone})
-    found = [
-        Check(
-            "settings",
-            "ok",
-            f"read from {config}" if config else "no --config file; the environment and defaults apply",
-        )
-    ]
-    with ThreadPoolExecutor() as threads:
-        for checks in threads.map(partial(_run, settings), _parts(send_test).items()):
-            found += checks
+    found = []
+    for check in _all(settings, config, send_test):
+        found.append(check)
+        if output_format != "json":
+            _print(check)
     if output_format == "json":
         click.echo(json.dumps({"checks": [asdict(check) for check in found]}, indent=2))
-    else:
-        _print(found)
     if any(check.status == "failed" for check in found):
         sys.exit(2)
+
+
+def _all(settings: Settings, config: Path | None, send_test: bool) -> Iterator[Check]:
+    """The parts run at once, and each is told as soon as those before it have been."""
+    source = f"read from {config}" if config else "no --config file; the environment and defaults apply"
+    yield Check("settings", "ok", source)
+    with ThreadPoolExecutor() as threads:
+        for checks in threads.map(partial(_run, settings), _parts(send_test).items()):
+            yield from checks
 
 
 def _parts(send_test: bool) -> dict[str, Checks]:
@@ -104,10 +116,8 @@ def _run(settings: Settings, part: tuple[str, Checks]) -> list[Check]:
     return [Check(check.subject, check.status, clean(check.detail), clean(check.remedy)) for check in found]
 
 
-def _print(found: list[Check]) -> None:
-    width = min(max(len(check.subject) for check in found), 24)
-    for check in found:
-        status = click.style(f"{check.status:8}", fg=COLOURS[check.status], bold=True)
-        click.echo(f"{status} {printable(check.subject):{width}}  {printable(check.detail)}")
-        if check.remedy and check.status != "ok":
-            click.echo(f"{'':8} {'':{width}}  -> {printable(check.remedy)}")
+def _print(check: Check) -> None:
+    status = click.style(f"{check.status:8}", fg=COLOURS[check.status], bold=True)
+    click.echo(f"{status} {printable(check.subject):{SUBJECT_WIDTH}}  {printable(check.detail)}")
+    if check.remedy and check.status != "ok":
+        click.echo(f"{'':8} {'':{SUBJECT_WIDTH}}  -> {printable(check.remedy)}")

@@ -5,15 +5,19 @@ HTCondor's bindings hold the interpreter's lock for a whole query and have no ov
 
 import math
 import multiprocessing
+import os
 import signal
 import threading
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from multiprocessing.util import get_temp_dir
 from typing import TypeVar
 
 T = TypeVar("T")
 START_WITHIN = 60
+LOAD_WITHIN = 15
+LOAD_WITHIN_VARIABLE = "HTCONDOR_BINDINGS_LOAD_WITHIN"
 LOOK_EVERY = 0.25
 
 
@@ -29,8 +33,19 @@ class NotAsked(Exception):
     """The trouble is on our side, and says nothing about the pool."""
 
 
-def within(seconds: float, stopping: threading.Event, call: Callable[[], T]) -> tuple[T, float]:
-    """Returns the result of a picklable call and how long it took, or raises Failed or NotAsked."""
+class NotLoaded(NotAsked):
+    """No question can be put to any daemon."""
+
+
+def within(
+    seconds: float, stopping: threading.Event, call: Callable[[], T], load_within: int = LOAD_WITHIN
+) -> tuple[T, float]:
+    """Returns the result of a picklable call and how long it took, or raises Failed or NotAsked.
+
+    The first call also loads the bindings, which a service can afford to wait longer for than a person.
+    """
+    os.environ[LOAD_WITHIN_VARIABLE] = str(load_within)
+    get_temp_dir()  # made here, the children share it and this process removes it
     # Forked from a server that has loaded the bindings, a child starts in milliseconds and shares its memory.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "condor_triage.collector.preload"])
@@ -38,7 +53,10 @@ def within(seconds: float, stopping: threading.Event, call: Callable[[], T]) -> 
         receiving, sending = context.Pipe(duplex=False)
         with receiving, sending:
             child = context.Process(target=_answer, args=(sending, seconds, call), daemon=True)
-            child.start()
+            try:
+                child.start()
+            except (EOFError, ConnectionError):
+                raise NotLoaded(f"HTCondor's bindings did not load within {load_within} s") from None
             sending.close()
             try:
                 return _await(receiving, seconds, stopping)

@@ -1,17 +1,16 @@
 """The questions put to a pool. They run in a child process (see deadline.py), which alone loads the bindings."""
 
-import os
-import re
+import fnmatch
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from condor_triage.ads.attributes import IDENTITY, Projection, RawAd, clean, host_of, text
 from condor_triage.ads.summary import SLOT_ATTRIBUTES, Summary
-from condor_triage.collector.deadline import NotAsked
-from condor_triage.logs.templates import message_of
+from condor_triage.collector.login import Denied as Denied
+from condor_triage.collector.login import logged_in
+from condor_triage.collector.login import read_token as read_token
 from condor_triage.messages.snapshot import Ad, Node
 
 AD_TYPE_MEMBERS = {
@@ -22,14 +21,6 @@ AD_TYPE_MEMBERS = {
     "DaemonMaster": "Master",
 }
 LOCATION = ("MyAddress", "CollectorHost", "ScheddName")
-LONGER_THAN_ANY_DEADLINE = "3600"
-MAX_SAID = 8000
-MAX_REASON = 300
-_DENIAL = re.compile(r'AUTHENTICATE:1003|Received "DENIED"')
-
-
-class Denied(NotAsked):
-    """The daemon is up, and our credentials are at fault."""
 
 
 @dataclass(frozen=True)
@@ -80,57 +71,16 @@ def schedd_ad(schedd: Daemon, projection: Projection) -> Answer:
     return Answer([ad for raw in found if (ad := projection.ad(raw)) and ad.type == "Scheduler"])
 
 
-def read_token(path: Path) -> str:
-    try:
-        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines()]
-    except OSError as error:
-        raise NotAsked(f"token file {path}: {error.strerror}") from None
-    token = next((line for line in lines if line and not line.startswith("#")), "")
-    if token.count(".") != 2 or not token.isascii() or " " in token:
-        raise NotAsked(f"token file {path}: holds no token; make one with condor_token_create")
-    return token
-
-
 def _query(daemon: Daemon, member: str, names: Sequence[str], **options: str) -> Iterator[RawAd]:
     import htcondor2
 
-    htcondor2.param["QUERY_TIMEOUT"] = LONGER_THAN_ANY_DEADLINE
-    security = htcondor2.SecurityContext(token=read_token(daemon.token_file)) if daemon.token_file else None
-    names = [*IDENTITY, *names]
-    with _library_log() as said:
-        try:
-            client = htcondor2.Collector(daemon.address, security=security)
-            ads = client.query(getattr(htcondor2.AdType, member), projection=names, **options)
-        except htcondor2.HTCondorException as error:
-            said.seek(0)
-            raise _explained(str(error), said.read(MAX_SAID).decode(errors="replace")) from None
-    keys = [name.lower() for name in names]
+    plain = [name for name in (*IDENTITY, *names) if "*" not in name]  # a schedd sends its counters unasked
+    with logged_in(daemon.token_file):
+        ads = htcondor2.Collector(daemon.address).query(getattr(htcondor2.AdType, member), projection=plain, **options)
+    keys, patterns = [name.lower() for name in plain], [name for name in names if "*" in name]
     while ads:
-        yield _literals(ads.pop(), keys)
-
-
-@contextmanager
-def _library_log() -> Iterator[BinaryIO]:
-    """Every failure raises the same exception; only the library's log tells a refusal from a dead daemon."""
-    import htcondor2
-
-    stderr = os.dup(2)
-    with open(os.memfd_create("htcondor-log"), "rb") as said:
-        os.dup2(said.fileno(), 2)
-        try:
-            htcondor2.param["TOOL_DEBUG"] = "D_ALWAYS"
-            htcondor2.enable_debug()
-            yield said
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-
-
-def _explained(error: str, said: str) -> Exception:
-    lines = [message_of(line).removeprefix("ERROR: ") for line in said.splitlines() if line.strip()]
-    if denial := next(filter(_DENIAL.search, lines), None):
-        return Denied(f"it does not let us in ({clean(denial)[:MAX_REASON]})")
-    return ConnectionRefusedError(clean(" ".join([error, *lines[:1]]))[:MAX_REASON])
+        ad = ads.pop()
+        yield _literals(ad, [*keys, *(name.lower() for pattern in patterns for name in fnmatch.filter(ad, pattern))])
 
 
 def _literals(ad: Any, keys: Sequence[str]) -> RawAd:
