@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support import recordings
+from tests.support.engine_runs import final, observed, revisions
 from tests.support.jobs import NODES, Jobs
 from tests.support.story import HOST, address, seconds
 
@@ -31,7 +33,7 @@ def cycles(story, times, slots=6, cluster=1):
             at,
             "NegotiatorLog",
             "---------- Started Negotiation Cycle ----------",
-            f"Public ads include 1 submitter, {slots} startd",
+            f"Got ads: {slots + 1} public and {slots} private",
             f"      Rejected {cluster}.99 alice@example.org {address('schedd')}: no match found",
             "---------- Finished Negotiation Cycle ----------",
         )
@@ -111,3 +113,9 @@ def test_near_miss_a_negotiator_that_was_turned_off(story):
     pool(story)
     story.line(550, "MasterLog", "Sent SIGTERM to NEGOTIATOR (pid 81)", "The NEGOTIATOR (pid 81) exited with status 0")
     assert kinds(story) == []
+
+
+@pytest.mark.parametrize("name", ["nothing_starts_slots_ignored", "nothing_starts_schedd_curbed"])
+def test_fires_from_logs_where_nothing_is_rejected(name):
+    logs = [item for item in observed(name) if item.type != "snapshot"]
+    assert recordings.mistakes(recordings.truth(name), final(revisions(logs))) == []

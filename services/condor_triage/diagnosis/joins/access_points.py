@@ -96,6 +96,9 @@ class AccessPoint:
     def starts(self, start: int, end: int = END_OF_TIME) -> int:
         return max(self.log_of(signature)[signature].count_rows(start, end) for signature in JOINS)
 
+    def last_start(self, until: int) -> int:
+        return max(self.log_of(signature)[signature].last_time(until) or 0 for signature in JOINS)
+
     def started(self, start: int, end: int = END_OF_TIME) -> Series:
         """The starts, with `job`, `pid` and `node`, from the log that knows more. Under syslog ShadowLog has no ids."""
         by_schedd, by_shadow = (self.log_of(signature)[signature] for signature in JOINS)

@@ -10,7 +10,7 @@ from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Component, Laye
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, victims
-from condor_triage.diagnosis.joins.claims import UNSENT, fell_silent
+from condor_triage.diagnosis.joins.claims import FAILED, UNSENT, fell_silent
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures.outcomes import NODE_OF_SLOT
@@ -103,6 +103,8 @@ class Loss:
     last_seen: int
     sure: bool = True
     """False if it may have been turned off."""
+    only_claims: bool = False
+    """Nothing but failed claims tells of it, and its next ad may not be due yet."""
     jobs: set[str] = field(default_factory=set)
     owners: Counter[str] = field(default_factory=Counter)
 
@@ -182,8 +184,9 @@ def _unreachable(point: AccessPoint, view: View, gone: set[str]) -> Iterator[Los
     for time, node in zip(unsent.times, unsent.column("node"), strict=True):
         claims[node].append(time)
     lost_before = {node for old in view.previous for node in old.culprits["node"]}
+    otherwise_known = gone | times.keys()
     for node, attempts in claims.items():
-        if node in times or node in gone:
+        if node in otherwise_known:
             times[node] += attempts
         elif attempts[-1] - attempts[0] >= CONFIRMED_AFTER:
             # A node that cannot be claimed but goes on advertising is not lost.
@@ -199,7 +202,13 @@ def _unreachable(point: AccessPoint, view: View, gone: set[str]) -> Iterator[Los
         attempts.sort()
         if confirmed := next((time for time in attempts if time - attempts[0] >= CONFIRMED_AFTER), None):
             yield Loss(
-                node, attempts[0], confirmed, attempts[-1], jobs=jobs[node] - {""}, owners=point.owners(jobs[node])
+                node,
+                attempts[0],
+                confirmed,
+                attempts[-1],
+                only_claims=node not in otherwise_known,
+                jobs=jobs[node] - {""},
+                owners=point.owners(jobs[node]),
             )
 
 
@@ -218,6 +227,7 @@ def _by_node(signs: list[Loss]) -> list[Loss]:
                 max(known.last_seen, sign.last_seen),
             )
             known.sure |= sign.sure
+            known.only_claims &= sign.only_claims
             known.jobs |= sign.jobs
             known.owners += sign.owners
     return losses
@@ -257,6 +267,7 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
     ended = returns[len(losses) // 2] if len(returns) > len(losses) // 2 else None
     if ended is None and through - last_seen > WRITTEN_OFF_AFTER:
         ended = last_seen + WRITTEN_OFF_AFTER
+    only_claims = all(loss.only_claims for loss in losses)
     jobs = sum(len(loss.jobs) for loss in losses)
     count = f"{len(names):,} of {size:,} execute nodes" if size >= len(names) else plural(len(names), "execute node")
     return Finding(
@@ -269,7 +280,8 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
         last_seen=last_seen,
         ended=ended,
         severity=severity,
-        confidence="high" if sure >= least else "low",
+        confidence="low" if sure < least else "medium" if only_claims else "high",
+        alternatives=["claims_fail"] if only_claims else [],
         summary=f"{count} {'stopped answering' if sure >= least else 'left the pool'}"
         + (f" within {duration(spread)}" if (spread := losses[-1].began - started) > AT_ONCE else " at once")
         + (f", cutting off {plural(jobs, 'running job')}." if jobs else "."),
@@ -362,8 +374,8 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(STALE_AD, *UNREACHABLE, UNSENT, NODE_LEFT),
-    consults=(*job_runs.SIGNATURES, DISCONNECTED, RECONNECTED),
+    triggers=(STALE_AD, *UNREACHABLE, *FAILED, NODE_LEFT),
+    consults=(*job_runs.SIGNATURES, UNSENT, DISCONNECTED, RECONNECTED),
     thresholds={"nodes": 2, "share": 0.02, "times_usual": 4, "share_for_warning": 0.1, "share_for_critical": 0.5},
     lookback=HOUR,
     blind_spots=blind_spots,

@@ -51,7 +51,7 @@ def find(view: View) -> Iterator[Finding]:
         if not runs:
             continue
         everywhere = list(_every_start(point, runs, view))
-        yield from (_finding(point, span, "", view) for span in everywhere)
+        yield from (_finding(point, span, "") for span in everywhere)
         loops = [
             loop
             for loop in _loops(point, {run.job for run in runs}, view)
@@ -75,8 +75,8 @@ def _every_start(point: AccessPoint, runs: list[Run], view: View) -> Iterator[Sp
 
 
 def _loops(point: AccessPoint, jobs: set[str], view: View) -> Iterator[Span[list[Run]]]:
-    """One for each job that has lost too many runs in the same way."""
-    least = round(view.thresholds["runs"])
+    """One for each job that has lost too many runs in the same way. Among several, one run fewer will do."""
+    least = round(view.thresholds["runs"]) - 1
     losses = Counter(map(attrgetter("job"), point.runs.lost))
     lost: dict[str, list[Run]] = {job: [] for job in jobs if losses[job] >= least}
     for run in point.lost(0) if lost else ():
@@ -117,11 +117,16 @@ def _by_user(point: AccessPoint, loops: list[Span[list[Run]]], view: View) -> It
         many = len(point.owners(loop.events[0].job for loop in imposed)) >= view.thresholds["users_for_warning"]
         shared = {loop.events[0].job for loop in imposed} if many else set()
         if shared:
-            yield _finding(point, _united(imposed), "", view)
+            yield _finding(point, _united(imposed), "")
         for loop in together:
             if (job := loop.events[0].job) not in shared:
                 by_user[point.owner(job) or f"cluster {job_runs.cluster_of(job)}"].append(loop)
-        yield from (_finding(point, _united(own), user, view) for user, own in sorted(by_user.items()))
+        for user, own in sorted(by_user.items()):
+            span = _united(own)
+            if own[1:]:
+                yield _finding(point, span, user)
+            elif last_runs := span.events[round(view.thresholds["runs"]) - 1 :]:
+                yield _finding(point, replace(span, detected=max(span.detected, last_runs[0].ended)), user)
 
 
 def _united(loops: list[Span[list[Run]]]) -> Span[list[Run]]:
@@ -135,7 +140,7 @@ def _united(loops: list[Span[list[Run]]]) -> Span[list[Run]]:
     )
 
 
-def _finding(point: AccessPoint, span: Span[list[Run]], whose: str, view: View) -> Finding:
+def _finding(point: AccessPoint, span: Span[list[Run]], whose: str) -> Finding:
     """`whose` is empty when it is the pool's trouble."""
     runs = span.events
     jobs = Counter(run.job for run in runs)
@@ -242,7 +247,8 @@ RUNBOOK = Runbook(
     meaning="The same jobs start, end and go back to idle again and again. They use up slots and their owner's share, "
     "and never finish. One user's loop is `info`; it is a warning when nearly every start fails, or the nodes do it "
     "to three users.",
-    signs="Five runs of one job over four minutes or more that are put back by on_exit_remove, are held and released, "
+    signs="Five runs of one job, or four of several, over four minutes or more that are put back by on_exit_remove, "
+    "are held and released, "
     "end in errors, or are evicted after the same time. Or 20 starts in five minutes, nearly all that there are, "
     "that come back within 15 s. Without logs, the counts in the jobs' ads.",
     look_alikes="Preemption and draining evict after any length of time. Jobs that are vacated by hand, that run on a "
