@@ -13,6 +13,7 @@ from tests.support import recordings
 
 NAMES = {"alice": "zq17", "bob": "m.rossi", "carol": "svc-etl", "dave": "wei_l", "example.org": "hep.example.ac.uk"}
 STAMP = re.compile(r"(\d\d/\d\d/\d\d \d\d:\d\d:\d\d) ")
+IN_A_NAME = re.compile(r"\d{8}T\d{6}Z")
 EPOCH = re.compile(r"\b179\d{7}\b")
 FORMS = {
     "Australia/Adelaide": lambda at: f"{at:%m/%d/%y %H:%M:%S}.250 (fd:7) (D_ALWAYS) ",
@@ -33,7 +34,8 @@ def renamed(text):
 )
 def test_the_answer_survives_a_disguise(name, zone, tmp_path):
     answer = json.loads(renamed(json.dumps(recordings.truth(name))))
-    start = datetime.fromisoformat(answer["expect"][0]["start"]) if answer["expect"] else None
+    timed = [fault for fault in answer["expect"] if "start" in fault]
+    start = datetime.fromisoformat(timed[0]["start"]) if timed else None
     shift = CLOCKS_GO_BACK_IN_ROME - timedelta(seconds=30) - start if start else timedelta(days=-200)
     recorded_zone, stamps = ZoneInfo(answer["timezone"]), {}
 
@@ -49,10 +51,11 @@ def test_the_answer_survives_a_disguise(name, zone, tmp_path):
             pytest.skip("recorded with another header form already")
         text = EPOCH.sub(lambda found: str(int(found[0]) + int(shift.total_seconds())), text)
         target = tmp_path / path.relative_to(recordings.inputs(name))
-        if path.parent.name == "ads":
-            target = target.with_stem(f"{datetime.fromisoformat(path.stem) + shift:%Y%m%dT%H%M%SZ}")
+        target = target.with_name(
+            IN_A_NAME.sub(lambda found: f"{datetime.fromisoformat(found[0]) + shift:%Y%m%dT%H%M%SZ}", target.name)
+        )
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(STAMP.sub(restamped, text))
-    for fault in answer["expect"]:
+    for fault in timed:
         fault.update({key: (datetime.fromisoformat(fault[key]) + shift).isoformat() for key in ("start", "end")})
     assert recordings.mistakes(answer, analyze([tmp_path], Settings(timezone=zone)).incidents) == []

@@ -8,6 +8,7 @@ CONFIG = CENTRAL + "CLAIM_WORKLIFE = 0\n"
 
 def run(pool):
     pool.note = "A firewall closed the way from the access point to all three nodes, which went on advertising."
+    pool.allow = ["no_jobs_start"]
     for number in range(1, 4):
         boot(pool, number)
     work(pool, 30, 1)

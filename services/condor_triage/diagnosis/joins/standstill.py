@@ -15,7 +15,7 @@ from condor_triage.diagnosis.spans import storms
 from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.nodes import Capacity
-from condor_triage.diagnosis.timeline.series import END_OF_TIME
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.queue import Verdict
@@ -164,16 +164,17 @@ def asking(view: View, start: int, end: int) -> set[str]:
     return {user_name(submitter) for series in events for submitter in set(series.column("submitter"))}
 
 
+def _runs(events: Series) -> Iterator[tuple[str, str]]:
+    return zip(events.column("job"), events.column("pid"), strict=True)
+
+
 def _ends_of_running(points: list[AccessPoint], last_start: int) -> list[int]:
     """When each of the jobs ended that were running as the last one started."""
     ends: list[int] = []
     for point in points:
         since = last_start - RECENT_RUNS
         done = point.events(JOB_ENDED, since)
-        ended = dict(zip(done.column("job"), done.times, strict=True))
-        ended |= {run.job: max(run.ended, ended.get(run.job, 0)) for run in point.runs.between(since)}
-        starts = point.started(since, last_start)
-        for job, started in dict(zip(starts.column("job"), starts.times, strict=True)).items():
-            end = ended.get(job, 0)
-            ends.append(end if end >= started else END_OF_TIME)
+        ended = dict(zip(_runs(done), done.times, strict=True))
+        ended |= {(run.job, run.pid): run.ended for run in point.runs.between(since)}
+        ends += (ended.get(run, END_OF_TIME) for run in _runs(point.started(since, last_start)))
     return sorted(end for end in ends if end >= last_start)
