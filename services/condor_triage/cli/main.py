@@ -20,6 +20,7 @@ COMMANDS = {
     },
     "Operate": {
         "check": "Test the settings and every connection.",
+        "token": "Give the service a token for reading this host's pool.",
         "acknowledge": "Say that you are on an incident, which stops its reminders.",
         "silence": "Hold back notifications during maintenance.",
         "enroll": "Let another host's shipper send to this watch.",
