@@ -18,7 +18,7 @@ from tools import man_page
 
 ROOT = Path(__file__).parents[1]
 OLDEST_GLIBC = 17
-NO_NFPM = "nfpm is not on the PATH; with Go: go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.43.0"
+NFPM = "github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.43.0"
 
 
 class Distribution(NamedTuple):
@@ -37,7 +37,7 @@ DISTRIBUTIONS = {"deb": Distribution("3.13", 41, "~deb13"), "rpm": Distribution(
 @click.option("--into", type=click.Path(file_okay=False, path_type=Path), default=ROOT / "dist")
 def build(packagers: tuple[str, ...], release: int, into: Path) -> None:
     if not shutil.which("nfpm"):
-        raise click.ClickException(NO_NFPM)
+        raise click.ClickException(f"nfpm is not on the PATH; with Go: go install {NFPM}")
     into.mkdir(parents=True, exist_ok=True)
     os.umask(0o022)
     for packager in packagers or DISTRIBUTIONS:

@@ -91,7 +91,9 @@ class Podman(contextlib.ExitStack):
         }
         self._image(images["kafka"], broker, ["--cmd=/start"])
         pool = {"/": condor_root(), "/etc/condor/config.d/50-mini": self._file(ONE_MACHINE_POOL)}
-        start = "mkdir -p /run/condor /run/lock/condor; chown -R condor /run/condor /var/*/condor; exec condor_master -f"
+        start = (
+            "mkdir -p /run/condor /run/lock/condor; chown -R condor /run/condor /var/*/condor; exec condor_master -f"
+        )
         self._image(images["condor"], pool, [f'--cmd=["sh", "-c", "{start}"]'])
         self._image(images["mail"], {"/": base, "/mailpit": program("mailpit", "mailpit=1.30.1")}, ["--cmd=/mailpit"])
 

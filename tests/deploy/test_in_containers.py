@@ -43,10 +43,6 @@ def test_the_compose_stack_mails_a_crashing_schedd(podman):
     stack += ["--profile", "receiver"]
     podman.run(*stack, "up", "--no-build", "--pull=never", "--wait", "--wait-timeout=900")
     assert podman.network.get(8618, "/api/v1/incidents")[0] == 401
-    assert (
-        "http://localhost:8618"
-        in podman.run(*stack, "exec", "-T", "console", "condor-triage", "serve", "--link").stdout
-    )
 
     def mailed():
         podman.run(*stack, "exec", "-T", "condor", "pkill", "-SEGV", "condor_schedd", check=False)

@@ -19,6 +19,7 @@ COMMANDS = {
         "explain": "Print the runbook of a kind of incident.",
     },
     "Operate": {
+        "setup": "Prepare the packaged service: Slack, the token for ads, a test.",
         "check": "Test the settings and every connection.",
         "token": "Give the service a token for reading this host's pool.",
         "acknowledge": "Say that you are on an incident, which stops its reminders.",
@@ -46,7 +47,17 @@ COMMANDS = {
         "serve": "Run the web console.",
     },
 }
-LIVE_PACKAGES = {"fastapi", "fluent", "httpx", "kafka", "msgpack", "prometheus_client", "slack_sdk", "uvicorn"}
+LIVE_PACKAGES = {
+    "fastapi",
+    "fluent",
+    "httpx",
+    "kafka",
+    "msgpack",
+    "prometheus_client",
+    "slack_sdk",
+    "tomlkit",
+    "uvicorn",
+}
 
 
 class BadInput(click.ClickException):
