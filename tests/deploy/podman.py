@@ -104,7 +104,7 @@ class Podman(contextlib.ExitStack):
         done = threading.Event()
 
         def check_health():
-            while not done.wait(3):
+            while not done.wait(10):
                 for name in self.run("podman", "ps", "-q", "--filter=health=starting", check=False).stdout.split():
                     self.run("podman", "healthcheck", "run", name, check=False)
 
