@@ -50,7 +50,7 @@ _WORDINGS = {
     "Job credentials are not available": "Job 4.0 going into Hold state (code 4,0): Job credentials are not available",
 }
 _PATTERNS = {
-    r"(?i:proxy (?:has )?expired)": ("xpired", "Job 4.0 put on hold: Proxy has expired"),
+    r"(?i:proxy (?:has )?expired)": ("xpired", "Job 4.0 going into Hold state (code 4,0): Proxy has expired"),
     r"updateGSICred\(\d+\): failed": ("updateGSICred(", "updateGSICred(499): failed, couldn't rename the proxy"),
     r"Refresh GSI cred for job \S+ failed": ("Refresh GSI cred ", "Refresh GSI cred for job 4.0 failed"),
 }
