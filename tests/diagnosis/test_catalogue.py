@@ -35,10 +35,6 @@ def test_signatures_match_their_examples_and_agree_on_their_fields():
         assert shapes.setdefault(signature.name, shape) == shape, signature.name
 
 
-def test_consequences_name_known_kinds():
-    assert {kind for pair in CATALOGUE.causes for kind in pair} <= CATALOGUE.runbooks.keys()
-
-
 def test_a_misspelt_threshold_is_named_with_its_place():
     with pytest.raises(UserError, match=r"rules\.pools\.a\.query_storm\.rate: no such threshold; it has per_minute"):
         check_thresholds(RuleSettings(pools={"a": {"query_storm": {"rate": 1}}}))

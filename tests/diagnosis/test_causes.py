@@ -18,7 +18,7 @@ def found(kind, layer=None, started=1000, ended=2000, **more):
 
 
 def faults(*findings):
-    return fold(findings, {}, ROLES)
+    return fold(findings, ROLES)
 
 
 def folded(*findings):

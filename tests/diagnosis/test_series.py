@@ -4,7 +4,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condor_triage.diagnosis.spans.episodes import episodes
+from condor_triage.diagnosis.spans.events import spans_at_rate
 from condor_triage.diagnosis.timeline.series import Series
 
 ROWS = st.lists(st.tuples(st.integers(0, 2000), st.integers(1, 5), st.sampled_from("abc")), max_size=40)
@@ -26,9 +26,9 @@ def test_merging_keeps_every_row_whole_and_in_time_order(parts):
 
 
 @given(ROWS, st.integers(1, 20), st.integers(1, 600))
-def test_episodes_exist_exactly_when_a_window_is_full_and_never_overlap(rows, count, within):
+def test_spans_exist_exactly_when_a_window_is_full_and_never_overlap(rows, count, within):
     series = series_of(rows)
-    found = list(episodes(series, count=count, within=within, through=10_000))
+    found = list(spans_at_rate(series, count=count, within=within, through=10_000))
     assert bool(found) == any(series.count(time - within, time) >= count for time in series.times)
     assert all(item.started <= item.detected <= item.last_seen == item.ended for item in found)
     assert all(earlier.last_seen < later.started for earlier, later in pairwise(found))

@@ -59,6 +59,20 @@ def test_fires_on_a_schedd_whose_clock_leaves_the_collectors(story):
     assert (incident.kind, incident.host) == ("clock_jump", HOST)
 
 
+def test_a_small_step_that_is_over_does_not_explain_a_later_crash_loop(story):
+    set_back(story, BUSY, 600, 100)
+    for at in range(800, 900, 20):
+        die(story, at, "schedd", pid=at)
+    assert kinds(story.alarms()) == ["clock_jump", "daemon_crash_loop"]
+
+
+def test_clocks_that_step_together_are_one_incident(story):
+    for host in NODES:
+        story.line(1400, "MasterLog", "The system clock jumped 1300 seconds unexpectedly.", host=host)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits["node"]) == ("clock_jump", sorted(NODES)[:10])
+
+
 def test_a_crash_in_the_repeated_hours_is_its_own_incident(story):
     story.line(0, "MasterLog", "The system clock jumped -7200 seconds unexpectedly. Restarting all daemons")
     die(story, 3000, "schedd")

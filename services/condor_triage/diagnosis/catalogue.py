@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from condor_triage.diagnosis import rules as rules_package
-from condor_triage.diagnosis.rule import Consequence, Rule
+from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Runbook
 from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
 from condor_triage.diagnosis.site.rules import site_rules
@@ -47,14 +47,6 @@ class Catalogue:
     @cached_property
     def baselines(self) -> dict[str, frozenset[str]]:
         return _united(rule.baselines for rule in self.rules)
-
-    @cached_property
-    def causes(self) -> dict[tuple[str, str], list[Consequence]]:
-        table: dict[tuple[str, str], list[Consequence]] = {}
-        for rule in self.rules:
-            for link in rule.consequences:
-                table.setdefault((link.cause, link.effect), []).append(link)
-        return table
 
     @cached_property
     def routine(self) -> frozenset[str]:

@@ -42,7 +42,6 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
     version = _release(view, cause.host, VERSION, "CondorVersion")
     evidence = [*cause.evidence[: MAX_EVIDENCE - 3], *(item for symptom in symptoms for item in symptom.evidence[:1])]
     chain = {(parent, item.kind, item.host): item for parent, item in fault.symptoms}
-    general_advice = runbook.advice_for(parse_version(version)) if runbook else []
     nodes = cause.culprits.get("node") or cause.affected.get("node", [])
     return Incident(
         id="",
@@ -77,7 +76,7 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
             *list({(item.host, item.text): item for item in evidence}.values())[:MAX_EVIDENCE],
             *_offsets(view, cause),
         ],
-        advice=(cause.layer and cause.advice) or [*cause.advice, *general_advice],
+        advice=cause.advice or (runbook.advice_for(parse_version(version)) if runbook else []),
         do_not=runbook.do_not if runbook else "",
         changes=changes_before(view, [cause, *symptoms]),
         condor_version=version,

@@ -7,6 +7,7 @@ from condor_triage.diagnosis.catalogue import Catalogue, catalogue_for
 from condor_triage.diagnosis.coverage import coverage_of
 from condor_triage.diagnosis.doubt import vouched
 from condor_triage.diagnosis.explaining import Roles
+from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import fold
 from condor_triage.diagnosis.hosts.bad_configuration import with_settings_blamed
 from condor_triage.diagnosis.ledger import Ledger
@@ -230,32 +231,29 @@ class Engine:
         return ledger.revise([finding for finding in found if finding.until >= since], since, complete_after)
 
     def _publish(self, flush: bool = False) -> list[Incident]:
-        state = self._state
-        findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]
-        faults = fold(findings, self._catalogue.causes, Roles.of(View(state.timeline, 0, {})))
-        faults = with_settings_blamed(faults, View(state.timeline, 0, {}))
-        return state.tracker.update(faults, state.pool, self._catalogue.runbooks, View(state.timeline, 0, {}), flush)
+        state, view = self._state, View(self._state.timeline, 0, {})
+        faults = with_settings_blamed(fold(self._findings(), Roles.of(view)), view)
+        return state.tracker.update(faults, state.pool, self._catalogue.runbooks, view, flush)
 
     def _trim(self) -> list[Incident]:
-        state = self._state
-        if state.timeline.ticking:
-            drop_future(state, state.timeline.now + MAX_LAG)
-        floor = state.timeline.trim(self._catalogue.lasting) - REOPEN_WITHIN
-        state.last_trim, state.rows_since_trim = state.timeline.now, 0
-        findings = [finding for ledger in state.ledgers.values() for finding in ledger.findings]
-        if all(finding.until >= floor for finding in findings):
+        state, timeline = self._state, self._state.timeline
+        if timeline.ticking:
+            drop_future(state, timeline.now + MAX_LAG)
+        floor = timeline.trim(self._catalogue.lasting) - REOPEN_WITHIN
+        state.last_trim, state.rows_since_trim = timeline.now, 0
+        if all(finding.until >= floor for finding in self._findings()):
             return []
         updates = self._publish(flush=True) if state.tracker.pending else []
-        expired = [
-            finding
-            for fault in fold(findings, self._catalogue.causes, Roles.of(View(state.timeline, 0, {})))
-            for finding in fault.expired(floor)
-        ]
+        faults = fold(self._findings(), Roles.of(View(timeline, 0, {})))
+        expired = [finding for fault in faults for finding in fault.expired(floor)]
         gone = set(map(id, expired))
         for ledger in state.ledgers.values():
             ledger.findings = [finding for finding in ledger.findings if id(finding) not in gone]
         state.tracker.expire(expired)
         return updates
+
+    def _findings(self) -> list[Finding]:
+        return [finding for ledger in self._state.ledgers.values() for finding in ledger.findings]
 
     def _count(self, reason: str, amount: int = 1) -> None:
         if amount:

@@ -54,7 +54,7 @@ class Finding:
     core_hours_lost: float | None = None
     external_cause: str = ""
     facts: dict[str, str] = field(default_factory=dict)
-    """For a Consequence's test, such as the schedd that a slow negotiation waited for."""
+    """What its rule wants back in `view.previous`, such as a baseline whose evidence will have expired."""
 
     @property
     def until(self) -> int:

@@ -1,6 +1,6 @@
 """One fault, one incident; two faults, two incidents. Merges findings, replaces guesses, and explains symptoms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,11 +8,7 @@ from condor_triage.diagnosis.explaining import Roles, explains
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.guesses import replaces
 from condor_triage.diagnosis.merging import REOPEN_WITHIN, SAME_OCCURRENCE, merged, same_faults, same_origins, spanning
-from condor_triage.diagnosis.rule import Consequence
-from condor_triage.diagnosis.view import same_host
 from condor_triage.messages.incident import CONFIDENCE_RANK
-
-CauseTable = Mapping[tuple[str, str], Sequence[Consequence]]
 
 
 class Symptom(NamedTuple):
@@ -41,7 +37,7 @@ class Fault:
         return [member for member in old if member.until < causes_left]
 
 
-def fold(findings: Iterable[Finding], table: CauseTable, roles: Roles) -> list[Fault]:
+def fold(findings: Iterable[Finding], roles: Roles) -> list[Fault]:
     faults = [Fault(one := merged(group), [one], [], group) for group in same_faults(findings, SAME_OCCURRENCE)]
     faults.sort(key=lambda fault: fault.cause.started)
     causes = [fault.cause for fault in faults]
@@ -66,9 +62,7 @@ def fold(findings: Iterable[Finding], table: CauseTable, roles: Roles) -> list[F
         causes[index] = faults[index].cause = spanning(leader, [leader, *others])
     for index, effect in enumerate(causes):
         for other in () if index in parents else surest_first:
-            if (explains(causes[other], effect, roles) or _explains(causes[other], effect, table, roles)) and root(
-                other
-            ) != index:
+            if explains(causes[other], effect, roles) and root(other) != index:
                 parents[index] = other
                 break
     for index, parent in sorted(parents.items()):
@@ -76,20 +70,6 @@ def fold(findings: Iterable[Finding], table: CauseTable, roles: Roles) -> list[F
         if index not in replaced:
             faults[root(index)].symptoms.append(Symptom(names[parent], causes[index]))
     return _with_recurrences([fault for index, fault in enumerate(faults) if index not in parents])
-
-
-def _explains(cause: Finding, effect: Finding, table: CauseTable, roles: Roles) -> bool:
-    if cause.kind == "clock_jump" and effect.layer is None and cause.breaks and effect.severity != "info":
-        near = any(abs(time - step) <= 330 for step in cause.instants for time in (effect.started, effect.detected))
-        return near and (same_host(cause.host, effect.host) or cause.host not in roles.execute_nodes)
-    return cause is not effect and any(
-        (link.scope == "pool" or same_host(cause.host, effect.host))
-        and (link.scope != "subject" or cause.subject == effect.subject)
-        and cause.started - link.lead <= effect.started
-        and effect.last_seen <= cause.until + link.lag
-        and (link.when is None or link.when(cause, effect))
-        for link in table.get((cause.kind, effect.kind), ())
-    )
 
 
 def _with_recurrences(faults: list[Fault]) -> list[Fault]:

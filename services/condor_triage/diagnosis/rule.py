@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.runbook import Runbook
@@ -11,24 +10,9 @@ from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
 
-@dataclass(frozen=True)
-class Consequence:
-    """A row of the table by which findings of one kind fold into those of another as symptoms."""
-
-    cause: str
-    effect: str
-    scope: Literal["subject", "host", "pool"] = "subject"
-    lead: int = 60
-    """How much earlier than its cause the effect may seem to start."""
-    lag: int = 120
-    """How long it may outlast its cause. After that it is an incident of its own."""
-    when: Callable[[Finding, Finding], bool] | None = None
-    """A further test of cause and effect."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Rule:
-    """`find` is a pure function of the view. It runs again whenever something is learned about its window."""
+    """`find` is a function of the view alone, which holds its last findings. It runs whenever its window changes."""
 
     name: str
     find: Callable[[View], Iterable[Finding]]
@@ -47,7 +31,6 @@ class Rule:
     """Seconds of past that it needs to recognise a fault."""
     every: int = 30
     """Seconds between runs while only routine evidence arrives."""
-    consequences: tuple[Consequence, ...] = ()
     blind_spots: Callable[[View], Mapping[str, str]] | None = None
     """The kinds that this input could not show, each with what would show it."""
     version: int = 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 
-from condor_triage.diagnosis.causes import Layer, whole_host
+from condor_triage.diagnosis.causes import ALL_NODES, Layer, whole_host
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.pauses import host_paused, like_daylight_saving
@@ -19,7 +19,7 @@ from condor_triage.diagnosis.spans.events import QUIET, read_through
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.pool import CLOCK_SET
-from condor_triage.diagnosis.timers import AD_DELAY, UPDATE_INTERVAL
+from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import SEVERITY_RANK, Evidence
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
@@ -162,6 +162,7 @@ def _jump(view: View, group: list[Step]) -> Finding:
     readings = sorted({time for step in group for time in (step.before, step.after)})
     host = group[0].host
     now = max([read_through(view, host), *(ads.samples[-1].heard for ads in view.ads("Collector"))])
+    expires_leases = max(forward, default=0) >= CLASSAD_LIFETIME and bool(view.logs("schedd", "collector", host=host))
     return Finding(
         kind=KIND,
         host=host,
@@ -177,7 +178,7 @@ def _jump(view: View, group: list[Step]) -> Finding:
         evidence=[item for step in sorted(group, key=lambda step: -step.proof) for item in step.evidence],
         alternatives=["daemon_hung"] if proof == INFERRED and not back else [],
         layer=Layer.CLOCK,
-        breaks=[] if proof == NOTED else [whole_host(host)],
+        breaks=[] if proof == NOTED else [whole_host(host), *([ALL_NODES] if expires_leases else [])],
         instants=readings[:MAX_READINGS],
         started_within=TIMERS_FIRE_WITHIN,
     )
