@@ -37,3 +37,11 @@ def test_near_miss_one_slow_cycle(story):
     cycle(story, 600, 50, MATCHED)
     cycles(story, 700, 1200)
     assert story.alarms() == []
+
+
+def test_a_slowdown_that_outlasts_the_timeline_stays_one_incident_until_it_ends(story):
+    cycles(story, 0, 1800)
+    for start in range(1800, 21600, 200):
+        cycle(story, start, 100, "    Request 00052.00000: autocluster 1 (request count 1 of 9)")
+    cycles(story, 21600, 22500)
+    assert [(seconds(item.started_at), seconds(item.ended_at)) for item in story.alarms()] == [(1800, 21500)]

@@ -29,6 +29,7 @@ STILL_WORKING = 65
 NEGLIGIBLE = 5
 """A cycle shorter than this is never slow."""
 STALE_BASELINE = 1800
+MUCH_SHORTER = 8
 NORMAL_CYCLES = 2
 """So many in a row end a slowdown."""
 
@@ -156,11 +157,13 @@ def slowdowns(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, floa
     """`is_slow` gets a cycle and what was usual before the slowdown began."""
     cycles = negotiator.cycles(view.since)
     slow: list[Cycle] = []
-    usual, usual_at, normal = None, None, 0
+    usual, yardstick, usual_at, normal = None, None, None, 0
     for cycle in cycles:
         if not slow and cycle.seconds >= NEGLIGIBLE and (usual_at is None or cycle.start - usual_at > STALE_BASELINE):
-            usual, usual_at = _usual(view, negotiator, cycle.start), cycle.start
-        if cycle.seconds >= NEGLIGIBLE and is_slow(cycle, usual):
+            began = view.frozen_at(negotiator.host, cycle.start)
+            usual, usual_at = negotiator.usual_seconds(began), cycle.start
+            yardstick = _outlived_its_past(cycles) if usual is None and began < cycle.start else usual
+        if cycle.seconds >= NEGLIGIBLE and is_slow(cycle, yardstick):
             slow.append(cycle)
             normal = 0
         elif slow and cycle.finished and (normal := normal + 1) >= NORMAL_CYCLES:
@@ -170,9 +173,6 @@ def slowdowns(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, floa
         yield Slowdown(slow, usual, over=negotiator.through - slow[-1].end > LONGEST_CYCLE)
 
 
-def _usual(view: View, negotiator: Negotiator, start: int) -> float | None:
-    """An incident keeps the baseline that it began with, even after those cycles have left the timeline."""
-    for old in view.previous:
-        if old.host == negotiator.host and old.started < start <= old.until and old.facts.get("usual"):
-            return float(old.facts["usual"])
-    return negotiator.usual_seconds(view.frozen_at(negotiator.host, start))
+def _outlived_its_past(cycles: list[Cycle]) -> float:
+    """A slowdown can outlast the timeline's memory of better times. It then goes on until cycles get much shorter."""
+    return quantile((cycle.seconds for cycle in cycles), SLOWISH) / MUCH_SHORTER

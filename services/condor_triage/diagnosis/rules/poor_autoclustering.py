@@ -194,7 +194,6 @@ def _finding(view: View, negotiator: Negotiator, slowdown: Slowdown, detected: i
         evidence=evidence,
         ruled_out={"schedd_blocked_on_filesystem": "requests kept arriving, so the negotiator was not waiting"},
         advice=_round_it(culprits),
-        facts={"usual": "" if slowdown.usual is None else str(slowdown.usual)},
     )
 
 

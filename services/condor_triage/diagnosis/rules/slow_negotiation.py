@@ -160,7 +160,6 @@ def _finding(view: View, negotiator: Negotiator, slowdown: Slowdown, detected: i
         # An ad cannot tell a slow cycle from a negotiator that stood still in the middle of one.
         alternatives=ALTERNATIVES[phase] if slowest.logged else [*ALTERNATIVES[phase][:1], "negotiator_stalled"],
         advice=[advice],
-        facts={"usual": "" if slowdown.usual is None else str(slowdown.usual)},
     )
 
 
