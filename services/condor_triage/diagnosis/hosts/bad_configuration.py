@@ -37,7 +37,7 @@ def _blamed(view: View, group: list[tuple[Fault, list[Blame]]]) -> Fault:
     faults = [fault for fault, _ in group]
     found = list({(blame.host, blame.edit): blame for _, each in group for blame in each}.values())
     harms = sorted((fault.cause for fault in faults), key=lambda harm: harm.started)
-    worst = max(harms, key=lambda harm: SEVERITY_RANK[harm.severity])
+    worst = max(harms, key=lambda harm: (SEVERITY_RANK[harm.severity], harm.kind != KIND))
     first = found[0]
     hosts = sorted({host for blame in found if blame.edit == first.edit for host in (blame.host, *blame.also_on)})
     rivals = sorted({blame.edit.name for blame in found if blame.tie == first.tie} - {first.edit.name})

@@ -30,6 +30,7 @@ MAX_PEERS = 500
 OF_EACH_NODE = {"LOCAL_DIR", "NETWORK_INTERFACE", "NETWORK_HOSTNAME", "MEMORY", "DISK", "NUM_CPUS"}
 """Nodes differ in these as a matter of course."""
 POOL_WIDE = ("collector", "negotiator")
+IDLE = {"never_matches", "refused_by_nodes", "waiting_turn", "limited", "not_offered"}
 _DISTINCTIVE = re.compile(r'"([^"]{5,200})"|(?<![\w$)])(/[\w.-]+/[\w./-]+)')
 _ATTRIBUTE = re.compile(r"(?:TARGET|MY)\.(\w{5,80})", re.IGNORECASE)
 
@@ -62,7 +63,7 @@ def blames(view: View, harm: Finding) -> list[Blame]:
     """The strongest first."""
     if harm.layer is Layer.FORECAST or not view.timeline.hosts.by_name:
         return []
-    found = _widespread(view, harm, list(_changed(view, harm)))
+    found = _widespread(view, harm, [blame for blame in _changed(view, harm) if _queue_agrees(view, blame, harm)])
     found = found or list(_odd_nodes(view, harm)) or list(_refused_values(view, harm))
     return sorted(found, key=lambda blame: (-blame.tie, -(blame.at or 0), blame.edit.name, blame.host))
 
@@ -191,6 +192,27 @@ def _execute_nodes(view: View) -> list[HostHistory]:
     """Those whose configuration is known. A host that serves the pool may run jobs too, but is no node's peer."""
     servers = _servers(view)
     return [host for name, host in view.timeline.hosts.by_name.items() if host.configured and name not in servers]
+
+
+def _queue_agrees(view: View, blame: Blame, harm: Finding) -> bool:
+    """Where it is known why jobs wait, that must be in the way in which this setting would make them."""
+    if harm.layer is not Layer.BACKSTOP or blame.daemon == "schedd":
+        return True
+    looks = [look for queue in view.timeline.queues.values() for look in queue.looks]
+    verdicts = {
+        verdict
+        for look in looks
+        if harm.started < look.at <= harm.last_seen
+        for verdict, jobs in look.totals.items()
+        if jobs and verdict in IDLE
+    }
+    if blame.daemon != "startd":
+        fitting = {"waiting_turn", "limited", "not_offered"}
+    elif any(name.endswith("START") for name in (blame.edit.name, *(blame.change.used_by if blame.change else ()))):
+        fitting = {"refused_by_nodes"}
+    else:
+        fitting = {"refused_by_nodes", "never_matches"}
+    return not verdicts or bool(verdicts & fitting)
 
 
 def _widespread(view: View, harm: Finding, found: list[Blame]) -> list[Blame]:

@@ -107,7 +107,8 @@ def _hits_everyone(edit: Edit, harm: Finding) -> bool:
     return bool(harm.culprits.get("node")) or len(users) != 1
 
 
-IDLE = ("no_jobs_start",)
+IDLE = ("no_jobs_start", "bad_configuration")
+"""The second is that rule's own finding: cores that have gone out of use."""
 REFUSED = (*IDLE, "nodes_refuse_jobs")
 CUT_OFF = ("collector_unreachable", "execute_nodes_lost", "access_point_lost", "ccb_failures")
 SHUT_OUT = ("auth_failure_storm", "claims_fail", *CUT_OFF)

@@ -25,69 +25,108 @@ from condor_triage.diagnosis.timers import NEGOTIATOR_INTERVAL
 from condor_triage.diagnosis.view import View, same_host
 
 IDLE, STARTED = "TotalIdleJobs", "JobsStarted"
-CYCLES = 1.5
+CYCLES = 1.25
 """Jobs have waited too long once a whole negotiation cycle has surely passed them by."""
+UNUSED_CYCLES = 4
+FREE_SHARE, FREE_NODES = 0.25, 3
+"""This share of the cores, or this many nodes' worth."""
 BEFORE = 600
 """The past against which a standstill is compared."""
 
 
-class Poll(NamedTuple):
+class Look(NamedTuple):
     at: int
     idle: int
     free_cpus: int
+    cpus: int
+    nodes: int
 
     @property
     def wasteful(self) -> bool:
-        return bool(self.idle and self.free_cpus)
+        """Jobs wait beside more free cores than the scraps that a full pool leaves."""
+        plenty = self.cpus * min(FREE_SHARE, FREE_NODES / max(self.nodes, 1))
+        return self.idle > 0 and self.free_cpus >= max(plenty, 1)
 
 
 def find(view: View) -> Iterator[Finding]:
     hosts = view.timeline.hosts.by_name.values()
     if any(change.setting and change.at >= view.since - HARM_WITHIN for host in hosts for change in host.changes):
         for ads in view.ads("Scheduler"):
-            yield from (finding for finding in _standstills(view, ads) if _is_a_settings_fault(view, finding))
+            starts, through = _starts(view, ads)
+            looks = _looks(view, ads, through)
+            found = [*_standstills(view, ads.host, looks, starts), *_unused_cores(view, ads.host, looks)]
+            yield from (finding for finding in found if _is_a_settings_fault(view, finding))
 
 
-def _standstills(view: View, ads: AdHistory) -> Iterator[Finding]:
-    starts, through = _starts(view, ads)
-    polls = [
-        Poll(poll.at, int(sample.number(IDLE) or 0), poll.free_cpus)
-        for poll in view.timeline.nodes.capacity
-        if view.since - BEFORE <= poll.at <= through and (sample := ads.at(poll.at))
-    ]
-    for (wasteful, started_before), group in groupby(
-        polls, lambda poll: (poll.wasteful, bisect_right(starts, poll.at))
-    ):
+def _looks(view: View, ads: AdHistory, through: int) -> list[Look]:
+    """Slots are listed less often than the schedd is asked."""
+    listings = view.timeline.nodes.capacity
+    listed = [listing.at for listing in listings]
+    looks = []
+    for at in sorted({*listed, *(sample.heard for sample in ads.samples)}):
+        if view.since - BEFORE <= at <= through and (count := bisect_right(listed, at)) and (sample := ads.at(at)):
+            pool = listings[count - 1]
+            looks.append(Look(at, int(sample.number(IDLE) or 0), pool.free_cpus, pool.cpus, pool.nodes))
+    return looks
+
+
+def _before(looks: list[Look], first: Look) -> list[Look]:
+    return [look for look in looks if first.at - BEFORE <= look.at < first.at]
+
+
+def _standstills(view: View, host: str, looks: list[Look], starts: list[int]) -> Iterator[Finding]:
+    for (wasteful, started), group in groupby(looks, lambda look: (look.wasteful, bisect_right(starts, look.at))):
         run = list(group)
         first, last = run[0], run[-1]
-        if not (wasteful and started_before and first.at >= view.since):
+        if not (wasteful and started and first.at >= view.since):
             continue
-        patience = max(view.thresholds["seconds"], CYCLES * _cycle(view, first.at))
-        before = [poll for poll in polls if first.at - BEFORE <= poll.at < first.at]
+        patience = round(max(view.thresholds["seconds"], CYCLES * _cycle(view, first.at)))
         # Jobs that can run nowhere always wait beside free cores. Then only more of them are news.
-        background = max(poll.idle for poll in (first, *before[-1:])) if all(poll.wasteful for poll in before) else 0
-        proof = next((poll for poll in run if poll.at - first.at >= patience and poll.idle > background), None)
-        if proof:
+        background = first.idle if all(look.wasteful for look in _before(looks, first)) else 0
+        if proof := next((look for look in run if look.at - first.at >= patience and look.idle > background), None):
             summary = (
-                f"No job has started on {ads.host} for {duration(last.at - starts[started_before - 1])}, though "
-                f"{plural(last.idle, 'job waits', 'jobs wait')} beside {plural(last.free_cpus, 'free core')}."
+                f"No job has started on {host} for {duration(last.at - starts[started - 1])}, though {_waste(last)}."
             )
-            yield Finding(
-                kind="no_jobs_start",
-                host=ads.host,
-                subject="schedd",
-                started=first.at,
-                started_within=round(patience),
-                detected=proof.at,
-                last_seen=last.at,
-                ended=None if last is polls[-1] else last.at,
-                severity="warning",
-                confidence="medium",
-                summary=summary,
-                layer=Layer.BACKSTOP,
-                needs=needed_to_start_jobs(ads.host),
-                evidence=[measurement(ads.host, last.at, summary)],
-            )
+            yield _finding("no_jobs_start", host, run, proof, last is looks[-1], summary, patience)
+
+
+def _unused_cores(view: View, host: str, looks: list[Look]) -> Iterator[Finding]:
+    """Jobs still start, but a pool that used to fill no longer does."""
+    for wasteful, group in groupby(looks, lambda look: look.wasteful and look.idle >= look.free_cpus):
+        run = list(group)
+        first, cycle = run[0], _cycle(view, run[0].at)
+        if (
+            wasteful
+            and first.at >= view.since
+            and any(look.idle and not look.wasteful for look in _before(looks, first))
+        ):
+            patience = max(view.thresholds["unused_seconds"], UNUSED_CYCLES * cycle)
+            if proof := next((look for look in run if look.at - first.at >= patience), None):
+                summary = f"For {duration(run[-1].at - first.at)} the pool has not filled: {_waste(run[-1])}."
+                yield _finding(KIND, host, run, proof, run[-1] is looks[-1], summary, cycle)
+
+
+def _waste(look: Look) -> str:
+    return f"{plural(look.idle, 'job waits', 'jobs wait')} beside {plural(look.free_cpus, 'free core')}"
+
+
+def _finding(kind: str, host: str, run: list[Look], proof: Look, lasts: bool, summary: str, doubt: int) -> Finding:
+    return Finding(
+        kind=kind,
+        host=host,
+        subject="schedd",
+        started=run[0].at,
+        started_within=doubt,
+        detected=proof.at,
+        last_seen=run[-1].at,
+        ended=None if lasts else run[-1].at,
+        severity="warning",
+        confidence="medium",
+        summary=summary,
+        layer=Layer.BACKSTOP,
+        needs=needed_to_start_jobs(host),
+        evidence=[measurement(host, run[-1].at, summary)],
+    )
 
 
 def _starts(view: View, ads: AdHistory) -> tuple[list[int], int]:
@@ -136,7 +175,7 @@ RULE = Rule(
     triggers=("Scheduler",),
     consults=(SHADOW_STARTED, CYCLE_STARTED, *changes.SIGNATURES),
     attributes={"Scheduler": (IDLE, STARTED)},
-    thresholds={"seconds": 75},
+    thresholds={"seconds": 60, "unused_seconds": 240},
     lookback=HARM_WITHIN,
     every=10,
 )

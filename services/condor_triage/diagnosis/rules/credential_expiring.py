@@ -61,7 +61,7 @@ def _expiring(view: View, host: str, expiry: Expiry) -> Iterator[Finding]:
         confidence="high",
         summary=f"{in_words(credential, now)}, on {host}.",
         layer=Layer.FORECAST,
-        needs=[Component(host, "credentials:")] if urgent and credential.expires <= now else [],
+        needs=[Component(host, "identity:")] if urgent and credential.expires <= now else [],
         culprits={"path": [credential.path]},
         evidence=[measurement(host, expiry.first_seen, proof)],
         advice=[renewal(credential)],

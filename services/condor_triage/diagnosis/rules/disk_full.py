@@ -121,7 +121,9 @@ def _jobs(view: View, log: Log) -> Iterator[Finding]:
             if _SANDBOX.match(span.events.column("path")[0]):
                 finding.culprits["node"] = [host]
                 finding.breaks.append(Component(host, "startd"))
-                finding.advice.insert(0, f"Keep jobs away until it has room: `condor_drain {shlex.quote(host)}`.")
+                finding.advice.insert(
+                    0, f"Keep jobs away until it has room: `condor_off -peaceful -startd {shlex.quote(host)}`."
+                )
             yield finding
 
 
