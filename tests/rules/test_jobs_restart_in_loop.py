@@ -86,3 +86,8 @@ def test_near_miss_a_job_that_runs_on_a_schedule(story, jobs):
     lines = story.logs["ap1.example.org", SHADOW]
     lines[:] = [(at, line.replace("ExitCode == 0", "false")) for at, line in lines]
     assert story.incidents() == []
+
+
+def test_one_users_jobs_that_come_straight_back_while_others_run_notify_nobody(story, jobs):
+    jobs.run(range(300, 500), ends="evicted", jobs=12)
+    assert [(incident.severity, incident.culprits) for incident in story.incidents()] == [("info", {"user": ["alice"]})]

@@ -30,6 +30,8 @@ ONE_USERS_SHARE = 0.7
 FEW_NODES_SHARE = 0.8
 """So much of some trouble must fall on one user, or on half the nodes or fewer, to be theirs."""
 MAJORITY = 0.51
+EXCERPT_SHARE = 0.5
+"""Of a storm's count is enough in a few lines that someone picked out."""
 SHORTEST_SAMPLE = 600
 """A rate of starts is taken over at least this long, so that one wave does not pass for a busy pool."""
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -117,7 +119,7 @@ class AccessPoint:
     def bar(self, view: View, *signatures: Signature) -> Bar:
         """The thresholds of a rule that counts these events against job starts."""
         if any(is_excerpt_of(view, log, log[kind]) for kind in signatures if (log := self.log_of(kind))[kind]):
-            return Bar(view.thresholds["count"] / 2, view.thresholds["hourly_count"])
+            return Bar(EXCERPT_SHARE * view.thresholds["count"], view.thresholds["hourly_count"])
         # The two logs tell of the same events, so the commonest gives the usual rate.
         rates = [self.log_of(signature).usual_per_hour(signature, view.since) for signature in signatures]
         usual = max((rate for rate in rates if rate is not None), default=None)

@@ -22,7 +22,12 @@ from condor_triage.messages.queue import Verdict
 
 BUSY_SHARE = 0.1
 """A pool with no more jobs running than this share of its nodes, or of what it ran before, stands idle."""
-SEVERAL_USERS = 3
+EMPTYING, ROOMY, SEVERAL_USERS = 0.5, 0.5, 3
+"""Nearly as bad: only this share of its jobs is left, this share of its cores is free, and so many users get none."""
+SHRUNK = 0.5
+"""A pool with less than this share of the nodes that it had gets its nodes on demand."""
+FILLED = 0.5
+"""Jobs in the logs that held less of the slots do not show that the pool is idle once they have ended."""
 RECENT_RUNS = 2 * storms.HOUR
 """The logs' account of which jobs have ended reaches back this far."""
 EXPLAINED: tuple[Verdict, ...] = ("never_matches", "limited", "not_offered")
@@ -84,8 +89,7 @@ def _from_ads(view: View, points: list[AccessPoint]) -> Readings:
     first = max(bisect_right(history, view.since, key=attrgetter("at")) - 1, 0)
     largest = max(item.nodes for item in history)
     for before, now in pairwise(history[first:]):
-        # A pool that has shrunk to a few nodes, or is growing, gets its nodes on demand.
-        steady = largest / 2 <= now.nodes <= before.nodes and now.nodes > now.leaving
+        steady = SHRUNK * largest <= now.nodes <= before.nodes and now.nodes > now.leaving
         quiet = steady and not any(point.starts(before.at + 1, now.at) for point in points)
         yield now.at, _standstill(view, schedds, before, now) if quiet else None
 
@@ -108,11 +112,11 @@ def _standstill(view: View, schedds: list[AdHistory], before: Capacity, now: Cap
     if total(served, "JobsStarted") > total(served_at(schedds, before.at), "JobsStarted"):
         return None
     few = BUSY_SHARE * (now.nodes - now.leaving)
-    if running > few and now.free_cpus < now.cpus / 2:
+    if running > few and now.free_cpus < ROOMY * now.cpus:
         return None
     submitters = served_at(view.ads("Submitter"), now.at)
     # Jobs that flock here show only in their Submitter ads.
-    idle = running <= few and (now.free_cpus >= now.cpus / 2 or total(submitters, "RunningJobs") <= few)
+    idle = running <= few and (now.free_cpus >= ROOMY * now.cpus or total(submitters, "RunningJobs") <= few)
     if not idle and not _is_emptying(schedds, submitters, running, now.at):
         return None
     return Standstill(0, waiting, running, now, tuple(ads.host for ads, _ in asking))
@@ -122,7 +126,9 @@ def _is_emptying(schedds: list[AdHistory], users: list[tuple[AdHistory, AdSample
     """Long jobs still run, but most have ended, and the room that they left suits none of several users."""
     shut_out = sum(bool(ad.number("IdleJobs")) and not ad.number("RunningJobs") for _, ad in users)
     recent = (ads.between(time - RECENT_RUNS, time) for ads in schedds)
-    return shut_out >= SEVERAL_USERS and running <= sum(_peak(samples, "TotalRunningJobs") for samples in recent) / 2
+    return shut_out >= SEVERAL_USERS and running <= EMPTYING * sum(
+        _peak(samples, "TotalRunningJobs") for samples in recent
+    )
 
 
 def _peak(samples: list[AdSample], attribute: str) -> float:
@@ -152,7 +158,9 @@ def _from_logs(view: View, points: list[AccessPoint]) -> Readings:
             users = len(asking(view, start, end))
             ends = ends_after(max(point.last_start(end) for point in points)) if users else []
             running = len(ends) - bisect_right(ends, start)
-            if len(ends) >= slots / 2 and running <= (0.5 if users >= SEVERAL_USERS else BUSY_SHARE) * len(ends):
+            if len(ends) >= FILLED * slots and running <= (EMPTYING if users >= SEVERAL_USERS else BUSY_SHARE) * len(
+                ends
+            ):
                 reading = Standstill(slots, running=running)
         yield start, reading
 

@@ -32,6 +32,10 @@ RETRIAL = 120
 """How long a failure stays news, while runs elsewhere prove themselves."""
 STREAK_SHARE = 0.75
 """Of a node's runs in a row, to be worth a closer look."""
+TAKEN_SINCE = 0.5
+"""Of the runs that it takes, the share that must have started after the first was lost."""
+QUOTED, NAMED = 4, 8
+"""Lines of each sort in the evidence, and nodes in the advice."""
 FEWEST_MOMENTS = 3
 """Runs that end in fewer different seconds went down together."""
 AS_IT_STARTS, WAVE, EVICTION_WAVES = 10, 5, 5
@@ -139,7 +143,7 @@ def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int,
         last_start = max(run.started or 0 for run in runs)
         again = sum((run.started or 0) >= span.started for run in runs)
         later = sum(point.started(span.started, last_start).column("node").count(node) for point in access_points(view))
-        if again >= max(least / 2, view.thresholds["failing_share"] * later) and not _came_in_waves(runs):
+        if again >= max(TAKEN_SINCE * least, view.thresholds["failing_share"] * later) and not _came_in_waves(runs):
             yield Suspect(node, span, during, again >= later)
 
 
@@ -235,14 +239,14 @@ def _finding(group: list[Suspect], view: View) -> Finding:
         culprits={"node": nodes},
         affected=victims(sum((suspect.owners for suspect in group), Counter())),
         evidence=[
-            *(line for point, lost in top.lost for line in point.lines_of(reversed(job_runs.ENDINGS), lost)[:4]),
+            *(line for point, lost in top.lost for line in point.lines_of(reversed(job_runs.ENDINGS), lost)[:QUOTED]),
             *(
                 measurement(
                     item.node,
                     item.span.detected,
                     f"{plural(len(item.runs), 'run')} on {item.node} ended early, such as job {item.runs[0].job}",
                 )
-                for item in group[:4]
+                for item in group[:QUOTED]
             ),
         ],
         ruled_out=dict.fromkeys(("hold_storm", "shadow_exception_storm"), f"The jobs are not at fault: {contrast}."),
@@ -252,7 +256,7 @@ def _finding(group: list[Suspect], view: View) -> Finding:
 
 
 def close_and_inspect(nodes: list[str], job: str) -> list[str]:
-    names = " ".join(f"-name {quote(node)}" for node in nodes[: 2 * MANY_NODES])
+    names = " ".join(f"-name {quote(node)}" for node in nodes[:NAMED])
     return [
         f"Stop it from taking more jobs: `condor_off -peaceful -startd {names}`. Jobs that run there may finish.",
         f"On {nodes[0]}, look for job {job} in StartLog and StarterLog.slot*, and compare EXECUTE, mounts, the user "
@@ -293,8 +297,8 @@ RUNBOOK = Runbook(
             "USER_JOB_WRAPPER, the container runtime, and `condor_config_val -startd PREEMPT WANT_HOLD`."
         ),
         Advice(
-            "Find the victims with `condor_history -constraint 'regexp(\"NODE\", LastRemoteHost)'`. Held jobs need "
-            "`condor_release`; those that completed with an error must be submitted again."
+            "Find the victims with `condor_history -constraint 'regexp(\"NODE\", LastRemoteHost)'`. Held jobs must "
+            "be released; those that completed with an error must be submitted again."
         ),
         Advice(
             "Let a STARTD_CRON health check set an attribute that START requires, so that a bad node closes itself."

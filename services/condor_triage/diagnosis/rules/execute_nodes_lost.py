@@ -27,6 +27,8 @@ from condor_triage.messages.incident import Evidence, Severity
 KIND = "execute_nodes_lost"
 TOGETHER = CLASSAD_LIFETIME + 60
 """The collector drops stale ads every 900 s, so nodes lost at one moment can leave in two sweeps."""
+STRAGGLERS, SAME_LOSS = TOGETHER // 2, 2 * TOGETHER
+"""How soon further nodes must go to join an incident, and how far apart the signs of one node's loss can be."""
 CONFIRMED_AFTER = 50
 """A shadow's fourth attempt to reconnect. Anything shorter is a hiccup that jobs outlive."""
 SURELY_STALE = 2 * UPDATE_INTERVAL
@@ -137,7 +139,7 @@ def find(view: View) -> Iterator[Finding]:
         if first is None:
             return
         end = first + least
-        while end < len(losses) and losses[end].began - losses[end - least + 1].began <= TOGETHER // 2:
+        while end < len(losses) and losses[end].began - losses[end - least + 1].began <= STRAGGLERS:
             end += 1
         yield _finding(losses[first:end], least, size, points, view)
         losses = losses[end:]
@@ -218,7 +220,7 @@ def _by_node(signs: list[Loss]) -> list[Loss]:
     latest: dict[str, Loss] = {}
     for sign in sorted(signs, key=lambda loss: (loss.began, loss.node)):
         known = latest.get(sign.node)
-        if known is None or sign.began > known.last_seen + 2 * TOGETHER:
+        if known is None or sign.began > known.last_seen + SAME_LOSS:
             latest[sign.node] = sign
             losses.append(sign)
         else:

@@ -10,7 +10,14 @@ from typing import Any
 from condor_triage.diagnosis.causes import ANY, Component, Layer, disk
 from condor_triage.diagnosis.evidence import attributes, plural, user_name, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import MAJORITY, AccessPoint, access_points, commonest_reason, ranked
+from condor_triage.diagnosis.joins.access_points import (
+    EXCERPT_SHARE,
+    MAJORITY,
+    AccessPoint,
+    access_points,
+    commonest_reason,
+    ranked,
+)
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
@@ -28,6 +35,8 @@ CULPRITS_SHARE = 0.2
 """A user with less of the holds is not who makes the storm."""
 BYSTANDERS_JOBS, BYSTANDERS_SHARE = 5, 0.05
 """Holds beyond the worst-hit users' own that are no longer everyday ones."""
+SHARE_OF_STARTS = 0.5
+"""Fewer holds than this leave the pool mostly at work."""
 OWNERS_KNOWN = 0.9
 """Below this share, the Submitter ads must tell whose the jobs are."""
 FILE_CODES = frozenset({"6", "7", "8", "12", "13", "14", "22"})
@@ -51,7 +60,7 @@ def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
         holds = [run for run in point.lost(view.since) if run.ending == Ending.HELD]
-        if len(holds) >= view.thresholds["count"] / 2:
+        if len(holds) >= EXCERPT_SHARE * view.thresholds["count"]:
             bar = point.bar(view, HELD, outcomes.JOB_HELD_BY_SHADOW)
             for storm in point.storms(holds, bar):
                 if len({run.job for run in storm.events}) >= min(view.thresholds["count"], bar.burst):
@@ -116,7 +125,7 @@ def _is_widespread(owners: Counter[str], starts: int, view: View, holds: int = 0
     """Enough is left without the worst-hit users, however thinly it is spread over the others."""
     beyond = sum(owners[user] for user in ranked(owners)[round(view.thresholds["users_for_warning"]) - 1 :])
     total = owners.total()
-    return beyond >= max(BYSTANDERS_JOBS, BYSTANDERS_SHARE * total) and max(holds, total) >= starts / 2
+    return beyond >= max(BYSTANDERS_JOBS, BYSTANDERS_SHARE * total) and max(holds, total) >= SHARE_OF_STARTS * starts
 
 
 def _has_witness(point: AccessPoint, storm: Span[list[Run]], view: View) -> bool:

@@ -9,7 +9,13 @@ from statistics import median_low
 from condor_triage.diagnosis.causes import Component, Layer, disk, jobs_of
 from condor_triage.diagnosis.evidence import duration, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, commonest_reason, victims
+from condor_triage.diagnosis.joins.access_points import (
+    AccessPoint,
+    access_points,
+    chief_owner,
+    commonest_reason,
+    victims,
+)
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.signatures import outcomes
@@ -25,6 +31,8 @@ KIND = "jobs_restart_in_loop"
 AT_ONCE = 15
 """A run that ends this soon has not got as far as the job's own work."""
 MOSTLY = 0.8
+FEWEST_UNHARMED = 3
+"""Others' jobs that must start and stay to show that the pool works."""
 ALIKE_SHARE, ALIKE_SECONDS = 0.15, 5
 """How far the lengths of runs that one limit cuts short can differ. Preemption strikes at any time."""
 RETRIES = 10
@@ -51,7 +59,7 @@ def find(view: View) -> Iterator[Finding]:
         if not runs:
             continue
         everywhere = list(_every_start(point, runs, view))
-        yield from (_finding(point, span, "") for span in everywhere)
+        yield from (_finding(point, span, _only_one_hit(point, span)) for span in everywhere)
         loops = [
             loop
             for loop in _loops(point, {run.job for run in runs}, view)
@@ -72,6 +80,15 @@ def _every_start(point: AccessPoint, runs: list[Run], view: View) -> Iterator[Sp
             again = len(storm.events) - len({run.job for run in storm.events})
             if len(storm.events) >= MOSTLY * starts and again >= least / 2:
                 yield storm
+
+
+def _only_one_hit(point: AccessPoint, storm: Span[list[Run]]) -> str:
+    """Jobs that come straight back start so often that one user's can be most of all starts."""
+    user = chief_owner(point.owners(run.job for run in storm.events), MOSTLY)
+    lost = {run.job for run in storm.events}
+    started = set(point.started(storm.started, storm.last_seen - AT_ONCE).column("job"))
+    unharmed = point.owners(started - lost)
+    return user if unharmed.total() - unharmed[user] >= FEWEST_UNHARMED else ""
 
 
 def _loops(point: AccessPoint, jobs: set[str], view: View) -> Iterator[Span[list[Run]]]:

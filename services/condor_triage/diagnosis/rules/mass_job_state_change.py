@@ -225,7 +225,8 @@ def _finding(schedd: Schedd, change: Change) -> Finding:
         evidence=change.evidence,
         advice=[
             LET_IT_DRAIN,
-            f"Ask {' and '.join(users[:2])} to act on a few thousand jobs at a time, or to submit with max_materialize."
+            f"Unless an administrator did it, ask {' and '.join(users[:2])} to act on a few thousand jobs at a time, "
+            "or to submit with max_materialize."
             if users
             else "To see who did it, read SCHEDD_AUDIT_LOG.",
         ],
@@ -248,7 +249,8 @@ RULE = Rule(
             meaning="One command or policy removed, held or released thousands of jobs. The schedd writes each to "
             "its queue, its history and the job's event log, and may answer slowly until it is through.",
             signs="A step in TotalRemovedJobs, TotalHeldJobs or TotalJobAds that finished jobs do not explain; the "
-            "Submitter ads give the user. SchedLog shows only condor_hold (from 23.0) and policy actions.",
+            "Submitter ads give the user. SchedLog shows only condor_hold (from 23.0, whatever its "
+            "reason) and policy actions.",
             look_alikes="Jobs held because they failed are a hold_storm. It is info until something is slow.",
             advice=(
                 Advice(LET_IT_DRAIN),

@@ -7,6 +7,7 @@ from condor_triage.diagnosis.evidence import attributes, plural, worst
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.joins.access_points import (
+    EXCERPT_SHARE,
     MANY_USERS,
     AccessPoint,
     access_points,
@@ -40,8 +41,8 @@ def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
         runs = [run for run in point.lost(view.since) if _gave_up(run)]
-        if len(runs) >= min(view.thresholds["count"] / 2, view.thresholds["hourly_count"]):
-            runs = [run for run in runs if run.detail[:6] != "signal" or not _is_stopping(point, run, view)]
+        if len(runs) >= min(EXCERPT_SHARE * view.thresholds["count"], view.thresholds["hourly_count"]):
+            runs = [run for run in runs if not _is_stopping(point, run, view)]
             for storm in point.storms(runs, point.bar(view, *SIGNS, outcomes.STARTER_VANISHED)):
                 yield _from_logs(point, storm, view)
     for ads in view.ads("Scheduler"):
@@ -57,7 +58,7 @@ def _gave_up(run: Run) -> bool:
 
 def _is_stopping(point: AccessPoint, run: Run, view: View) -> bool:
     """A host that shuts down kills shadows that the schedd has not signalled."""
-    return lives.stopped_at(view, point.host, "schedd", run.ended) is not None
+    return run.detail.startswith("signal") and lives.stopped_at(view, point.host, "schedd", run.ended) is not None
 
 
 def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Finding:

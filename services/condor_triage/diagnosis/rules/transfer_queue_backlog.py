@@ -45,6 +45,8 @@ FEWEST_FOR_WARNING, ENOUGH_FOR_WARNING = 10, 500
 """Waiting jobs: fewer are never a warning, and more are one however many others run."""
 BUILD_UP = 30
 """The jobs at the head of the queue started a little before the one that has waited longest."""
+STILL_LONG = 0.5
+"""A backlog lasts while the wait is this share of what opened it, so that it does not flap."""
 A_DATE = 10**9
 """25.14 reports a time of day where the longest wait should be."""
 WAITS = tuple(names[0] for names in ATTRIBUTES.values())
@@ -65,7 +67,9 @@ def find(view: View) -> Iterator[Finding]:
         readings = list(_with_waits(sorted(_readings(schedd, view.since))))
         usual = max((schedd.ads.usual(name, view.since) or 0 for name in WAITS), default=0) if schedd.ads else 0
         long = max(view.thresholds["wait"], view.thresholds["times_usual"] * usual * (usual < A_DATE))
-        queued = ((time, queue if queue.waiting and queue.wait >= long / 2 else None) for time, queue in readings)
+        queued = (
+            (time, queue if queue.waiting and queue.wait >= STILL_LONG * long else None) for time, queue in readings
+        )
         for span in spans_of_readings(queued, known_through(schedd.log, schedd.ads)):
             late = [
                 time for time, queue in span.events if queue.wait >= long and queue.waiting >= view.thresholds["jobs"]
