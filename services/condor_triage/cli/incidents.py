@@ -145,4 +145,4 @@ def _listing(view: View, chosen: list[Outline], analysis: Analysis, zone: tzinfo
         yield text.render_incidents(serious, zone, analysis)
     ended = [outline for outline in latest if outline.ended_at and outline.kind != UNEXPLAINED]
     yield from lines("Ended (`condor-triage incidents ID` shows one in full)", ended, limit)
-    yield from lines("Errors that no rule explains", [item for item in latest if item.kind == UNEXPLAINED], limit)
+    yield from lines("Errors without a diagnosis", [item for item in latest if item.kind == UNEXPLAINED], limit)

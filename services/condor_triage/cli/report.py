@@ -1,5 +1,6 @@
 """condor-triage report"""
 
+import gc
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def command(
       condor-triage report --since 'yesterday 18:00'
       condor-triage report --since 2027-02-01 --until 2027-02-28 --html february.html
     """
+    gc.disable()  # a year's incidents are no garbage, and looking through them takes a fifth of the time
+    click.get_current_context().call_on_close(gc.enable)
     settings = load_settings(config, {"state": state, "timezone": timezone})
     zone, now = settings.zone(), datetime.now(UTC).replace(microsecond=0)
     first, last = past_time(since, zone), min(past_time(until, zone, is_end=True) if until else now, now)

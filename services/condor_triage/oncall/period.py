@@ -5,19 +5,20 @@ import heapq
 import statistics
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from operator import itemgetter
 from typing import NamedTuple
 
 from pydantic import AwareDatetime
 
 from condor_triage.errors import UserError
 from condor_triage.messages.base import Model
-from condor_triage.messages.control import OWN_KIND_PREFIX, UNEXPLAINED, Judgement, Mark, Match, Silence
+from condor_triage.messages.control import OWN_KIND_PREFIX, UNEXPLAINED, Judgement, Mark, Silence
 from condor_triage.messages.incident import SEVERITY_RANK, Severity
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.oncall.pool_status import SOURCE_LOST
-from condor_triage.oncall.silencing import covers
+from condor_triage.oncall.silencing import covers, touches
 from condor_triage.oncall.view import View
 
 MAX_LISTED = 30
@@ -26,6 +27,7 @@ MAX_OFFENDERS = 10
 WATCHED_PAST_REPORT = 40
 """Seconds. Correlators report every 30, so a pool that is being watched was last reported on up to that long ago."""
 Interval = tuple[float, float]
+_END = itemgetter(1)
 
 
 class PoolAvailability(Model):
@@ -132,7 +134,7 @@ def period_of(view: View, since: datetime, until: datetime, pools: Sequence[str]
     ids = {incident.id for incident in met}
     notes = [
         mark
-        for mark in view.marks.values()
+        for mark in view.marks.copy().values()
         if mark.incident_id in ids or (since <= mark.started_at <= until and (not pools or mark.pool in pools))
     ]
     return Period(
@@ -154,10 +156,12 @@ def period_of(view: View, since: datetime, until: datetime, pools: Sequence[str]
 def _counted(incident: Outline, whole: Interval, mark: Mark | None) -> _Counted:
     (first, last), verdict = whole, mark.verdict if mark else None
     start, end = incident.started_at.timestamp(), incident.ended_at.timestamp() if incident.ended_at else last
-    occurrences = [
-        (item.started_at.timestamp(), item.ended_at.timestamp() if item.ended_at else last)
-        for item in incident.occurrence_times
-    ] or [(start, end)]
+    occurrences = [(start, end)]
+    if len(incident.occurrence_times) > 1:
+        occurrences = [
+            (item.started_at.timestamp(), item.ended_at.timestamp() if item.ended_at else last)
+            for item in incident.occurrence_times
+        ]
     if first <= start and end <= last:  # the list of occurrences may have been cut short, unlike this sum
         return _Counted(incident, occurrences, max(end - start - incident.seconds_between, 0), verdict)
     inside = _common(_joined(occurrences), [whole])
@@ -168,52 +172,64 @@ def _availabilities(
     view: View, counted: Iterable[_Counted], whole: Interval, only: Sequence[str]
 ) -> list[PoolAvailability]:
     watched: dict[str, list[Interval]] = defaultdict(list)
-    for record in view.watched.values():
+    for record in view.watched.copy().values():
         if record.since <= whole[1] and record.until >= whole[0]:
             watched[record.pool].append((record.since, min(record.until + WATCHED_PAST_REPORT, time.time())))
     incidents: dict[str, list[_Counted]] = defaultdict(list)
     for item in counted:
         if not item.incident.kind.startswith(OWN_KIND_PREFIX):
             incidents[item.incident.pool].append(item)
-    maintenance = [silence for silence in view.silences.values() if not silence.match.kind]
+    maintenance = _Maintenance(view.silences.copy().values())
     pools = [
-        _availability(
-            pool,
-            incidents[pool],
-            _common(_joined(watched[pool]), [whole]),
-            [item for item in maintenance if not item.match.pool or Match.allows(item.match.pool, [pool])],
-            whole,
-        )
-        for pool in only or sorted({*watched, *incidents, *view.brief_coverage})
+        _availability(pool, incidents[pool], _common(_joined(watched[pool]), [whole]), maintenance, whole)
+        for pool in only or sorted({*watched, *incidents, *view.brief_coverage.copy()})
     ]
     return sorted(pools, key=lambda pool: -1 if pool.availability is None else pool.availability)
 
 
+class _Maintenance:
+    """A silence that names a kind is taken for a response to a fault, and any other for planned work."""
+
+    def __init__(self, silences: Iterable[Silence]) -> None:
+        self._by_day: dict[int, list[Silence]] = defaultdict(list)
+        for silence in silences:
+            if not silence.match.kind:
+                for day in range(_day(silence.starts_at), _day(silence.expires_at) + 1):
+                    self._by_day[day].append(silence)
+
+    def end_over(self, incident: Outline) -> float | None:
+        """When the maintenance ended under which it was found."""
+        found = incident.detected_at
+        in_force = [it for it in self._by_day.get(_day(found), ()) if it.in_force(found) and touches(it, incident)]
+        return max(it.expires_at for it in in_force).timestamp() if in_force and covers(in_force, incident) else None
+
+
+def _day(moment: datetime) -> int:
+    return int(moment.timestamp()) // 86400
+
+
 def _availability(
-    pool: str, counted: list[_Counted], observed: list[Interval], maintenance: list[Silence], whole: Interval
+    pool: str, counted: list[_Counted], observed: list[Interval], maintenance: _Maintenance, whole: Interval
 ) -> PoolAvailability:
-    impaired: list[Interval] = []
     unplanned: list[Interval] = []
+    excused: list[Interval] = []
     for incident, intervals, _, verdict in counted:
         if incident.severity != "critical" or incident.kind == SOURCE_LOST:
             continue
-        impaired += intervals
-        in_force = [silence for silence in maintenance if silence.in_force(incident.detected_at)]
-        if verdict == "expected":
-            continue
-        if in_force and covers(in_force, incident):
-            over = max(silence.expires_at for silence in in_force if covers([silence], incident) or incident.nodes)
-            intervals = _common(intervals, [(over.timestamp(), whole[1])])
+        if planned_until := whole[1] if verdict == "expected" else maintenance.end_over(incident):
+            excused += intervals
+            intervals = _common(intervals, [(planned_until, whole[1])])
         unplanned += intervals
-    down = _length(_common(_joined(unplanned), observed))
-    planned = _length(_common(_joined(impaired), observed)) - down
+    down = _common(_joined(unplanned), observed)
+    excused = _common(_joined(excused), observed)
+    planned = _length(excused) - _length(_common(excused, down))
     judged = _length(observed) - planned
     return PoolAvailability(
         pool=pool,
-        availability=1 - down / judged if judged > 0 else None,
+        availability=1 - _length(down) / judged if judged > 0 else None,
         observed_seconds=round(_length(observed)),
         not_observed_seconds=round(_length([whole]) - _length(observed)),
-        down_seconds=round(down),
+        down_seconds=round(_length(down)),
         planned_seconds=round(planned),
         incidents=len(counted),
     )
@@ -245,23 +261,16 @@ def _causes(counted: Iterable[_Counted], since: datetime) -> list[Cause]:
 def _offenders(counted: Iterable[_Counted]) -> list[Offender]:
     kinds: dict[tuple[str, str], list[str]] = defaultdict(list)
     for incident, _, _, verdict in counted:
-        if verdict != "expected":
-            for culprit in _blamed(incident):
-                kinds[culprit].append(incident.kind)
+        for role, names in incident.culprits.items() if verdict != "expected" else ():
+            if role == "daemon":  # every pool has a schedd
+                names = [f"{name} on {incident.host or incident.pool}" for name in names]
+            for name in names:
+                kinds[role, name].append(incident.kind)
     worst = sorted((item for item in kinds.items() if len(item[1]) > 1), key=lambda item: (-len(item[1]), item[0]))
     return [
         Offender(role=role, name=name, incidents=len(found), kinds=[kind for kind, _ in Counter(found).most_common()])
         for (role, name), found in worst[:MAX_OFFENDERS]
     ]
-
-
-def _blamed(incident: Outline) -> Iterator[tuple[str, str]]:
-    """Every pool has a schedd, so a daemon counts with its host."""
-    for role, names in incident.culprits.items():
-        if role != "daemon":
-            yield from ((role, name) for name in names)
-        elif incident.host:
-            yield from ((role, f"{name} on {incident.host}") for name in names)
 
 
 def _responses(alarms: list[_Counted], view: View) -> Responses:
@@ -311,7 +320,7 @@ def _common(some: Sequence[Interval], others: Sequence[Interval]) -> list[Interv
     """The time that is in both. `others` must be joined."""
     common = []
     for start, end in some:
-        index = bisect.bisect_right(others, start, key=lambda other: other[1])
+        index = bisect.bisect_right(others, start, key=_END)
         while index < len(others) and others[index][0] < end:
             common.append((max(start, others[index][0]), min(end, others[index][1])))
             index += 1

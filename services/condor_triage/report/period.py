@@ -84,7 +84,7 @@ def _verdict(period: Period) -> str:
     elif not period.pools:
         words.append("No pool was observed, so this is no all-clear.")
     if period.unexplained:
-        words.append(f"No rule explains {plural(period.unexplained, 'kind of error', 'kinds of errors')}.")
+        words.append(f"Errors without a diagnosis: {period.unexplained:,}.")
     return " ".join(words)
 
 

@@ -94,7 +94,7 @@ class _Page:
         jobs = self._some([answer.summary for answer in analysis.answers if answer.summary not in told])
         title = "Other jobs in trouble (`condor-triage why --from PATH` says more)"
         yield self._section(title, (line for summary in jobs for line in self._wrapped(summary, "  - ", "    ")))
-        yield self._section("Errors that no rule explains", self._unexplained(analysis.unexplained))
+        yield self._section("Errors without a diagnosis", self._unexplained(analysis.unexplained))
         yield self._section("What was read", self._read(analysis))
         for coverage in analysis.coverage:
             yield self._section("Stopped by order", self._rows("", self._some(coverage.stopped_by_order)))
@@ -275,7 +275,7 @@ def _verdict(analysis: Analysis) -> str:
         if doubtful:
             return "No incident found, but this is no all-clear: see below."
         return "No incident found" + (
-            ", but no rule explains some errors." if analysis.unexplained else " in what was read."
+            ", but some errors have no diagnosis: see below." if analysis.unexplained else " in what was read."
         )
     counts = Counter(incident.severity for incident in analysis.incidents)
     return f"{plural(counts.total(), 'incident')}: {', '.join(f'{count} {name}' for name, count in counts.items())}."
