@@ -14,8 +14,8 @@ from condor_triage.report import html, markdown
 from condor_triage.report.text import WIDTH, printable
 
 AVAILABILITY = (
-    "Availability is the share of the observed time in which no critical incident was open. Planned maintenance,"
-    " false alarms and time not observed count neither way."
+    "Availability is the share of the observed time in which no critical incident was open, false alarms"
+    " aside. Planned maintenance and time not observed count neither way."
 )
 UNKNOWN = "-"
 
@@ -23,6 +23,7 @@ UNKNOWN = "-"
 @dataclass(frozen=True)
 class Entry:
     headline: str
+    facts: str
     text: str
     link: str = ""
 
@@ -50,7 +51,11 @@ class Document:
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
             lines = [section.title, *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)]
             for entry in section.entries:
-                lines += [f"  {printable(entry.headline)}", *_wrapped(entry.text, "      ")]
+                lines += [
+                    f"  {printable(entry.headline)}",
+                    *_wrapped(entry.facts, "    "),
+                    *_wrapped(entry.text, "    "),
+                ]
             blocks.append(lines + [line for remark in section.remarks for line in _wrapped(remark, "  ")])
         return "\n\n".join("\n".join(block) for block in blocks)
 
@@ -97,9 +102,11 @@ def _sections(period: Period, zone: tzinfo, links_under: str) -> Iterator[Sectio
 
     def entry(item: ListedIncident) -> Entry:
         place = item.pool + (f", {item.host}" if item.host not in ("", item.pool) else "")
-        facts = [item.severity, duration(item.seconds), "" if item.ended_at else "still open", item.verdict, item.id]
-        headline = f"{stamp(item.started_at)} {item.title or item.kind} in {place} ({', '.join(filter(None, facts))})"
-        return Entry(headline, item.summary, link(item.id))
+        course = f"for {duration(item.seconds)}" if item.ended_at else "and still open"
+        facts = [f"{stamp(item.started_at)} {course}", item.severity, item.verdict, f"incident {item.id}"]
+        return Entry(
+            f"{item.title or item.kind} in {place}", ", ".join(filter(None, facts)), item.summary, link(item.id)
+        )
 
     def incidents(title: str, info: bool) -> Section:
         shown = sorted((it for it in period.incidents if (it.severity == "info") == info), key=lambda it: it.started_at)
@@ -136,7 +143,8 @@ def _sections(period: Period, zone: tzinfo, links_under: str) -> Iterator[Sectio
     yield Section("Repeat offenders", [("Culprit", "Incidents", "Kinds"), *offenders])
     notes = [
         Entry(
-            f"{stamp(mark.started_at)} {mark.kind} in {mark.pool}: {mark.verdict}{mark.by and f', says {mark.by}'}",
+            f"{mark.kind} in {mark.pool}",
+            f"{stamp(mark.started_at)}, marked {mark.verdict}{mark.by and f' by {mark.by}'}",
             mark.note,
             link(mark.incident_id),
         )

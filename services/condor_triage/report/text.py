@@ -175,11 +175,12 @@ class _Page:
             label = ""
 
     def _unexplained(self, leads: list[Incident]) -> Iterator[str]:
-        for lead in leads if self.everything else leads[:3]:
+        shown = leads if self.everything else leads[:MAX_LISTED]
+        for lead in shown:
             yield from self._wrapped(f"{self._stamp(lead.started_at)} {lead.host}: {lead.summary}", "  ", "  ")
-            yield from self._evidence(lead.evidence[:2], "")
-        if len(leads) > 3 and not self.everything:
-            yield f"  and {len(leads) - 3:,} more; --all shows them"
+            yield from self._evidence(lead.evidence[: 1 + self.everything], "")
+        if len(leads) > len(shown):
+            yield f"  and {len(leads) - len(shown):,} more; --all shows them"
 
     def _read(self, analysis: Analysis) -> Iterator[str]:
         hosts: dict[str, list[str]] = defaultdict(list)
