@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 from condor_triage.bus.interface import BusError
-from condor_triage.collector import poller, queries, service
+from condor_triage.collector import login, poller, service
 from condor_triage.collector.deadline import Failed, NotAsked, within
+from condor_triage.collector.login import Denied
 from condor_triage.collector.pools import configured_pools
-from condor_triage.collector.queries import Answer, Denied, Schedd
+from condor_triage.collector.queries import Answer, Schedd
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
@@ -27,7 +28,7 @@ HUNG, REFUSED = Failed("no answer within 10 s", 10), Failed("Connection refused"
 def pool(monkeypatch):
     pool = SimpleNamespace(listed=["ap1"], home="cm1", age=0, failing={}, asked=[])
 
-    def answer(_seconds, _stopping, question):
+    def answer(_seconds, _stopping, question, *_):
         address = question.args[0].address
         pool.asked.append(address)
         if address in pool.failing:
@@ -42,7 +43,7 @@ def pool(monkeypatch):
         polling._round()
         wait(polling._under_way.values())
         pool.sent = sent
-        return {poll.target: bool(poll.error) for poll in sent}
+        return {poll.target: bool(poll.error) for poll in sent if not poll.denied}
 
     monkeypatch.setattr(poller, "within", answer)
     sent, settings = [], PoolSettings(name="pool", address=["cm1", "cm2"])
@@ -90,6 +91,7 @@ def test_a_schedd_that_flocks_here_is_left_to_its_own_pool(pool):
 
 def test_denials_are_not_the_pools_fault_and_are_not_repeated_for_ever(pool):
     pool.failing = {"cm1": Denied("no"), "cm2": Denied("no")}
+    assert (pool.round(), [poll.target for poll in pool.sent if poll.denied]) == ({}, ["cm1", "cm2"])
     assert [pool.round() for _ in range(10)] == [{}] * 10
     assert pool.asked.count("cm1") == poller.MAX_DENIALS
 
@@ -127,8 +129,8 @@ def test_settings_and_token_files(tmp_path):
     with pytest.raises(UserError, match=r"2 pools are named 'cm\.example\.org'"):
         configured_pools(Settings(collector=twins))
     (tmp_path / "token").write_bytes(b"\xef\xbb\xbf# mine\r\n\r\n a.b.c \r\n")
-    assert queries.read_token(tmp_path / "token") == "a.b.c"
+    assert login.read_token(tmp_path / "token") == "a.b.c"
     (tmp_path / "token").write_text("hunter2")
     with pytest.raises(NotAsked, match="holds no token") as refusal:
-        queries.read_token(tmp_path / "token")
+        login.read_token(tmp_path / "token")
     assert "hunter2" not in str(refusal.value)

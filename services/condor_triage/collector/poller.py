@@ -11,7 +11,8 @@ from functools import partial
 from condor_triage.ads.attributes import Projection
 from condor_triage.collector import queries
 from condor_triage.collector.deadline import Failed, NotAsked, within
-from condor_triage.collector.queries import Answer, Daemon, Denied, Schedd
+from condor_triage.collector.login import Denied
+from condor_triage.collector.queries import Answer, Daemon, Schedd
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.runtime.condor_host import pool_of_collector
@@ -29,6 +30,8 @@ SLOT_SHARE = 0.05
 OVERDUE = 360
 """A schedd sends its ad every 300 s at the latest, by default."""
 RETRY_UNREACHED = 600
+LOAD_WITHIN = 120
+"""With DNS down the bindings take a minute to load, and then work."""
 MAX_DENIALS = 3
 RETRY_DENIED = 300
 """Knocking at every round would look like a storm of failed logins."""
@@ -41,6 +44,7 @@ class KnownSchedd:
     overdue: bool = False
     has_answered: bool = False
     not_before: float = 0
+    without_token: bool = False
 
 
 class Poller:
@@ -144,8 +148,13 @@ class Poller:
         schedd = known.schedd
         if time.monotonic() < known.not_before:
             return
-        question = partial(queries.schedd_ad, Daemon(schedd.address, self._pool.token_file), self.projection)
+        denials = self._denials.get(f"schedd {schedd.name}")
+        token_file = None if known.without_token else self._pool.token_file
+        question = partial(queries.schedd_ad, Daemon(schedd.address, token_file), self.projection)
         snapshot, answer = self._ask("schedd", schedd.name, question)
+        if snapshot is None and self._denials.get(f"schedd {schedd.name}") != denials:
+            # A schedd need not share its pool's key, and may let anyone read.
+            known.without_token = not known.without_token
         if snapshot is None:
             return
         snapshot.daemon, snapshot.host = "schedd", schedd.host
@@ -171,14 +180,16 @@ class Poller:
         denials, denied_at = self._denials.get(subject, (0, 0.0))
         if stage.stopping.is_set() or (denials >= MAX_DENIALS and time.monotonic() < denied_at + RETRY_DENIED):
             return None, None
-        answer, error = None, ""
+        answer, error, source = None, "", f"collector@{self._host}"
         try:
-            answer, seconds = within(self._settings.timeout * patience, stage.stopping, question)
+            answer, seconds = within(self._settings.timeout * patience, stage.stopping, question, LOAD_WITHIN)
         except Failed as failure:
             error, seconds = failure.reason, failure.seconds
         except NotAsked as trouble:
             if isinstance(trouble, Denied):
                 self._denials[subject] = denials + 1, time.monotonic()
+                # So that the daemon's line about it is not taken for somebody else's failed login.
+                self._send(Snapshot(pool=pool, source=source, at=int(time.time()), target=target, denied=True))
             if not stage.stopping.is_set():
                 stage.count("polls", pool=pool, outcome="not_made")
                 self._report(subject, str(trouble))
@@ -186,14 +197,13 @@ class Poller:
         self._denials.pop(subject, None)
         stage.count("polls", pool=pool, outcome="ok" if answer else "failed")
         self._report(subject, error)
-        source, interval = f"collector@{self._host}", self._settings.interval
         return Snapshot(
             pool=pool,
             source=source,
             at=int(time.time()),
             target=target,
             seconds=round(seconds, 4),
-            interval=interval,
+            interval=self._settings.interval,
             error=error,
         ), answer
 

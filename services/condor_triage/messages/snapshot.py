@@ -58,6 +58,8 @@ class Snapshot(Observed):
     """Every node for which `part_of(name, parts) == part`; null if slots were not asked for."""
     queue: Queue | None = None
     """The schedd's jobs; null if they were not asked for."""
+    denied: bool = False
+    """The daemon refused our own login. That is neither an answer nor a fault of the pool."""
     part: int = 0
     parts: int = Field(default=1, ge=1)
 
