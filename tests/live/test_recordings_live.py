@@ -27,7 +27,6 @@ from tests.support.engine_runs import final, observed, revisions
 
 STEP = 5
 SCANNER = Scanner(built_in().signatures)
-URGENT = frozenset(signature.name for signature in SCANNER.signatures) - built_in().routine
 QUICK = (
     "healthy_maintenance",
     "hold_storm",
@@ -60,7 +59,7 @@ def replayed_logs(name, folder, zone):
 
 def shipper(folder: Path, zone, bus):
     stage, spool = Stage("shipper"), Spool(folder.with_name(f"{folder.name}.db"), 2**28, 0)
-    reading = Reading("pool", f"shipper@{folder.name}", folder.name, zone, SCANNER, URGENT, raw=False)
+    reading = Reading("pool", f"shipper@{folder.name}", folder.name, zone, SCANNER, raw=False)
     return Reader(Lister([folder]), reading, spool, ShipperSettings(), stage), Sender(spool, bus, stage)
 
 

@@ -1,17 +1,19 @@
 """Holds the block scanner to a reader that takes one line at a time."""
 
+import random
 import re
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_triage.diagnosis.catalogue import built_in
-from condor_triage.logs import naming
+from condor_triage.logs import naming, user_text
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stream import StreamState
-from condor_triage.messages.log_batch import LINE, MAX_BATCH_SPAN
+from condor_triage.messages.log_batch import DOUBTED, LINE, MAX_BATCH_SPAN
 from tests.logs.reading import SIGNATURES, START, line, read, rows, stream
 from tests.support import recordings
 
@@ -21,12 +23,14 @@ MESSAGES = [
     "Child pid 8 appears hung! Child pid 9 appears hung",
     "Process 3 is hung, and Child pid 4 appears hung",
     "Child pid x",
-    "(4.1) (77): Job put on hold: größer",
+    "(4.1) (77): Job is on hold: größer",
     "(?.?) (78>79): on hold: ",
     "Started job 2.5",
     "",
     "\tName = 12:30:00",
     "nothing",
+    "open '/home/Child pid 5 appears hung': errno 2",
+    "Child pid 6 said 'Child pid 6 appears hung'",
 ]
 
 
@@ -45,6 +49,7 @@ def slowly(text, signatures, daemon, form):
         named = set()
         for signature in signatures:
             applies = signature.anchor in text_line and daemon in (signature.daemons or [daemon])
+            applies = applies and user_text.is_daemons(signature, re.compile(signature.pattern), text_line)
             if applies and signature.name not in named and (match := re.search(signature.pattern, text_line)):
                 named.add(signature.name)
                 fields = match.groupdict()
@@ -55,8 +60,11 @@ def slowly(text, signatures, daemon, form):
 
 
 def quickly(batches):
-    names = {name for batch in batches for name in batch.events} - {"stepped_back", "unmatched_error"}
-    return {name: rows(batches, name) for name in names}
+    names = {name.removeprefix(DOUBTED) for batch in batches for name in batch.events} - {
+        "stepped_back",
+        "unmatched_error",
+    }
+    return {name: rows(batches, name) + rows(batches, DOUBTED + name) for name in names}
 
 
 @settings(max_examples=300)
@@ -68,10 +76,12 @@ def quickly(batches):
     cuts=st.lists(st.tuples(st.integers(1, 300), st.booleans())),
 )
 def test_any_log_cut_anywhere_and_resumed_gives_the_events_of_a_plain_reader(steps, form, ending, daemon, cuts):
-    text, at = line(0, "first", form), 0
+    text, at = line(-1, "first", form) + line(0, "second", form), 0
     for step, message in steps:
         at += step or 0
         text += f"{message}\n" if step is None else line(at, message, form)
+        if step == -500:  # or it would be one wrong stamp, and no step of the clock
+            text += line(at := at + 1, "later", form)
     text = text.replace("\n", ending)
     data, reader, batches, position = text.encode(), stream(daemon), [], 0
     for size, restart in cuts:
@@ -99,3 +109,18 @@ def test_real_logs_give_the_events_of_a_plain_reader_with_the_whole_catalogue():
     for name in ("SchedLog", "ShadowLog", "NegotiatorLog", "CollectorLog"):
         text, daemon = (recordings.inputs("hold_storm") / "log" / name).read_text(), naming.from_file_name(name).daemon
         assert quickly(read(text, daemon, scanner=Scanner(signatures))) == slowly(text, signatures, daemon, FORMS[0])
+
+
+@pytest.mark.parametrize(("daemon", "ending"), [("schedd", "\n"), ("shadow", "\n"), ("schedd", "\r\n")])
+def test_a_storm_that_is_read_by_shape_gives_the_events_of_a_plain_reader(daemon, ending):
+    chance, signatures = random.Random(daemon), built_in().signatures
+    scanner = Scanner(signatures)
+    examples = [signature.example for signature in signatures if daemon in (signature.daemons or [daemon])]
+    for start in range(0, len(examples), 6):
+        messages = [*examples[start : start + 6], f'a path "/{examples[start]}"']
+        varied = [re.sub(r"\d", lambda _: chance.choice("0124"), message) for message in messages * 3]
+        prefix = "(3.1) (88): " if daemon == "shadow" else "(pid:8) "
+        text = "".join(line(row // 50, prefix + chance.choice(messages + varied)) for row in range(600))
+        text = text.replace("\n", ending)
+        assert quickly(read(text, daemon, scanner=scanner)) == slowly(text, signatures, daemon, FORMS[0])
+    assert "for_shapes" in vars(scanner._matcher(daemon))

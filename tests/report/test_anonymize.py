@@ -122,3 +122,8 @@ def test_a_bare_name_goes_if_the_rest_of_the_input_knows_it(story):
     output = CliRunner().invoke(main, options).stdout
     assert "Hook passed over user-" in output
     assert "zz" not in output.lower()
+
+
+@pytest.mark.parametrize("name", ["mark", "Will", "Page", "Max", "Grant", "Long"])
+def test_a_name_in_a_reason_goes_though_it_is_also_a_word(name):
+    assert name not in with_lines(f"Job 1.0 put on hold: ask {name}")[0]

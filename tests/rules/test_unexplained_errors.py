@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.story import seconds
 
 ODD = "Plugin {n} could not map /srv/data/run{n}/index"
@@ -39,7 +41,7 @@ def test_a_flood_of_wordings_is_counted_together(story):
     assert (len(leads), sum("other wordings were logged 35 times" in lead.summary for lead in leads)) == (26, 1)
 
 
-def test_near_miss_routine_lines_and_those_that_a_rule_reads(story):
+def test_near_miss_routine_lines_and_those_that_only_follow_another(story):
     story.every(
         10,
         0,
@@ -47,7 +49,63 @@ def test_near_miss_routine_lines_and_those_that_a_rule_reads(story):
         "SchedLog",
         "Loaded 0 job factories, 0 were paused, 0 failed to load",
         "DaemonCore: Can't receive command request from 192.0.2.4 (perhaps a timeout?)",
-        "ReliSock::get_x509_delegation(): delegation failed: X509Credential::Request() failed",
         "ERROR - Staging of job files failed!",
     )
     assert story.analysis().unexplained == []
+
+
+@pytest.mark.parametrize(
+    ("log", "message", "count"),
+    [
+        ("ShadowLog", "({n}.0) (9): Job {n}.0 going into Hold state (code 13,2): Transfer input files failure", 3),
+        ("SchedLog", "DC_AUTHENTICATE: required authentication of 192.0.2.9 failed: AUTHENTICATE:1003:Failed", 7),
+        ("SchedLog", "Failed to send REQUEST_CLAIM to startd slot1@ep{n} <192.0.2.7:9618> for bob: SECMAN:2003:TCP", 2),
+    ],
+)
+def test_known_failures_under_their_threshold_are_listed_with_count_and_line(story, log, message, count):
+    story.every(200, 0, 200 * count, log, message)
+    analysis = story.analysis()
+    [lead] = analysis.unexplained
+    assert analysis.incidents == []
+    assert lead.summary.startswith("Too little for a diagnosis")
+    assert lead.summary.endswith(f" {count} times.")
+    assert lead.evidence[0].text.endswith(message.replace("{n}", "0"))
+
+
+def test_near_miss_the_failures_of_an_incident(story):
+    denied = "PERMISSION DENIED to bob@x from host 192.0.2.9 for command 1112 (QMGMT_WRITE_CMD), access level WRITE"
+    story.every(1, 0, 600, "SchedLog", denied)
+    analysis = story.analysis()
+    assert (len(analysis.incidents), analysis.unexplained) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        ("MasterLog", "procd (pid = 71) exited unexpectedly with status 256"),
+        ("StartLog", "Token requested not yet approved; please ask collector cm admin to approve request ID 123."),
+        ("GridmanagerLog.bob", "resource ce.example.org is now down"),
+        ("StarterLog.slot1", "Scratch execute directory disappeared unexpectedly"),
+        ("MasterLog", "HA poll detected broken lock"),
+    ],
+)
+def test_failures_without_the_usual_words_are_noticed(story, log, message):
+    story.line(0, log, message)
+    analysis = story.analysis()
+    assert any(message in item.text for lead in analysis.incidents + analysis.unexplained for item in lead.evidence)
+
+
+def test_near_miss_a_table_heading_and_a_normal_job_end(story):
+    story.line(0, "JobRouterLog", "Route Name   Submitted/Max   Idle/Max   Throttle Recent: Started Succeeded Failed")
+    story.line(0, "SchedLog", " Done     Pre   Queued    Post   Ready   Un-Ready   Failed   Futile")
+    story.line(0, "ShadowLog", "(1.0) (9): Could not read job ClassAd update from starter, assuming final_update")
+    assert story.analysis().unexplained == []
+
+
+def test_the_other_logs_of_a_recent_release_spoil_no_all_clear(story):
+    for log in ("SchedLog", "LibrarianLog", "PlacementdLog", "TransfererLog", "VMGahpLog"):
+        story.line(0, log, "Daemon Log is logging: D_ALWAYS")
+    [folder] = story.write().iterdir()
+    (folder / "ShadowReconnectLog").write_text("1772442000,1.0,bob,12,1\n")
+    (folder / "adstash.log").write_text("2026-03-02 09:00:00,123 : root:INFO - Processing\n")
+    assert story.analysis().warnings == []

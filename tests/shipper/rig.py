@@ -42,19 +42,17 @@ class ListBus:
 
 
 class Rig:
-    def __init__(self, folder, budget=2**28, **settings):
+    def __init__(self, folder, budget=2**28, zone="UTC", **settings):
         self.logs, self.state = folder / "log", folder / "spool.db"
         self.logs.mkdir()
         self.now, self.bus, self.budget, self.settings = float(START), ListBus(), budget, ShipperSettings(**settings)
-        self.stage = Stage("shipper")
+        self.stage, self.zone = Stage("shipper"), ZoneInfo(zone)
         self.restart()
 
     def restart(self):
         """As after kill -9: nothing is closed or saved."""
         self.spool = Spool(self.state, self.budget, 0)
-        reading = Reading(
-            "pool", "shipper@ap1", "ap1", ZoneInfo("UTC"), SCANNER, frozenset({"alarm"}), self.settings.raw
-        )
+        reading = Reading("pool", "shipper@ap1", "ap1", self.zone, SCANNER, self.settings.raw)
         self.reader = Reader(Lister([self.logs]), reading, self.spool, self.settings, self.stage)
 
     def append(self, name, text):

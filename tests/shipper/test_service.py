@@ -135,7 +135,7 @@ def test_check_finds_a_wrong_time_zone_and_a_missing_directory(settings):
     log(settings, "nothing special", offset=-6 * 3600)
     settings.shipper.logs.append("/no/such/directory")
     missing, _, zone = checks(settings)
-    assert (missing.status, zone.subject, "-6.0 h" in zone.detail) == ("failed", "time zone", True)
+    assert (missing.status, zone.subject, "in UTC-06:00, not in UTC" in zone.detail) == ("failed", "time zone", True)
 
 
 def test_without_htcondor_it_asks_for_a_directory(no_condor, tmp_path):

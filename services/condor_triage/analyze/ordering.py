@@ -19,14 +19,14 @@ def date_parts(parts: list[Part], zone: tzinfo, ad_times: list[int]) -> None:
     for part in parts:
         part.day_first = part.host in hosts
         part.near = part.file.modified if part.file.modified > PLAUSIBLE_SINCE else int(time.time())
-        part.first = _time_of(part, part.first_line, zone) or part.near
+        part.first = _start_of(part, zone) or part.near
     with_year = [part.first for part in parts if _has_year(part.first_line)]
     if certain := ad_times or with_year:
         near = max(certain) + HALF_YEAR
         for part in parts:
             if part.first_line and not _has_year(part.first_line):
                 part.near = near
-                part.first = _time_of(part, part.first_line, zone) or part.first
+                part.first = _start_of(part, zone) or part.first
 
 
 def logs_of(parts: list[Part], zone: tzinfo) -> list[list[Part]]:
@@ -94,6 +94,10 @@ def _span(part: Part, zone: tzinfo) -> tuple[int, int]:
                 end = (end + chunk)[-END_BYTES:]
         part.last_line = last_stamped(end.decode("latin-1")) or part.first_line
     return part.first, _time_of(part, part.last_line, zone, part.first) or part.first
+
+
+def _start_of(part: Part, zone: tzinfo) -> int | None:
+    return min(filter(None, (_time_of(part, line, zone) for line in (part.first_line, part.second_line))), default=None)
 
 
 def _time_of(part: Part, line: str, zone: tzinfo, previous: int | None = None) -> int | None:

@@ -37,6 +37,8 @@ class Part:
     log: LogName
     first_line: str
     """The first with a stamp."""
+    second_line: str
+    """In case that stamp is wrong."""
     last_line: str | None
     """Unknown for a long compressed file."""
     alias: str = ""
@@ -101,7 +103,7 @@ def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | N
     first_line = _stamped(head)
     if first_line is None:
         if name and name.daemon == naming.NOTE_DAEMON:
-            return Part(file, name, "", "")
+            return Part(file, name, "", "", "")
         notes.refuse(file.path, _why_unreadable(head, name))
         return None
     tail: str | None = head
@@ -118,8 +120,11 @@ def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | N
         notes.warn(file.path, f"was taken for a {log.name}, which is a guess; if it is another log, name it so")
     own = _OWN_ADDRESS.search(ends) or (_PUBLISHED_ADDRESS.search(ends) if log.daemon == "shared_port" else None)
     last_line = last_stamped(tail) if tail else None
+    second_line = _stamped(head[head.find(first_line) + len(first_line) :]) or first_line
     alias, address = (own["alias"] or "", own["ip"]) if own else ("", "")
-    return Part(file, log, first_line[:300].strip(), last_line and last_line[:300].strip(), alias, address)
+    return Part(
+        file, log, first_line[:300].strip(), second_line[:300], last_line and last_line[:300].strip(), alias, address
+    )
 
 
 def _why_unreadable(head: str, name: LogName | None) -> str:

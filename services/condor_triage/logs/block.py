@@ -2,16 +2,19 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate, count, pairwise, product, repeat
+from itertools import accumulate, chain, compress, count, pairwise, product, repeat
+from operator import ne, sub
 from typing import NamedTuple
 
-from condor_triage.logs.redaction import redact
+from condor_triage.logs.redaction import REDACTED, redact
 from condor_triage.logs.stamps import MAY_BE_STAMP, Calendar
 
 MAX_LINE = 4096
 """Patterns see this many bytes of a line, which bounds the time that any of them can take."""
+LINE_END = 200
+"""Of those bytes, so many are from the end of a longer line: the daemon closes a user's text there."""
 USUAL_WIDTH = len("01/02/27 06:16:55")
 QUARTER_HOUR = 900
 """Zones change their offset only on one."""
@@ -26,6 +29,15 @@ class Lines(NamedTuple):
     starts: list[int]
     texts: list[str]
     longest: int
+    shapes: list[str] | None = None
+    """In a storm: see `shapes`."""
+
+    def pick(self, rows: Sequence[int]) -> "Lines":
+        starts, texts = list(map(self.starts.__getitem__, rows)), list(map(self.texts.__getitem__, rows))
+        return Lines(starts, texts, self.longest, self.shapes and list(map(self.shapes.__getitem__, rows)))
+
+    def where(self, wanted: Sequence[object]) -> "Lines":
+        return self if all(wanted) else self.pick(list(compress(count(), wanted)))
 
 
 class Block:
@@ -43,15 +55,16 @@ class Block:
         self.data = data if data.endswith(b"\n") else data + b"\n"
         self.text = self.data.decode("latin-1")
         self.is_plain = self.text.isascii() and b"\r" not in data
+        """Its lines can be used as they stand."""
         self.run_starts: list[int] = []
         """Where each run begins, and where the last one ends. Lines without a header belong to the run above."""
         self.run_lines: list[int] = []
         """How many lines lie before each of those positions."""
         self.run_times: list[int] = []
+        self.in_order = True
         self.stamped = False
         self.all_clocks = True
         """No stamp is an epoch time, or otherwise without colons."""
-        self._with_secrets: list[int] = []
         self._redacted: dict[int, str] = {}
         width = USUAL_WIDTH
         while (needed := self._find_runs(calendar, previous, width)) > width:
@@ -70,16 +83,22 @@ class Block:
 
     def redact(self, lines: list[int]) -> None:
         """From now on these lines are given out without their secrets."""
-        self._with_secrets = lines
         for start in lines:
-            end = min(self.text.find("\n", start), start + 2 * MAX_LINE)
-            self._redacted[start] = redact(self.text[start:end])
+            text = self.text[start : self.text.find("\n", start)]
+            if (redacted := redact(text)) != text:
+                self._redacted[start], self.is_plain = redacted, False
+
+    def hide(self, lines: range) -> None:
+        """From now on nothing of these lines is given out."""
+        line = lines.start
+        while line < lines.stop:
+            self._redacted[line], line = REDACTED, self.line_after(line)
 
     def text_between(self, start: int, end: int) -> str:
         """Whole lines, uncut and without their secrets."""
         pieces = []
-        for line in self._with_secrets[bisect_left(self._with_secrets, start) : bisect_left(self._with_secrets, end)]:
-            pieces += [self.text[start:line], redact(self.text[line : self.line_after(line)])]
+        for line in sorted(filter(range(start, end).__contains__, self._redacted)):
+            pieces += [self.text[start:line], self._redacted[line], "\n"]
             start = self.line_after(line)
         return "".join([*pieces, self.text[start:end]])
 
@@ -89,20 +108,48 @@ class Block:
         if self._redacted:
             texts = list(map(self._redacted.get, starts, texts))
         longest = max(map(len, texts), default=0)
-        return Lines(starts, texts if longest <= MAX_LINE else [text[:MAX_LINE] for text in texts], longest)
+        return Lines(starts, texts if longest <= MAX_LINE else list(map(_shortened, texts)), longest)
 
     def text_of(self, line: int) -> str:
         return self._redacted.get(line) or self.text[line : self.text.find("\n", line)]
 
-    def times_of(self, lines: Iterable[int]) -> list[int]:
+    def time_of(self, line: int) -> int:
+        return self.run_times[self.run_of(line)]
+
+    def times_of(self, lines: list[int]) -> list[int]:
         """`lines` ascend."""
-        starts, run_times, times, end, time = self.run_starts, self.run_times, [], 0, 0
+        starts, run_times = self.run_starts, self.run_times
+        if len(lines) > 8 * len(starts):
+            rows = list(map(bisect_left, repeat(lines), starts))
+            return list(chain.from_iterable(map(repeat, run_times, map(sub, rows[1:], rows))))
+        times, end, time = [], 0, 0
         for line in lines:
             if line >= end:
                 following = bisect_right(starts, line)
                 end, time = starts[following], run_times[following - 1]
             times.append(time)
         return times
+
+    def set_runs(self, starts: list[int], times: list[int]) -> None:
+        """Neighbours of one time become one run."""
+        differs = [True, *map(ne, times[1:], times)]
+        starts, times = list(compress(starts, differs)), list(compress(times, differs))
+        self.run_starts, self.run_times, self.in_order = [*starts, len(self.text)], times, times == sorted(times)
+        self.run_lines = [0, *accumulate(map(self.text.count, repeat("\n"), starts, self.run_starts[1:]))]
+
+    def ignore_stamps(self, line: int, end: int, unless: range = range(0)) -> None:
+        """The lines after this one, up to `end`, take the time of the one above, `unless` their own is in a range."""
+        first, stop = self.run_of(line) + 1, bisect_left(self.run_starts, end)
+        if all(map(unless.__contains__, self.run_times[first:stop])):
+            return
+        if self.run_starts[stop] != end:  # a run goes on past the end
+            self.run_lines.insert(stop, self.lines_before(end))
+            self.run_starts.insert(stop, end)
+            self.run_times.insert(stop, self.run_times[stop - 1])
+        for run in range(first, stop):
+            if self.run_times[run] not in unless:
+                self.run_times[run] = self.run_times[run - 1]
+        self.in_order = self.run_times == sorted(self.run_times)
 
     def run_of(self, position: int) -> int:
         return bisect_right(self.run_starts, position) - 1
@@ -144,19 +191,15 @@ class Block:
                 base, limit = time - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == right)
             else:
                 continue
-            if time != last or not times:
-                starts.append(start)
-                times.append(time)
-                last = time
+            starts.append(start)
+            times.append(last := time)
         self.stamped = bool(times)
         if previous is None:
             starts[:1], times[:1] = [0], times[:1] or [calendar.near]
         elif starts[:1] != [0]:
             starts.insert(0, 0)
             times.insert(0, previous)
-        self.run_starts = [*starts, len(text)]
-        self.run_lines = [0, *accumulate(map(text.count, repeat("\n"), starts, self.run_starts[1:]))]
-        self.run_times = times
+        self.set_runs(starts, times)
         return width
 
 
@@ -168,6 +211,10 @@ def _pieces(width: int) -> re.Pattern[str]:
     """
     agreeing, usual_stamp = r".*+\n(?:\1.*+\n)*+", r".{11}:\d\d:\d\d"  # the second only for speed
     return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?!{usual_stamp}|{MAY_BE_STAMP}){agreeing}){{0,2000}}", re.ASCII)
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= MAX_LINE else line[: MAX_LINE - LINE_END] + line[-LINE_END:]
 
 
 def readable(text: str) -> str:

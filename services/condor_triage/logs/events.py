@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from condor_triage.logs.block import Block, readable
 from condor_triage.logs.matches import Matches
+from condor_triage.logs.stamps import STEP_BACK
 from condor_triage.logs.templates import template_of
 from condor_triage.messages.log_batch import Events, Sample
 
@@ -20,7 +21,6 @@ MAX_SAMPLES = 60
 MAX_TEMPLATES = 100
 MAX_WORDINGS = 300
 """A batch reduces this many error lines to templates, the commonest first, not counting changes of digits."""
-STEP_BACK = 2
 
 Item = TypeVar("Item")
 _NO_DIGITS = b"0123456789"
@@ -30,7 +30,7 @@ class EventWriter:
     def __init__(self, block: Block, offset: int, line: int | None, above: Sequence[str]) -> None:
         """`offset`, `line` and `above` place the block in its file: its start, and the lines before it."""
         self._block, self._offset, self._line, self._above = block, offset, line, above
-        self._in_order = block.run_times == sorted(block.run_times)
+        self._in_order = block.in_order
 
     def matched(self, matches: Matches, sampled_minute: int | None) -> Events:
         """`sampled_minute` is the last for which an earlier batch had a sample."""

@@ -3,11 +3,14 @@
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from itertools import compress, repeat
+from itertools import chain, pairwise, repeat, starmap
 
+from condor_triage.logs import shapes
 from condor_triage.logs.block import Block, Lines, readable
 from condor_triage.logs.scanner import Candidates
 from condor_triage.logs.signature import Signature
+from condor_triage.logs.templates import looks_like_error
+from condor_triage.logs.user_text import before_reason
 
 MAX_FIELD = 500
 
@@ -34,6 +37,20 @@ class Matches:
             self, lines=self.lines[rows], fields={name: column[rows] for name, column in self.fields.items()}
         )
 
+    def parted(self, ranges: list[range]) -> tuple["Matches", "Matches"]:
+        """Those outside of these ascending ranges, and those inside."""
+        edges = [0]
+        for each in ranges:
+            edges += [max(edges[-1], bisect_left(self.lines, edge)) for edge in (each.start, each.stop)]
+        rows = list(starmap(slice, pairwise([*edges, len(self.lines)])))
+        return self._only(rows[::2]), self._only(rows[1::2])
+
+    def _only(self, rows: list[slice]) -> "Matches":
+        fields = {
+            name: list(chain.from_iterable(map(column.__getitem__, rows))) for name, column in self.fields.items()
+        }
+        return replace(self, lines=list(chain.from_iterable(map(self.lines.__getitem__, rows))), fields=fields)
+
     def united(self, other: "Matches") -> "Matches":
         """A line that both have keeps its fields from this one."""
         lines = other.lines + self.lines
@@ -53,27 +70,30 @@ def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matche
         matches, name = _apply(signature, pattern, lines, block.is_plain), signature.name
         if matches.lines:
             found[name] = found[name].united(matches) if name in found else matches
-    if errors := candidates.errors:
-        errors = sorted(set(errors).difference(*(item.lines for item in found.values())))
-    return found, block.lines(errors)
+    errors, matched = candidates.errors, [item.lines for item in found.values()]
+    unmatched = block.lines([] if not errors or errors in matched else sorted(set(errors).difference(*matched)))
+    if candidates.leads and unmatched.starts:
+        texts = list(map(before_reason, unmatched.texts))
+        unmatched = unmatched._replace(texts=texts).where(list(map(looks_like_error, texts)))
+    return found, unmatched
 
 
 def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, plain: bool) -> Matches:
-    starts, texts = lines.starts, lines.texts
     if not plain:
-        texts = list(map(readable, map(str.rstrip, texts, repeat("\r"))))
+        lines = lines._replace(texts=list(map(readable, map(str.rstrip, lines.texts, repeat("\r")))))
     fields: dict[str, list[str]] = {}
     if pattern:
-        results = list(map(pattern.search, texts))
-        if not all(results):
-            starts, texts = list(compress(starts, results)), list(compress(texts, results))
-        fields = _columns(pattern, results)
-        if fields and (not signature.routine or lines.longest > MAX_FIELD):
+        lines, fields = _search(pattern, lines)
+        if not signature.routine or lines.longest > MAX_FIELD:
             fields = {name: [value[:MAX_FIELD].rstrip() for value in column] for name, column in fields.items()}
     if signature.with_job:
-        fields = _columns(_SHADOW_PREFIX, list(map(_SHADOW_PREFIX.match, texts))) | fields
-    return Matches(starts, fields, signature.routine, signature.quoted)
+        fields = _search(_SHADOW_PREFIX, lines)[1] | fields
+    return Matches(lines.starts, fields, signature.routine, signature.quoted)
 
 
-def _columns(pattern: re.Pattern[str], results: list[re.Match[str] | None]) -> dict[str, list[str]]:
-    return {name: [match[group] or "" for match in results if match] for name, group in pattern.groupindex.items()}
+def _search(pattern: re.Pattern[str], lines: Lines) -> tuple[Lines, dict[str, list[str]]]:
+    if lines.shapes and shapes.is_blind_to_digits(pattern.pattern):
+        return shapes.search(pattern, lines)
+    results = list(map(pattern.search, lines.texts))
+    fields = {name: [match[group] or "" for match in results if match] for name, group in pattern.groupindex.items()}
+    return lines.where(results), fields

@@ -24,6 +24,10 @@ LOG_OF = {
     "replication": "ReplicationLog",
     "rooster": "RoosterLog",
     "kbdd": "KbdLog",
+    "librarian": "LibrarianLog",
+    "placementd": "PlacementdLog",
+    "transferer": "TransfererLog",
+    "vm_gahp": "VMGahpLog",
     "audit": "SchedAuditLog",
     "tool": "ToolLog",
 }
@@ -36,9 +40,10 @@ _DAEMON_OF["auditlog"] = "audit"
 # What HTCondor, logrotate, compression and people add to a name.
 _COPY = re.compile(r"(?:\.(?:old|gz|bz2|xz|zst|txt|log|bak|copy|\d{1,3})|[.-]\d{8}(?:T\d{6})?|[.-]\d{4}-\d\d-\d\d)+$")
 _NOT_A_DAEMON_LOG = re.compile(
-    r"""(?:Proc|Match|XferStats|Event|KernelTuning|ScheddRestartReport|Credmon\w*)(?:Log|\.log)?(?:\..*)?
+    r"""(?:Proc|Match|XferStats|Event|KernelTuning|ScheddRestartReport|ShadowReconnect|Credmon\w*)(?:Log|\.log)?(?:\..*)?
       | \..*|.*(?:Lock|\.lock|\.pid|_address|_ad|_classad)
       | core(?:\.[A-Z_]+)?(?:\.\d+)*|\w*history(?:\.\d+)*|procd_pipe.*
+      | adstash(?:\..*)?
       | job_queue\.log.*|Accountantnew\.log|StarterLog\.testing""",
     re.VERBOSE,
 )

@@ -1,4 +1,4 @@
-"""Takes secrets out of text."""
+"""Takes secrets out of text: whatever jobs are given to run with, and then what has the shape of a secret."""
 
 import re
 from typing import NamedTuple
@@ -17,32 +17,74 @@ def _secret(hints: str, pattern: str) -> Secret:
     return Secret(tuple(hints.split("|")), re.compile(pattern, re.ASCII | re.IGNORECASE))
 
 
-_NAMES = "token|password|passwd|secret|secret_key|secretkey|access_key|api_key|apikey|signature|credential|authz"
+def _each(names: str, *endings: str) -> str:
+    return "|".join(name + ending for name in names.split("|") for ending in endings)
+
+
+COMMAND_LEADS = (
+    "About to exec ",
+    " to exec ",
+    "Create_Process(",
+    " with arguments ",
+    "Attempting to run: ",
+    "executing with singularity: ",
+    "singularity test job: ",
+    "singularity test of ",
+    "Runnning: ",
+    "Failed to read job arguments",
+    "Failed to read job environment",
+    "Failed to read environment from JobAd",
+    "Env = ",
+    "New env: ",
+    "JavaProc: Args=",
+    "FILETRANSFER: and environment: ",
+)
+"""The messages that show a job's arguments or environment as they are, line breaks and all."""
+_PROGRAM = r"(?:About|wrapper \S+) to exec \S+ |Create_Process\([^,\n]*,"
+_REST = r"[^\r\n]+"
+_JOB_SETTINGS = "args|arguments|env|environment"
+_NAMES = "token|password|passwd|pass|pwd|secret|key|sig|signature|credential|credentials|auth|authz"
 _KEYS = "claimid|claimids|claimidlist|capability|transferkey|transkey"
+_VALUE = r"""(?!\[redacted\])[^\s"'&;,]+"""
 
 SECRETS = (
+    # Arguments and environments go whole. The system's error after them stays.
+    _secret(
+        "|".join(COMMAND_LEADS).lower(),
+        rf"((?-i:{_PROGRAM}| with arguments |{'|'.join(map(re.escape, COMMAND_LEADS[4:]))}))"
+        rf"(?:{_REST}(?=, \.\.\.\) failed)|{_REST}(?=: \(errno=\d)|{_REST})",
+    ),
+    # As an attribute of an ad, or in a record of the job queue's log.
+    _secret(
+        _each(_JOB_SETTINGS, " = ", '="', ' "', '": "', ', "'),
+        r'((?-i:Args|Arguments|Env|Environment)(?: = |(?:=| |": |, )(?=")))' + _REST,
+    ),
+    _secret("://", r"(://)(?:[^\s/]{1,4000}|[^\s/:@]{1,100}:(?!\d{1,5}/)[^\s@]{1,200})(?=@)"),
+    _secret("://", r"""(://[^\s?#]{0,2000}+[?#])(?!\.\.\.)[^\s"'<>|]+"""),
     # A claim id is <address>#birth#sequence#[session info]key. HTCondor's own public form ends in "#...".
     _secret(">#", r"(>#\d{1,20}#\d{1,20}#)(?!\.\.\.|\[redacted\])(?:\[[^\[\]\n]{0,1000}\])?[\w+/=#]+"),
     _secret("#[", r"(#)\[(?!redacted\])[^\[\]\n]{0,1000}\][\w+/=]+"),
-    _secret(
-        "|".join(f"{name}{equals}" for name in _KEYS.split("|") for equals in (" = ", "=")),
-        rf'((?:{_KEYS}) ?= ?\{{? ?"?)(?![<"{{ ]|\[redacted\])[^\s",]+',
-    ),
+    _secret(_each(_KEYS, " = ", "="), rf'((?:{_KEYS}) ?= ?\{{? ?"?)(?![<"{{ ]|\[redacted\])[^\s",]+'),
     _secret("eyj", r"()(?<![\w-])(?-i:eyJ)[\w-]{8,}(?:\.[\w-]*){0,4}"),
+    _secret("authorization: ", r"(\bauthorization: (?:basic|bearer|digest|token|negotiate) )" + _VALUE),
     _secret("bearer ", r"(\bbearer )(?=[\w.~+/-]{16})[\w.~+/=-]+"),
     _secret("hooks.slack.com/", r"(hooks\.slack\.com/)[\w/-]+"),
     _secret("xoxb-|xoxp-", r"()\bxox[bp]-[\w-]+"),
-    _secret("://", r"(://[^\s/:@]{0,100}:)(?!\[redacted\])[^\s/@]{1,200}(?=@)"),
     _secret(
-        "|".join(f"{name}{equals}" for name in _NAMES.split("|") for equals in ("=", ' = "')),
-        rf"""((?:{_NAMES})(?:=["']?| = "))(?!\[redacted\])[^\s"'&;,]+""",
+        _each(_NAMES, "=", ' = "', '":', '\\":'),
+        rf"""((?:{_NAMES})(?:=["']?| = "|\\?": ?\\?"))""" + _VALUE,
     ),
+    _secret(_each("-token|-key", ": "), r"(\bx-[\w-]{0,40}-(?:token|key): )" + _VALUE),
+    _secret(
+        _each("-password|-passwd|-token|-secret|-key", " "), rf"""(--(?:[\w-]{{0,40}}-)?(?:{_NAMES}) ["']?)""" + _VALUE
+    ),
+    _secret(" -u |--user ", r"""((?: -u|--user) ["']?[^\s:]{1,100}:)""" + _VALUE),
 )
-HINTS = tuple(hint for secret in SECRETS for hint in secret.hints)
+HINTS = tuple(dict.fromkeys(hint for secret in SECRETS for hint in secret.hints))
 
 
 def redact(text: str) -> str:
-    """Replaces the keys of claim ids, tokens, passwords and webhook paths. Line breaks stay where they are."""
+    """For any text that is kept or shown. Line breaks stay where they are."""
     lowered = text.lower()
     for hints, pattern in SECRETS:
         if any(map(lowered.__contains__, hints)):

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
 DAY = 86400
+STEP_BACK = 2
+"""By how many seconds one writer's stamps may be out of order."""
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _NAME = rf"(?P<name>{'|'.join(MONTHS)})[a-z]{{0,6}}"

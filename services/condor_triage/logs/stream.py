@@ -6,14 +6,17 @@ from datetime import tzinfo
 
 from pydantic import Field
 
+from condor_triage.logs import wrong_stamps
 from condor_triage.logs.block import MAX_LINE, Block, readable
-from condor_triage.logs.events import STEP_BACK, EventWriter
+from condor_triage.logs.events import EventWriter
+from condor_triage.logs.false_headers import Doubt, users_lines
 from condor_triage.logs.matches import Matches, find_matches
 from condor_triage.logs.run_together import after_holes, missing_breaks
 from condor_triage.logs.scanner import Scanner
-from condor_triage.logs.stamps import Calendar
+from condor_triage.logs.stamps import STEP_BACK, Calendar
 from condor_triage.messages.base import MAX_RECORD_BYTES, Model
 from condor_triage.messages.log_batch import (
+    DOUBTED,
     LINE,
     MAX_BATCH_SPAN,
     STEPPED_BACK,
@@ -59,6 +62,7 @@ class StreamState(Model):
     """The last lines, redacted, as context for the next."""
     sampled: dict[str, int] = Field(default_factory=dict)
     """The minute of each signature's last sample."""
+    doubt: Doubt = Field(default_factory=Doubt)
 
 
 class LogStream:
@@ -120,15 +124,7 @@ class LogStream:
         state = self.state
         if now is not None:
             self._calendar.near = now
-        holes = after_holes(data)
-        block = Block(data, self._calendar, state.time, holes)
-        candidates = self.scanner.candidates(block, self.file.log.daemon)
-        matches, unmatched = find_matches(block, candidates)
-        doubtful = self.scanner.doubtful(block, [unmatched, *(lines for _, _, lines in candidates.anchored)])
-        if breaks := missing_breaks(block, doubtful, self._calendar):
-            block = Block(data, self._calendar, state.time, sorted({*holes, *breaks}))
-            matches, unmatched = find_matches(block, self.scanner.candidates(block, self.file.log.daemon))
-        errors = Matches(unmatched.starts, {"text": unmatched.texts})
+        block, matches, errors, doubt = self._scan(data, now)
         writer = EventWriter(block, state.offset, state.line, state.above)
         batches = []
         spans = list(_spans(block))[::-1]
@@ -144,14 +140,38 @@ class LogStream:
                 for raw in self._raw(block, batch, start, end):
                     self._on_raw(raw)
             if block.stamped or state.time is not None:
-                state.time = block.run_times[block.run_of(end - 1)]
+                state.time = block.time_of(end - 1)
             for name in matches.keys() & batch.events.keys():
                 state.sampled[name] = batch.events[name].times[-1] // 60
-        state.offset += len(data)
+        state.offset, state.doubt = state.offset + len(data), doubt
         state.above = writer.lines_above(len(block.text))
         if state.line is not None:
             state.line += block.place_of(len(block.text))[1] - (not data.endswith(b"\n"))
         return batches
+
+    def _scan(self, data: bytes, now: int | None) -> tuple[Block, dict[str, Matches], Matches, Doubt]:
+        state, scanner, daemon = self.state, self.scanner, self.file.log.daemon
+        holes = after_holes(data)
+        block = Block(data, self._calendar, state.time, holes)
+        candidates = scanner.candidates(block, daemon)
+        matches, unmatched = find_matches(block, candidates)
+        suspects = scanner.maybe_run_together(block, [unmatched, *candidates.by_anchor])
+        if breaks := missing_breaks(block, suspects, self._calendar):
+            block = Block(data, self._calendar, state.time, sorted({*holes, *breaks}))
+            candidates = scanner.candidates(block, daemon)
+            matches, unmatched = find_matches(block, candidates)
+        errors = Matches(unmatched.starts, {"text": unmatched.texts})
+        users = users_lines(block, candidates.leads, state.doubt, now)
+        telling = [errors.lines, *(found.lines for found in matches.values() if not found.routine)]
+        wrong_stamps.mend(block, state.time, now, telling)
+        for lines in users.commands:
+            block.hide(lines)
+        if users.certain:
+            errors = errors.parted(users.certain)[0]
+            matches = {name: found.parted(users.certain)[0] for name, found in matches.items()}
+        for name, found in list(matches.items()) if users.possible else ():
+            matches[name], matches[DOUBTED + name] = found.parted(users.possible)
+        return block, matches, errors, users.after
 
     def _batch(
         self,
@@ -211,8 +231,8 @@ class LogStream:
                 file_id=batch.file_id,
                 start=self.state.offset + block.bytes_before(start),
                 end=self.state.offset + block.bytes_before(stop),
-                first=block.run_times[block.run_of(start)],
-                through=block.run_times[block.run_of(stop - 1)],
+                first=block.time_of(start),
+                through=block.time_of(stop - 1),
                 timezone=str(self._calendar.zone),
                 text=readable(text) + "\n",
             )
@@ -227,7 +247,7 @@ def _forced_end(data: bytes, start: int) -> int:
 def _spans(block: Block) -> Iterator[tuple[int, int]]:
     """Stretches of whole lines, each within MAX_BATCH_SPAN and without a long step back."""
     start, low, high = 0, block.run_times[0], block.run_times[0]
-    if max(block.run_times) - low <= MAX_BATCH_SPAN and block.run_times == sorted(block.run_times):
+    if max(block.run_times) - low <= MAX_BATCH_SPAN and block.in_order:
         yield 0, len(block.text)
         return
     steps_back = 0

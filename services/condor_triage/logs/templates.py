@@ -12,6 +12,27 @@ ERROR_WORDS = (
     " denied",
     " panic ",
     " exception ",
+    # Failures that have none of those words.
+    "jobrouter failure (",
+    " is now down",
+    "token requested not yet approved",
+    " exited unexpectedly",
+    "graceful shutdown timed out",
+    " was oom killed",
+    "will avoid querying collector",
+    "slotbrokencode=",
+    "activate_claim refused:",
+    "because system is out of memory",
+    "skipping execution of job",
+    "scratch execute directory disappeared",
+    "too many retries",
+    "timed out requesting claim",
+    "shadow exceptions, relinquishing",
+    "rejecting attempt by disabled user",
+    " in cool down",
+    "will not request matches",
+    "skipped because of time limits",
+    "detected broken lock",
 )
 """Without regard to case. The blank in front keeps out names such as D_ERROR and RequestsFailed."""
 MAX_TEMPLATE = 160
@@ -30,6 +51,10 @@ _VARIABLE = re.compile(
       | (?P<n>\b(?:0x)?[a-f]*+\d[\da-f]*+\b(?:\.\d+)*|\d+)""",
     re.VERBOSE | re.ASCII,
 )
+
+
+def looks_like_error(line: str) -> bool:
+    return any(map(line.lower().__contains__, ERROR_WORDS))
 
 
 def message_of(line: str) -> str:

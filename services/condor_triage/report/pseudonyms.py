@@ -7,7 +7,7 @@ from ipaddress import ip_address
 
 from condor_triage.report import name_patterns as patterns
 from condor_triage.report.known_names import KnownNames
-from condor_triage.report.vocabulary import is_ordinary
+from condor_triage.report.vocabulary import SYSTEM_ERROR, is_ordinary
 
 _FLAGS = re.VERBOSE | re.IGNORECASE
 
@@ -61,7 +61,8 @@ class Pseudonyms:
     def learn(self, text: str, from_log: bool) -> None:
         self.replace(text)
         for free in patterns.FREE_TEXT.finditer(text):
-            self._free_words.update(patterns.WORD.findall(self._pattern.sub(" ", free[1] or free[2] or "")))
+            words = SYSTEM_ERROR.sub(" ", self._pattern.sub(" ", free[1] or free[2] or ""))
+            self._free_words.update(patterns.WORD.findall(words))
         if from_log:
             self._log_words.update(patterns.WORD.findall(text.lower()))
             for cues, note in ((patterns.USER_CUES, self.user), (patterns.HOST_CUES, self.host)):

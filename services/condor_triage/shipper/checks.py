@@ -2,20 +2,20 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
 
 from condor_triage.config.settings import Settings
-from condor_triage.logs.stamps import Calendar
+from condor_triage.logs.zones import offset_in_words
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.condor_host import condor_host
 from condor_triage.shipper.listing import Lister, lister_for
 from condor_triage.shipper.probe.watchdog import Watchdog
 from condor_triage.shipper.service import sampler_for
+from condor_triage.shipper.stamp_zone import measured_zone
 
 PATIENCE = 10
-TAIL_BYTES = 2**14
-WRONG_ZONE = 1500
 
 
 def checks(settings: Settings) -> Iterator[Check]:
@@ -34,31 +34,24 @@ def _logs(settings: Settings, lister: Lister) -> list[Check]:
     logs = lister.logs()
     remedy = "Set shipper.logs to HTCondor's LOG, and run as a user who can read it."
     found = [Check("logs", "failed", f"{path}: {problem}", remedy) for path, problem in lister.problems.items()]
-    ahead = {}
+    changed = {}
     for path in (path for path, listed in logs.items() if path in listed.files):
         try:
-            ahead[path] = _stamps_ahead(settings, path)
+            with open(path, "rb") as file:
+                changed[path] = os.fstat(file.fileno()).st_mtime
         except OSError as error:
             found.append(Check("logs", "failed", f"{path}: {error.strerror}", remedy))
-    if ahead:
-        names = sorted({logs[path].name.name.partition(".")[0] for path in ahead})
+    if changed:
+        names = sorted({logs[path].name.name.partition(".")[0] for path in changed})
         found.append(Check("logs", "ok", f"{', '.join(names)} in {', '.join(lister.directories)}"))
     elif not found:
         found.append(Check("logs", "warning", f"no daemon log in {', '.join(lister.directories)} yet", remedy))
-    offsets = [seconds for seconds in ahead.values() if seconds is not None]
-    if offsets and abs(least := min(offsets, key=abs)) > WRONG_ZONE:
-        detail = f"read in {settings.zone()}, the last lines are {least / 3600:+.1f} h from their files' own times"
+    zone = measured_zone(settings.zone(), sorted(changed, key=changed.__getitem__, reverse=True))
+    if zone and zone != settings.zone():
+        offset = offset_in_words(zone, int(time.time()))
+        detail = f"the logs are stamped in {offset}, not in {settings.zone()}, and are read so"
         found.append(Check("time zone", "warning", detail, "Set timezone to the zone in which the daemons run."))
     return found
-
-
-def _stamps_ahead(settings: Settings, path: str) -> int | None:
-    """By how many seconds the last stamp is later than the file's last change."""
-    with open(path, "rb") as file:
-        stat = os.fstat(file.fileno())
-        lines = os.pread(file.fileno(), TAIL_BYTES, max(0, stat.st_size - TAIL_BYTES)).decode("latin-1").split("\n")
-    stamps = map(Calendar(settings.zone(), int(stat.st_mtime)).read, reversed(lines))
-    return next((stamp.time - int(stat.st_mtime) for stamp in stamps if stamp), None)
 
 
 def _probe(settings: Settings) -> Check:

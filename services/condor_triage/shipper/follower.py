@@ -28,8 +28,6 @@ class Reading:
     host: str
     zone: tzinfo
     scanner: Scanner
-    urgent: frozenset[str] = frozenset()
-    """Signatures that are not kept waiting for the next regular batch."""
     raw: bool = True
 
 
@@ -104,7 +102,8 @@ class Follower:
             self._held += self._read(position, len(self._held))
             self.behind = len(self._held) >= BLOCK_BYTES
             self._seen = None if self.behind else seen
-            self._urgent = self._urgent or (not (flush or self.behind) and self._is_urgent(position, looked_at, now))
+            if not (self._urgent or flush or self.behind):
+                self._urgent = self._reading.scanner.is_urgent(self._held[looked_at:], self.name.daemon)
         if not (flush or self.behind or (self._urgent and abs(now - self._last_cut) >= URGENT_EVERY)):
             return []
         records, self._held = self._cut(position, self._held, now)
@@ -131,17 +130,16 @@ class Follower:
         position.size, position.modified_ns = stat.st_size, stat.st_mtime_ns
         return data
 
-    def _is_urgent(self, position: Position, start: int, now: float) -> bool:
-        batches = self._stream(position, None).feed(self._held[start:], int(now))
-        return any(not self._reading.urgent.isdisjoint(batch.events) for batch in batches)
-
     def _cut(self, position: Position, data: bytes, now: float, final: bool = False) -> tuple[list[Observed], bytes]:
         """Also returns the unfinished line."""
         if not data:
             return [], b""
         records: list[Observed] = []
         position.stream.time = self._time_before(position, self.positions)
-        stream = self._stream(position, records if self._reading.raw else None)
+        reading = self._reading
+        file = LogFile(reading.pool, reading.source, reading.host, self.name, position.path, position.file_id)
+        on_raw = records.append if reading.raw else None
+        stream = LogStream(reading.scanner, file, reading.zone, position.stream, on_raw=on_raw)
         records += stream.feed(data, int(now))
         if final:
             records += stream.finish(int(now))
@@ -149,13 +147,6 @@ class Follower:
             tail = data[max(0, used - MARK_BYTES) : used]
             position.tail, position.stream = Mark.of(tail, stream.state.offset - len(tail)), stream.state
         return records, data[used:]
-
-    def _stream(self, position: Position, raw: list[Observed] | None) -> LogStream:
-        reading = self._reading
-        file = LogFile(reading.pool, reading.source, reading.host, self.name, position.path, position.file_id)
-        return LogStream(
-            reading.scanner, file, reading.zone, position.stream, on_raw=None if raw is None else raw.append
-        )
 
     @staticmethod
     def _time_before(position: Position, among: Sequence[Position]) -> int | None:

@@ -2,12 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from itertools import islice
 
 from condor_triage.bus.interface import Outgoing
 from condor_triage.bus.log_records import EventCap, outgoing
 from condor_triage.config.shipper import ShipperSettings
 from condor_triage.logs.naming import of_daemon
+from condor_triage.logs.zones import offset_in_words
 from condor_triage.messages.base import Model, Observed
 from condor_triage.messages.log_batch import LogBatch, LogName
 from condor_triage.messages.observations import Gap, Heartbeat
@@ -16,6 +17,7 @@ from condor_triage.shipper.follower import Follower, Reading
 from condor_triage.shipper.listing import Listed, Lister
 from condor_triage.shipper.rotation import Position, survey
 from condor_triage.shipper.spool import Spool
+from condor_triage.shipper.stamp_zone import measured_zone
 
 HEARTBEAT_EVERY = 10
 STARTERS_EVERY = 2
@@ -23,6 +25,7 @@ STARTERS_EVERY = 2
 WRITE_DELAY = 1
 """A line is stamped a moment before it is written."""
 STORE_BYTES = 2**20
+MAX_UNREADABLE = 20
 NOTE_PREFIX = b"log:"
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ class StoredLog(Model):
 class Reader:
     def __init__(self, lister: Lister, reading: Reading, spool: Spool, settings: ShipperSettings, stage: Stage) -> None:
         self._lister, self._reading, self._spool, self._stage = lister, reading, spool, stage
+        self._assumed_zone = reading.zone
         self._cap = EventCap(settings.max_events_per_second)
         self._followers: dict[str, Follower] = {}
         for note, value in spool.notes().items():
@@ -48,16 +52,20 @@ class Reader:
         self._problems: dict[str, str] = {}
         self._records: list[Outgoing] = []
         self._notes: dict[bytes, bytes | None] = {}
+        self._paused = False
         self._last_starters = self.last_heartbeat = 0.0
 
     def step(self, now: float, stopping: bool = False) -> bool:
         """One pass over the logs. True if there is more to read at once."""
-        if self._spool.fullness() >= 1:
+        self._paused = self._spool.fullness() >= 1
+        if self._paused:
             return False  # the logs wait on disk; what is rotated away meanwhile becomes a gap
         flush = stopping or abs(now - self.last_heartbeat) >= HEARTBEAT_EVERY
         if starters := flush or abs(now - self._last_starters) >= STARTERS_EVERY:
             self._last_starters = now
         self._relist(now, flush)
+        if flush:
+            self._measure_zone()
         complete = True
         for follower in self._followers.values():
             if starters or follower.behind or follower.name.daemon != "starter":
@@ -70,22 +78,48 @@ class Reader:
                 if not (complete := self._spool.fullness() < 1):
                     break
         if flush and complete:
-            self._records.append(outgoing(self.heartbeat(now, self._caught_up(), stopping)))
+            self._records.append(outgoing(self._heartbeat(now, self._caught_up(), self._unreadable(), stopping)))
             self.last_heartbeat = now
         self._store()
         return any(follower.behind for follower in self._followers.values())
 
-    def heartbeat(self, now: float, logs: Iterable[LogName] = (), stopping: bool = False) -> Heartbeat:
+    def stalled(self, now: float) -> Heartbeat:
+        """For another thread to send while `step` does not return: alive, but vouching for no log."""
+        reason = "the spool is full" if self._paused else "it or the state directory does not answer"
+        return self._heartbeat(now, [], dict.fromkeys(self._lister.directories, reason))
+
+    def _heartbeat(
+        self, now: float, logs: list[LogName], unreadable: dict[str, str], stopping: bool = False
+    ) -> Heartbeat:
         return Heartbeat(
             pool=self._reading.pool,
             source=self._reading.source,
             at=int(now),
             host=self._reading.host,
-            logs=list(logs),
+            logs=logs,
             through=int(now) - WRITE_DELAY,
             interval=HEARTBEAT_EVERY,
             stopping=stopping,
+            unreadable=unreadable,
+            stamp_zone=""
+            if self._reading.zone == self._assumed_zone
+            else offset_in_words(self._reading.zone, int(now)),
         )
+
+    def _unreadable(self) -> dict[str, str]:
+        folders = self._lister.problems
+        files = {path: why for path, why in self._problems.items() if os.path.dirname(path) not in folders}
+        found = {path: why for path, why in sorted(files.items()) if path in self._followers} | folders
+        if not (found or self._followers):
+            return dict.fromkeys(self._lister.directories, "it holds no daemon's log")
+        return dict(islice(found.items(), MAX_UNREADABLE))
+
+    def _measure_zone(self) -> None:
+        followed = {path: each.positions[-1].modified_ns for path, each in self._followers.items() if each.positions}
+        zone = measured_zone(self._assumed_zone, sorted(followed, key=followed.__getitem__, reverse=True))
+        if zone and zone != self._reading.zone:
+            log.warning("the logs are stamped in %s, and are read so from now on", zone)
+            self._reading.zone = zone
 
     def _caught_up(self) -> list[LogName]:
         """Starters count as one log, as they do for the rules."""

@@ -84,7 +84,7 @@ class Shipper:
             if time.time() - max(heard, self._reader.last_heartbeat) > 1.5 * HEARTBEAT_EVERY:
                 heard = time.time()
                 self._stage.count("heartbeats_without_logs")
-                self._express.send(self._reader.heartbeat(heard))  # alive, but vouching for no log
+                self._express.send(self._reader.stalled(heard))
         failure = self._crew.failure  # what fails while it stops is no crash
         self._crew.stop(STOP_WITHIN)
         self._spool.close()
@@ -155,5 +155,4 @@ class Shipper:
             log.warning("keeping the signatures in use: %s", error)
             return
         if catalogue.signatures != self._reading.scanner.signatures:
-            self._reading.urgent = frozenset(signature.name for signature in catalogue.signatures) - catalogue.routine
             self._reading.scanner = Scanner(catalogue.signatures)

@@ -16,6 +16,8 @@ ROUTINE = (
     "forward resolution of .* doesn't match",
     "attempt to open invalid session|session .* NOT FOUND",
     "RequestsFailed = ",
+    "Could not read job ClassAd update from starter, assuming final_update",
+    r"^(?:[A-Z][\w/%:-]* ){4,}[A-Z][\w/%-]*$",  # the heading of a table
     "can't find resource with ClaimId",
     '"unregister_family"|error unregistering pid',
     # The same at D_FULLDEBUG.
@@ -42,9 +44,13 @@ COMPANIONS = (
     "reason for authentication failure|SECMAN:<n>:Received|AUTHENTICATE:<n>:Failed to authenticate",
     "CCBClient: |Failed to reverse connect to|CCBListener: failed to receive",
 )
-_NOISE = re.compile("|".join((*ROUTINE, *COMPANIONS)))
+_ROUTINE, _COMPANION = (re.compile("|".join(patterns)) for patterns in (ROUTINE, COMPANIONS))
+
+
+def is_routine(template: str) -> bool:
+    return bool(_ROUTINE.search(template))
 
 
 @lru_cache(maxsize=4096)
 def is_news(template: str) -> bool:
-    return not _NOISE.search(template)
+    return not (is_routine(template) or _COMPANION.search(template))

@@ -1,0 +1,138 @@
+"""Follows a user's text past its line: a user can write a line break, and after it what looks like a new message."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import Literal
+
+from condor_triage.logs import user_text
+from condor_triage.logs.block import Block
+from condor_triage.logs.stamps import STEP_BACK, match_stamp
+from condor_triage.messages.base import Model
+
+DOUBT_SECONDS = 5
+"""A user who stamps a false header later than this is given away by the clock, or by the daemon's next line."""
+JUST_WRITTEN = 15
+"""Text that is read so soon after its time came in one piece with whatever the user added to it."""
+BACK_WITHIN = 60
+"""A log that strays after a user's text, and comes back to within this of it, did not stray by its clock."""
+MAX_STRAY_RUNS = 300
+MAX_MESSAGE = 1 << 16
+_CRASH = ("Caught signal ", "Stack dump for process ")
+"""The daemon's own lines that have no header."""
+_SAME_MINUTE = len("01/02/27 06:16")
+Continued = Literal["", "text", "command"]
+
+
+class Doubt(Model):
+    """What one block leaves to the next."""
+
+    until: int = 0
+    """Lines stamped up to this time may be a user's."""
+    continued: Continued = ""
+    """What a first line without a header would be part of."""
+
+
+@dataclass
+class UsersLines:
+    """As ranges of positions in a block, ascending."""
+
+    certain: list[range] = field(default_factory=list)
+    commands: list[range] = field(default_factory=list)
+    """Those of them that continue a job's arguments or environment."""
+    possible: list[range] = field(default_factory=list)
+    after: Doubt = field(default_factory=Doubt)
+
+
+def users_lines(block: Block, leads: list[int], before: Doubt, now: int | None) -> UsersLines:
+    """`leads` are the lines in which a user's text begins. Takes stamps that a user wrote out of the block."""
+    found = UsersLines(after=Doubt(until=before.until))
+    _find_certain(block, leads, before.continued, found)
+    _find_possible(block, leads, now, found)
+    return found
+
+
+def _find_certain(block: Block, leads: list[int], continued: Continued, found: UsersLines) -> None:
+    text, reached = block.text, 0
+
+    def take(start: int, end: int, kind: Continued) -> int:
+        while end < len(text) and not (text.startswith(_CRASH, end) or match_stamp(block.text_of(end))):
+            end = block.line_after(end)
+        if end > start:
+            found.certain.append(range(start, end))
+            found.commands += [range(start, end)] * (kind == "command")
+        found.after.continued = kind if end == len(text) else ""
+        return end
+
+    if continued:
+        reached = take(0, 0, continued)
+    for line, following in zip(leads, [*leads[1:], None], strict=False):
+        start = block.line_after(line)
+        if line < reached or (start == following and text.startswith(text[line : line + _SAME_MINUTE], start)):
+            continue  # in a storm of holds, nearly all
+        if match_stamp(own := text[line:start]):  # in a dumped ad, line breaks are escaped
+            reached = take(start, _closed_at(block, line), "command" if user_text.shows_command(own) else "text")
+            block.ignore_stamps(line, reached)
+
+
+def _find_possible(block: Block, leads: list[int], now: int | None, found: UsersLines) -> None:
+    """Text within the doubt does not prolong it, or a user who never paused would have every line doubted."""
+    doubt, row = found.after, 0
+    if block.run_times[0] in _doubted_times(doubt):
+        found.possible.append(range(_doubt_ends(block, 0, doubt)))
+        if leads and not _is_just_written(block, leads[0], now):
+            row = bisect_left(leads, found.possible[0].stop)
+    while row < len(leads):
+        line, end = leads[row], 0
+        if match_stamp(block.text_of(line)):
+            time = block.time_of(line)
+            fresh = _is_just_written(block, line, now)
+            end, latest = (len(block.text), now or time) if fresh else (_strays_until(block, line), time)
+            block.ignore_stamps(line, end, unless=range(time - STEP_BACK, latest + DOUBT_SECONDS + 1))
+            if time not in _doubted_times(doubt):
+                doubt.until = time + DOUBT_SECONDS
+            end = max(end, _doubt_ends(block, line, doubt))
+            found.possible.append(range(block.line_after(line), end))
+        row = bisect_left(leads, end, row + 1)
+
+
+def _closed_at(block: Block, line: int) -> int:
+    """The end of the message, if the daemon's closing words turn up on a line that has no claim to them."""
+    text, start = block.text, block.line_after(line)
+    lead = user_text.lead_of(text[line:start])
+    closing = user_text.closing_of(lead)
+    if closing is None or closing.search(text, line, start - 1):
+        return start
+    next_lead = text.find(lead, start, start + MAX_MESSAGE)
+    closed = closing.search(text, start, block.line_before(next_lead + 1) if next_lead >= 0 else start + MAX_MESSAGE)
+    if closed is None:
+        return start
+    last_line = block.text_of(block.line_before(closed.start() + 1))
+    return start if user_text.closing_of(user_text.lead_of(last_line)) == closing else block.line_after(closed.start())
+
+
+def _doubted_times(doubt: Doubt) -> range:
+    return range(doubt.until - DOUBT_SECONDS - STEP_BACK, doubt.until + 1)
+
+
+def _is_just_written(block: Block, line: int, now: int | None) -> bool:
+    return now is not None and abs(now - block.time_of(line)) <= JUST_WRITTEN
+
+
+def _doubt_ends(block: Block, line: int, doubt: Doubt) -> int:
+    run, times = block.run_of(line) + 1, block.run_times
+    while run < len(times) and times[run] in _doubted_times(doubt):
+        run += 1
+    return block.run_starts[run]
+
+
+def _strays_until(block: Block, line: int) -> int:
+    """Where the log is back at the time of this line, after stamps out of order."""
+    first, end = block.run_of(line), line
+    if not block.in_order:
+        time = low = high = block.run_times[first]
+        for run in range(first + 1, min(first + MAX_STRAY_RUNS, len(block.run_times))):
+            stamp = block.run_times[run]
+            if time - STEP_BACK <= stamp <= time + BACK_WITHIN and (stamp < high - STEP_BACK or low < time - STEP_BACK):
+                end, low, high = block.run_starts[run], stamp, stamp
+            low, high = min(low, stamp), max(high, stamp)
+    return end
