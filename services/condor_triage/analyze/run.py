@@ -14,7 +14,9 @@ from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.pacing import paced
 from condor_triage.messages.incident import Incident
 from condor_triage.messages.observations import Observation
+from condor_triage.messages.queue import Queue
 from condor_triage.messages.raw import RawLines
+from condor_triage.messages.snapshot import Snapshot
 from condor_triage.report import backdrop
 from condor_triage.report.analysis import Analysis, analysis_of
 
@@ -83,11 +85,15 @@ def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, on_read: OnRe
 def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, on_read: OnRead) -> Analysis:
     engine = Engine(saved.pool, settings.rules)
     latest: dict[str, Incident] = {}
+    queues: dict[str, Queue] = {}
     for observation, more in paced(saved.read(zone)):
         on_read(observation)
+        if isinstance(observation, Snapshot) and observation.queue:
+            queues[f"{observation.queue.schedd} {observation.queue.origin}"] = observation.queue
         latest.update((incident.id, incident) for incident in engine.feed(observation, more))
     latest.update((incident.id, incident) for incident in engine.finish())
     analysis = analysis_of(latest.values(), str(zone))
+    analysis.answers = [answer for queue in queues.values() for answer in queue.in_trouble()]
     analysis.warnings = list(dict.fromkeys(saved.notes.warnings))
     analysis.inputs = sorted(saved.notes.inputs, key=lambda item: item.path)
     analysis.coverage = [engine.coverage().model_copy(update={"logs": saved.logs_read()})]

@@ -55,7 +55,7 @@ def anonymize(analysis: Analysis, known: KnownNames | None = None) -> Analysis:
     def replace(field: str, text: str) -> str:
         return text if text in own_words else by_field.get(field, names.replace)(text)
 
-    data = analysis.model_dump()
+    data = analysis.model_dump(exclude={"answers"})  # users word much of them
     _map_texts(data, learn_fields)
     _map_texts(data, learn_texts)
     if known:
