@@ -77,6 +77,17 @@ def test_an_outsider_who_may_not_read_does_not_explain_an_outage(story):
     assert kinds(story.alarms()) == [KIND, "collector_unreachable"]
 
 
+@pytest.mark.parametrize(
+    ("network", "expected"), [("192.0.2", [KIND]), ("198.51.100", [KIND, "collector_unreachable"])]
+)
+def test_only_the_pools_own_hosts_being_turned_away_explains_an_outage(story, network, expected):
+    for number in range(3):
+        story.ad(0, "DaemonMaster", host=f"ep{number}.example.org", MyAddress=f"<192.0.2.{number}:9618>")
+        story.every(20, number, 900, "CollectorLog", NO_METHOD.format(f"{network}.{number}"))
+    abort_cycles(story, 300, 900)
+    assert kinds(story.alarms()) == expected
+
+
 def test_near_miss_one_command_denied_many_times_at_once(story):
     story.line(100, "SchedLog", *[DENIED] * 50)
     assert story.incidents() == []

@@ -29,6 +29,14 @@ def test_fires_on_a_node_that_cannot_register(story):
     assert [incident.culprits["peer"] for incident in story.alarms()] == [["ccb.example.org"]]
 
 
+def test_fires_on_one_site_of_a_large_pool(story):
+    for number in range(2000):
+        story.ad(0, "Machine", f"slot1@ep{number}", host=f"ep{number}", Cpus=1)
+    for number in range(60):
+        story.every(100, 100 + number, 500, "SchedLog", GAVE_UP.replace("10.0.0.7", f"10.0.0.{number}"))
+    assert [incident.kind for incident in story.alarms()] == [KIND]
+
+
 def test_fires_from_the_brokers_counters(story):
     for at in range(0, 900, 60):
         story.ad(at, "Collector", CCBRequests=at, CCBRequestsFailed=max(at - 300, 0), CCBRequestsNotFound=0)

@@ -1,10 +1,11 @@
 """Makes one finding of several that a rule knows to be one fault."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.merging import spanning, united
 from condor_triage.messages.incident import SEVERITY_RANK
 
 T = TypeVar("T")
@@ -22,23 +23,15 @@ def gather(items: Iterable[T], belongs: Callable[[T, T], bool]) -> list[list[T]]
     return groups
 
 
-def as_one(findings: Sequence[Finding]) -> Finding:
+def as_one(findings: list[Finding]) -> Finding:
     """The first speaks for all."""
-    first, ends = findings[0], [finding.ended for finding in findings]
-    culprits = {role: list(names) for role, names in first.culprits.items()}
-    for other in findings[1:]:
-        for role, names in other.culprits.items():
-            culprits[role] = list(dict.fromkeys([*culprits.get(role, []), *names]))
+    first = findings[0]
     other_hosts = list(dict.fromkeys(finding.host for finding in findings if finding.host != first.host))
     return replace(
-        first,
-        started=min(finding.started for finding in findings),
-        detected=min(finding.detected for finding in findings),
-        last_seen=max(finding.last_seen for finding in findings),
-        ended=None if None in ends else max(filter(None, ends)),
+        spanning(first, findings),
         severity=max((finding.severity for finding in findings), key=SEVERITY_RANK.__getitem__),
         breaks=list(dict.fromkeys(part for finding in findings for part in finding.breaks)),
-        culprits=culprits,
-        affected={**first.affected, "node": other_hosts} if other_hosts else first.affected,
+        culprits=united(finding.culprits for finding in findings),
+        affected=united([*(finding.affected for finding in findings), {"node": other_hosts} if other_hosts else {}]),
         evidence=[*first.evidence, *(item for other in findings[1 : OTHERS_QUOTED + 1] for item in other.evidence[:1])],
     )

@@ -14,6 +14,7 @@ from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.joins.parts import credentials_of, updates_of
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.spans import storms
 from condor_triage.diagnosis.spans.events import spans_at_rate
@@ -31,6 +32,10 @@ LASTING = 20
 """One command can be refused many times over within moments, such as condor_rm of a list of jobs."""
 TIMES_EACH = 2
 """Strangers that try fewer times than this on average are a scan."""
+ON_THE_SERVER = (
+    "the signing key in SEC_PASSWORD_DIRECTORY, the host certificate's expiry, TRUST_DOMAIN, the map file, "
+    "SEC_DEFAULT_AUTHENTICATION_METHODS and the ALLOW lists"
+)
 NOBODY = ("unauthenticated", "unmapped", "anonymous")
 _PEER = r"<?(?P<peer>\[[\da-fA-F:]{2,45}\]|[\d.]{7,15}|[\da-fA-F:]{2,45})"
 SIGNS = alike(
@@ -95,6 +100,7 @@ UNUSABLE_FILE = Signature(
     "ERROR: read_secure_file(/etc/condor/tokens.d/pool): file must be owned by uid 0, was uid 990",
     r"ERROR: read_secure_file\((?P<path>[^)]{1,300})\): file must "
     r"(?:be owned by uid (?P<owner>\d{1,10})|not be readable by others)",
+    SERVICES,  # shadows and starters read files that users name
     routine=True,
 )
 
@@ -219,10 +225,19 @@ def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]
             f"(`condor_config_val -dump _{levels[0]}` shows both), then run `condor_reconfig`. If not, have the "
             "retries stopped or block them."
         ]
+    elif len(peers) > 1:
+        finding.advice = [f"Since several fail at once, check what changed on {log.host}: {ON_THE_SERVER}."]
+    elif peers:
+        finding.advice = [
+            f"On {worst(peers)[0]}, check the client's token (`condor_token_list`), certificate and clock. If it is a "
+            "stranger, block it at the firewall."
+        ]
     if log.daemon == "collector":
         kept_out = set(events.where("level", lambda level: level != "READ").column("peer"))
         finding.breaks = [part for ip in sorted(kept_out & hosts.keys()) for part in _cut_off(hosts[ip])]
-        if members.are_many_nodes(view, len(kept_out)):
+        # Where the members are known, strangers do not count.
+        if members.are_many_nodes(view, len(kept_out & hosts.keys() if view.ads("DaemonMaster") else kept_out)):
+            finding.severity = "critical" if kept_out & hosts.keys() else finding.severity
             finding.breaks += [ALL_NODES, COLLECTOR]
     return finding
 
@@ -244,7 +259,7 @@ def _refused(log: Log, span: Span[Series]) -> Finding:
     path, owner = (unusable.fields[name][-1] for name in ("path", "owner"))
     fault, mend = ("has the wrong owner", f"chown {owner}") if owner else ("can be read by others", "chmod 600")
     finding.summary += f": it cannot use {path}, which {fault}."
-    finding.culprits["path"] = [path]
+    finding.culprits = {"path": [path], "daemon": [log.subject]}
     finding.evidence[:0] = lines(log, unusable)
     finding.advice = [f"On {log.host}, run `{mend} {quote(path)}`, then `condor_reconfig`."]
     return finding
@@ -283,10 +298,7 @@ RUNBOOK = Runbook(
             "From the client, `condor_ping -verbose -name HOST -type DAEMON LEVEL` shows method, identity and verdict."
         ),
         Advice("If one client cannot authenticate, check its token (`condor_token_list`), certificate and clock."),
-        Advice(
-            "If many cannot, check what changed on the server: the signing key in SEC_PASSWORD_DIRECTORY, the host "
-            "certificate's expiry, TRUST_DOMAIN, the map file and SEC_DEFAULT_AUTHENTICATION_METHODS."
-        ),
+        Advice(f"If many cannot, check what changed on the server: {ON_THE_SERVER}."),
         Advice(
             "If the client is a stranger, block it at the firewall; if it is a script that retries, tell its owner."
         ),
@@ -301,6 +313,7 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=SIGNS,
+    attributes={"DaemonMaster": ("MyAddress",)},
     consults=(UNUSABLE_FILE, *members.SIGNATURES),
     thresholds={**storms.thresholds(count=15, share=0.02), "few_peers": 5, "peers_for_critical": 10},
     lookback=storms.HOUR,

@@ -28,6 +28,10 @@ MOST = 0.5
 MANY = 1 / 3
 """Only the node knows that it could not connect back, and few nodes' logs are read, so a third decides."""
 QUOTED = 6
+A_SITE = 50
+"""So many nodes out of reach are a fault in a pool of any size."""
+MOST_STARTS = 5000
+"""An hour's starts beyond these raise the bar only while the pool's usual failures are unknown."""
 GAVE_UP, UNREGISTERED, NO_WAY_BACK, NO_BROKER = "ccb_gave_up", "ccb_unregistered", "ccb_no_way_back", "ccb_no_broker"
 _TARGET = r"(?:[^<]{0,300}<(?P<target>[^?>]{1,60}):\d+(?:[^>]{0,600}?CCBID=(?P<broker>[^%#&>]{1,100}))?)?"
 SIGNS = alike(
@@ -98,9 +102,12 @@ def find(view: View) -> Iterator[Finding]:
     counted = max(NAMES, key=lambda name: events[name].total())
     found = []
     if logs:
-        usual = sum(log.usual_per_hour(counted, view.since) or 0 for log in logs)
+        past = [log.usual_per_hour(counted, view.since) for log in logs]
         starts = sum(point.starts_per_hour(view.since) for point in access_points(view))
-        bar = storms.Bar.of(view.thresholds, usual, max(starts, len(view.timeline.nodes.present)))
+        activity = max(starts, len(view.timeline.nodes.present))
+        if None not in past and counted != UNREGISTERED:
+            activity = min(activity, MOST_STARTS)
+        bar = storms.Bar.of(view.thresholds, sum(filter(None, past)), activity)
         # A broker's restart does not keep nodes from connecting back.
         picked_out = any(is_excerpt_of(view, log, log[NO_WAY_BACK]) for log in logs)
         through = max(log.through for log in logs)
@@ -145,7 +152,7 @@ def _from_logs(storm: Span[Series], seen: dict[str, Series], logs: list[Log], vi
         if (
             not seen[NO_BROKER]
             and "" not in targets
-            and len(targets) < max(view.thresholds["share"] * nodes, min(nodes, 2))
+            and len(targets) < min(max(view.thresholds["share"] * nodes, min(nodes, 2)), A_SITE)
         ):
             return None
         cause = f"the broker {brokers[0]} does not answer" if brokers else "the broker does not answer"

@@ -138,6 +138,7 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
         if not troubled:
             continue
         first, last = run[0][1], run[-1][1]
+        _, peak, trouble = max(run, key=lambda step: _growth(step[0], step[1]))
         losses_only = all("updates" in step[2] and "busy" not in step[2] for step in run)
         yield Finding(
             kind=KIND,
@@ -149,7 +150,7 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
             ended=None if last is samples[-1] else last.heard,
             severity="warning",
             confidence="low" if losses_only else "medium",
-            summary=f"The collector {run[-1][2]}.",
+            summary=f"The collector {trouble}.",
             started_within=AD_DELAY,
             noticed_after=STATISTICS_WINDOW if losses_only else 0,
             # Updates count as lost after any outage too.
@@ -157,14 +158,18 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
             breaks=[] if losses_only else [Component(ads.host, "collector")],
             needs=[Component(ads.host, "collector")],
             culprits={"daemon": ["collector"]},
-            evidence=attributes(ads, last, *COUNTERS, "PendingQueries", DUTY),
+            evidence=attributes(ads, peak, *COUNTERS, "PendingQueries", DUTY),
             alternatives=["collector_unreachable"] if losses_only else [],
         )
 
 
+def _growth(old: AdSample, new: AdSample) -> list[float]:
+    return [(new.number(name) or 0) - (old.number(name) or 0) for name in COUNTERS]
+
+
 def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: int) -> str:
     """What went wrong between two ads. Counters that fall mean a restart."""
-    dropped, lost, total = ((new.number(name) or 0) - (old.number(name) or 0) for name in COUNTERS)
+    dropped, lost, total = _growth(old, new)
     windows = max(1, (new.heard - old.heard) / WINDOW)
     usual_drops = (ads.usual("RecentDroppedQueries", before) or 0) / 2
     if dropped >= max(view.thresholds["dropped_queries"], usual_drops) * windows:

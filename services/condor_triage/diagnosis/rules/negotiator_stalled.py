@@ -178,7 +178,7 @@ def _fresh_at(view: View, ads: AdHistory, sample: AdSample) -> int:
 
 
 def _stall(view: View, host: str, subject: str, span: Span[list[Evidence]]) -> Finding:
-    waiting = _waiting(view, span.last_seen)
+    waiting = max(_waiting(view, time) for time in (*range(span.started, span.last_seen, MARGIN), span.last_seen))
     return Finding(
         kind=KIND,
         host=host,
@@ -191,7 +191,7 @@ def _stall(view: View, host: str, subject: str, span: Span[list[Evidence]]) -> F
         severity="critical" if waiting else "warning",
         confidence="medium",
         summary=f"Nothing was matched for {duration(span.last_seen - span.started)}"
-        + (f", with {plural(waiting, 'job')} waiting." if waiting else "."),
+        + (f", with up to {plural(waiting, 'job')} waiting." if waiting else "."),
         layer=Layer.MATCHMAKING,
         breaks=[Component(host, subject)],
         needs=[Component(host, subject), COLLECTOR],

@@ -111,7 +111,7 @@ def _slow(host: str, logs: list[Log], span: Span[Series]) -> Finding | None:
         summary=f"{plural(names.total(), 'name lookup')} in {duration(span.last_seen - started)} took up to "
         f"{duration(longest)} each, mostly for {', '.join(worst(names)[:1]) or 'an empty name'}. "
         f"Waiting for them: {', '.join(daemons)}.",
-        culprits={"daemon": daemons},
+        affected={"daemon": daemons},
         evidence=evidence,
         external_cause="resolver",
         layer=Layer.RESOURCE,
