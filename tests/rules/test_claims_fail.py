@@ -6,6 +6,7 @@ from tests.support.story import seconds
 KIND = "claims_fail"
 CLAIM = "slot1@{node} <192.0.2.7:9618?alias={node}> for {user}"
 UNSENT = f"Failed to send REQUEST_CLAIM to startd {CLAIM}: SECMAN:2003:TCP connection to startd failed."
+DROPPED = f"Failed to send REQUEST_CLAIM to startd {CLAIM}: CEDAR:6002:failed to send EOM"
 REFUSED = f"Request was NOT accepted for claim {CLAIM}"
 UNANSWERED = f"Response problem from startd when requesting claim {CLAIM}."
 TIMED_OUT = f"Timed out requesting claim {CLAIM} after REQUEST_CLAIM_TIMEOUT=1800 seconds."
@@ -23,7 +24,8 @@ def advertise(story, times, nodes):
 
 
 @pytest.mark.parametrize(
-    ("message", "step"), [(UNSENT, "port 9618"), (REFUSED, "START"), (UNANSWERED, "DENIED"), (TIMED_OUT, "DENIED")]
+    ("message", "step"),
+    [(UNSENT, "port 9618"), (REFUSED, "START"), *((each, "DENIED") for each in (DROPPED, UNANSWERED, TIMED_OUT))],
 )
 def test_fires_as_info_for_one_node_and_closes(story, message, step):
     Jobs(story).run(range(0, 1500, 20), NODES[1:])

@@ -75,16 +75,33 @@ def test_near_miss_a_job_that_is_vacated_by_hand(story, jobs):
     assert story.incidents() == []
 
 
+def reword(story, expression):
+    lines = story.logs["ap1.example.org", SHADOW]
+    lines[:] = [(at, line.replace("ExitCode == 0", expression)) for at, line in lines]
+
+
 def test_near_miss_retries_that_come_to_an_end(story, jobs):
     jobs.run(range(300, 660, 60), ends="requeued", after=30, jobs=1)
     jobs.run([660], after=30, jobs=1)
+    reword(story, "NumJobCompletions > JobMaxRetries || ExitCode =?= 0")
     assert story.incidents() == []
+
+
+def test_a_loop_stays_on_record_after_it_is_mended(story, jobs):
+    jobs.run(range(300, 660, 60), ends="evicted", after=30, jobs=1)
+    jobs.run([660], after=90, jobs=1)
+    assert [(incident.kind, seconds(incident.ended_at)) for incident in story.incidents()] == [(KIND, 630)]
+
+
+def test_near_miss_a_few_loops_of_several_users_on_a_busy_access_point_notify_nobody(story, jobs):
+    jobs.run(range(300, 900), users=["dave"])
+    jobs.run(range(300, 900, 20), users=["alice", "bob", "carol"], ends="evicted", after=50, jobs=3)
+    assert [incident.severity for incident in story.incidents()] == ["info"] * 3
 
 
 def test_near_miss_a_job_that_runs_on_a_schedule(story, jobs):
     jobs.run(range(300, 1500, 60), ends="requeued", jobs=1)
-    lines = story.logs["ap1.example.org", SHADOW]
-    lines[:] = [(at, line.replace("ExitCode == 0", "false")) for at, line in lines]
+    reword(story, "false")
     assert story.incidents() == []
 
 

@@ -6,6 +6,7 @@ from condor_triage.logs.signature import Signature
 
 IN_FLIGHT = 10
 """An ad that arrives this soon after a failure may have been sent before it."""
+NO_CONNECTION = ("CEDAR:6001", "SECMAN:2003")
 _SLOT = "slot1@ep3.example.org <192.0.2.13:9618> for dave"
 _CLAIM = rf"{NODE_OF_SLOT} (?:<[^ ]*+ )?for (?P<owner>[^ :]{{1,200}}?)"
 
@@ -13,7 +14,7 @@ UNSENT = Signature(
     "claim_unsent",
     "Failed to send REQUEST_CLAIM to startd ",
     f"Failed to send REQUEST_CLAIM to startd {_SLOT}: CEDAR:6001:Failed to connect",
-    rf"Failed to send REQUEST_CLAIM to startd {NODE_OF_SLOT} .{{0,1500}}?: (?:CEDAR:6001|SECMAN:2003)",
+    rf"Failed to send REQUEST_CLAIM to startd {NODE_OF_SLOT} .{{0,1500}}?: (?:{'|'.join(NO_CONNECTION)})",
     ("schedd",),
     routine=True,
 )
@@ -22,7 +23,7 @@ FAILED = tuple(
         "claim_failed",
         anchor,
         f"{anchor}{_SLOT}{rest}",
-        rf"(?P<how>{anchor}){_CLAIM}(?:[:.]?$|:? )",
+        rf"(?P<how>{anchor}){_CLAIM}(?:[:.]?$|:? (?P<error>[A-Z]{{1,20}}:\d+)?)",
         ("schedd",),
         routine=True,
     )

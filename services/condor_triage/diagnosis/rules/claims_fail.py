@@ -29,7 +29,7 @@ FARTHEST_TRIES = 3 * UPDATE_INTERVAL
 SAME_CYCLE = 10
 MANY_NODES, ENOUGH_NODES = 0.25, 20
 """A share of the pool, or a number in any pool, whose loss is a warning."""
-UNREACHABLE, REFUSED, UNANSWERED = "cannot be reached", "refuse the claim", "do not answer the claim"
+UNREACHABLE, REFUSED, UNANSWERED = "cannot be reached", "refuse the claim", "drop or ignore the claim"
 _time = attrgetter("time")
 
 
@@ -45,7 +45,11 @@ def find(view: View) -> Iterator[Finding]:
         events = point.events(FAILED, view.since)
         if len(events.times) < view.thresholds["tries"]:
             continue
-        columns = events.column("node"), map(user_name, events.column("owner")), map(_how, events.column("how"))
+        columns = (
+            events.column("node"),
+            map(user_name, events.column("owner")),
+            map(_how, events.column("how"), events.column("error")),
+        )
         failures = list(map(Failure, events.times, *columns))
         by_node: dict[str, list[Failure]] = defaultdict(list)
         for failure in failures:
@@ -65,8 +69,10 @@ def find(view: View) -> Iterator[Finding]:
             yield _finding(point, together, view)
 
 
-def _how(words: str) -> str:
-    return REFUSED if "NOT accepted" in words else UNREACHABLE if "Failed to send" in words else UNANSWERED
+def _how(words: str, error: str) -> str:
+    if "NOT accepted" in words:
+        return REFUSED
+    return UNREACHABLE if "Failed to send" in words and error in ("", *claims.NO_CONNECTION) else UNANSWERED
 
 
 def _streaks(failures: list[Failure], successes: list[int], view: View) -> Iterator[list[Failure]]:

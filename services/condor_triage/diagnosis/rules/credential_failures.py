@@ -104,10 +104,7 @@ def _finding(host: str, storm: Span[Series], logs: list[Log], point: AccessPoint
         kind=KIND,
         host=host,
         subject="credentials",
-        started=storm.started,
-        detected=storm.detected,
-        last_seen=storm.last_seen,
-        ended=storm.ended,
+        **storm.times,
         severity="info" if point and culprit and len(point.users_at_work(storm)) >= MANY_USERS else "warning",
         confidence="high",
         summary=f"Job credentials{whose} failed {plural(events.total(), 'time')} on {host}"

@@ -90,10 +90,7 @@ def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Findin
         kind=KIND,
         host=point.host,
         subject=point.subject("schedd"),
-        started=storm.started,
-        detected=storm.detected,
-        last_seen=storm.last_seen,
-        ended=storm.ended,
+        **storm.times,
         severity="warning" if widespread and _has_witness(point, storm, view) else "info",
         confidence="high",
         summary=f"{plural(count, 'job')}{whose} were held on {point.host}"
@@ -167,11 +164,8 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
                 kind=KIND,
                 host=ads.host,
                 subject="schedd",
-                started=storm.started,
+                **storm.times,
                 started_within=AD_DELAY,
-                detected=storm.detected,
-                last_seen=storm.last_seen,
-                ended=storm.ended,
                 severity="warning"
                 if _is_widespread(owners, exits.count(storm.started, storm.last_seen), view)
                 else "info",

@@ -36,11 +36,15 @@ FEWEST_UNHARMED = 3
 ALIKE_SHARE, ALIKE_SECONDS = 0.15, 5
 """How far the lengths of runs that one limit cuts short can differ. Preemption strikes at any time."""
 RETRIES = 10
-"""A job that leaves the queue after no more tries than this was retried as its owner meant."""
+"""A job with max_retries that leaves the queue after no more tries than this did as its owner meant."""
 PATIENCE = 2 * NEGOTIATOR_INTERVAL
 """The least that a job may wait for its next start while its loop goes on."""
 ALWAYS_REQUEUED = "expression 'false' evaluated"
 """`on_exit_remove = false` is how a job asks to run on a schedule."""
+MAX_RETRIES = "jobmaxretries"
+FELT = 0.1
+"""The share of all starts that loops must take to be the pool's trouble. A large pool always has a few."""
+ANY_TIME = (Ending.EVICTED, Ending.RETURNED, Ending.STARTER_LOST)
 SENT_BACK = (Ending.EVICTED, Ending.RETURNED, Ending.REFUSED)
 WORDS = {
     Ending.REQUEUED: "exit and are put back in the queue",
@@ -102,11 +106,7 @@ def _loops(point: AccessPoint, jobs: set[str], view: View) -> Iterator[Span[list
     finished = set(point.events(outcomes.JOB_ENDED, view.since).column("job")) if lost else set()
     for job, all_runs in lost.items():
         runs = _alike(all_runs)
-        if (
-            len(runs) < least
-            or (job in finished and len(runs) <= RETRIES)
-            or ALWAYS_REQUEUED in runs[-1].detail.lower()
-        ):
+        if len(runs) < least or _is_meant(runs, job in finished, view):
             continue
         started, last = runs[0].started or runs[0].ended, runs[-1].ended
         if detected := next(
@@ -116,11 +116,18 @@ def _loops(point: AccessPoint, jobs: set[str], view: View) -> Iterator[Span[list
             yield Span(started, detected, last, last if over else None, runs)
 
 
+def _is_meant(runs: list[Run], finished: bool, view: View) -> bool:
+    """It runs on a schedule, or came to an end after a few tries."""
+    expression = runs[-1].detail.lower()
+    few = len(runs) <= RETRIES if MAX_RETRIES in expression else len(runs) < view.thresholds["runs"]
+    return ALWAYS_REQUEUED in expression or (finished and few)
+
+
 def _alike(runs: list[Run]) -> list[Run]:
-    """Evictions count only if nearly all come after the same time."""
-    evicted = [run for run in runs if run.ending in (Ending.EVICTED, Ending.RETURNED)]
+    """What nodes that come and go do to jobs counts only if it nearly always comes after the same time."""
+    evicted = [run for run in runs if run.ending in ANY_TIME]
     if len(evicted) <= len(runs) / 2:
-        return [run for run in runs if run.ending not in (Ending.EVICTED, Ending.RETURNED)]
+        return [run for run in runs if run.ending not in ANY_TIME]
     typical = median_low(run.length for run in evicted)
     alike = [run for run in evicted if abs(run.length - typical) <= max(ALIKE_SHARE * typical, ALIKE_SECONDS)]
     return alike if len(alike) >= MOSTLY * len(runs) else []
@@ -132,9 +139,10 @@ def _by_user(point: AccessPoint, loops: list[Span[list[Run]]], view: View) -> It
         by_user: dict[str, list[Span[list[Run]]]] = defaultdict(list)
         imposed = [loop for loop in together if loop.events[-1].ending not in (Ending.REQUEUED, Ending.HELD)]
         many = len(point.owners(loop.events[0].job for loop in imposed)) >= view.thresholds["users_for_warning"]
-        shared = {loop.events[0].job for loop in imposed} if many else set()
-        if shared:
-            yield _finding(point, _united(imposed), "")
+        shared = set()
+        if many and len((span := _united(imposed)).events) >= FELT * point.starts(span.started, span.last_seen):
+            shared = {loop.events[0].job for loop in imposed}
+            yield _finding(point, span, "")
         for loop in together:
             if (job := loop.events[0].job) not in shared:
                 by_user[point.owner(job) or f"cluster {job_runs.cluster_of(job)}"].append(loop)
@@ -178,11 +186,8 @@ def _finding(point: AccessPoint, span: Span[list[Run]], whose: str) -> Finding:
         kind=KIND,
         host=point.host,
         subject=point.subject("schedd") + (f" {whose}" if whose else ""),
-        started=span.started,
+        **span.times,
         started_within=max(NEGOTIATOR_INTERVAL, length),
-        detected=span.detected,
-        last_seen=span.last_seen,
-        ended=span.ended,
         severity="info" if whose else "warning",
         confidence="high" if reason or whose == "" else "medium",
         summary=f"{plural(len(jobs), 'job')}{f' of {whose}' if whose else ''} on {point.host} started {len(runs):,} "
@@ -263,13 +268,12 @@ RUNBOOK = Runbook(
     title="Jobs restart in a loop",
     meaning="The same jobs start, end and go back to idle again and again. They use up slots and their owner's share, "
     "and never finish. One user's loop is `info`; it is a warning when nearly every start fails, or the nodes do it "
-    "to three users.",
+    "to three users and a tenth of all starts.",
     signs="Five runs of one job, or four of several, over four minutes or more that are put back by on_exit_remove, "
-    "are held and released, "
-    "end in errors, or are evicted after the same time. Or 20 starts in five minutes, nearly all that there are, "
-    "that come back within 15 s. Without logs, the counts in the jobs' ads.",
-    look_alikes="Preemption and draining evict after any length of time. Jobs that are vacated by hand, that run on a "
-    "schedule, that checkpoint, or that finish within ten retries do not count. On one node only, it is a black hole.",
+    "are held and released, end in errors, or are evicted after the same time. Or 20 starts in five minutes, nearly "
+    "all that there are, that come back within 15 s. Without logs, the counts in the jobs' ads.",
+    look_alikes="Preemption and draining evict after any length of time. Jobs that are vacated by hand, run on a "
+    "schedule, checkpoint, or finish within a max_retries of ten do not count. On one node only, it is a black hole.",
     advice=(
         Advice("Find them: `condor_q -all -constraint 'NumShadowStarts > 5' -af:j Owner NumJobStarts ExitCode`."),
         Advice("`condor-triage why JOB` lists a job's runs and how each ended."),
