@@ -149,7 +149,7 @@ def _advice(host: str, node: str, how: str) -> list[str]:
     if how == REFUSED:
         return [
             f"StartLog on {node} says why at each refusal. Often START or the job's requirements use a value that only "
-            f"the negotiator has, or that is stale in the ad: see `condor_config_val -name {quote(node)} -startd START`."
+            f"the negotiator has, or is stale in the ad: see `condor_config_val -name {quote(node)} -startd START`."
         ]
     return [f"Look in StartLog on {node} for PERMISSION DENIED or a pause: it must allow {host} at level DAEMON."]
 
