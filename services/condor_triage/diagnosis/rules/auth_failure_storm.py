@@ -227,7 +227,7 @@ def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]
         ]
     elif len(peers) > 1:
         finding.advice = [f"Since several fail at once, check what changed on {log.host}: {ON_THE_SERVER}."]
-    elif peers:
+    elif worst(peers):
         finding.advice = [
             f"On {worst(peers)[0]}, check the client's token (`condor_token_list`), certificate and clock. If it is a "
             "stranger, block it at the firewall."
