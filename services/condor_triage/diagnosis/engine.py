@@ -1,5 +1,6 @@
 """Feeds one pool's observations to the rules. No I/O and no clock: the same sequence gives the same incidents."""
 
+from itertools import repeat
 from typing import Self
 
 from condor_triage.diagnosis import state as stored
@@ -10,7 +11,7 @@ from condor_triage.diagnosis.explaining import Roles
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import fold
 from condor_triage.diagnosis.hosts.bad_configuration import with_settings_blamed
-from condor_triage.diagnosis.ledger import Ledger
+from condor_triage.diagnosis.ledger import SWEEP_EVERY, Ledger
 from condor_triage.diagnosis.merging import REOPEN_WITHIN
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.timekeeping import drop_future, in_pool_time
@@ -27,11 +28,6 @@ from condor_triage.messages.probe import ProbeSample
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.messages.snapshot import Snapshot
 
-SWEEP_EVERY = 5
-"""Seconds between looks at which rules are due, and between runs of a rule with an open finding."""
-ROWS_PER_SECOND = 200
-"""Each run reads an open fault whole. Runs are spaced by its size, so that its cost does not grow with its age."""
-LONGEST_PAUSE = MAX_ROWS // ROWS_PER_SECOND
 TRIM_EVERY = 300
 RETRY_FAILED_AFTER = 3600
 NOT_URGENT = frozenset({LINE, UNMATCHED_ERROR})
@@ -185,38 +181,29 @@ class Engine:
             timeline.add_batch(batch)
             urgent |= batch.events.keys() - self._catalogue.routine
         learned, timeline.changed_since = min(timeline.changed_since, timeline.now), END_OF_TIME
-        changed = False
+        changed, now = False, timeline.now
         for rule in self._catalogue.rules:
             ledger = state.ledgers[rule.name]
-            ledger.changed_since = min(ledger.changed_since, learned)
-            waited = abs(timeline.now - ledger.last_run)
-            opened = ledger.open_since()
-            woken = not urgent.isdisjoint(rule.trigger_names)
+            if learned < ledger.changed_since:
+                ledger.changed_since = learned
+            waited, opened = abs(now - ledger.last_run), ledger.open_since() if ledger.findings else None
+            woken = bool(urgent) and not urgent.isdisjoint(rule.trigger_names)
             if rule.name in state.failed_rules:
                 due = sweep and waited >= RETRY_FAILED_AFTER
             elif opened is None:
                 due = everything or woken or (sweep and waited >= rule.every)
             else:
-                # An old fault is in no hurry to close, but news from another host may be a new one.
-                pause = SWEEP_EVERY if woken else min(max(SWEEP_EVERY, (timeline.now - opened) // 60), rule.every)
-                if not woken or host in ledger.woken_by:
-                    pause = max(pause, min(ledger.rows // ROWS_PER_SECOND, LONGEST_PAUSE))
+                pause = ledger.pause(rule.every, now - opened, host if woken else None)
                 due = everything or CAUGHT_UP in urgent or ((sweep or woken) and waited >= pause)
             if due:
-                recent = ledger.changed_since - rule.lookback
-                triggered = any(timeline.latest.get(name, recent - 1) >= recent for name in rule.trigger_names)
-                if opened is not None or triggered or not rule.triggers:
+                if opened is not None or timeline.saw_any(rule.trigger_names, ledger.changed_since - rule.lookback):
                     changed |= self._run(rule, ledger)
-                ledger.woken_by = (
-                    [] if opened is None else sorted({*ledger.woken_by, host}) if woken else ledger.woken_by
-                )
-                ledger.changed_since, ledger.last_run = END_OF_TIME, timeline.now
+                ledger.note_run(now, host if woken else None)
         return changed
 
     def _run(self, rule: Rule, ledger: Ledger) -> bool:
         timeline = self._state.timeline
-        names = (*rule.trigger_names, *(signature.name for signature in rule.consults if not signature.lasting))
-        complete_after = max((timeline.trimmed.get(name, 0) for name in names), default=0) + rule.lookback
+        complete_after = max(map(timeline.trimmed.get, rule.expiring_names, repeat(0)), default=0) + rule.lookback
         since = ledger.window_start(rule.lookback, complete_after)
         ledger.rows = timeline.rows_since(since, rule.trigger_names) if ledger.open_since() is not None else 0
         previous = [finding for finding in ledger.findings if finding.until >= since]

@@ -3,10 +3,16 @@
 from dataclasses import dataclass, field, replace
 
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.timeline.series import END_OF_TIME
+from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS
 from condor_triage.messages.incident import SEVERITY_RANK
 
 MAX_FINDINGS = 300
+SWEEP_EVERY = 5
+"""Seconds between looks at which rules are due, and the least between runs of a rule with an open finding."""
+ROWS_PER_SECOND = 200
+"""Each run reads an open fault whole. Runs are spaced by its size, so that its cost does not grow with its age."""
+AGE_PER_PAUSE = 60
+"""The end of a fault may be noticed this fraction of its age late."""
 
 
 @dataclass
@@ -23,9 +29,21 @@ class Ledger:
 
     def open_since(self) -> int | None:
         """When the newest open finding was detected."""
-        if not self.findings:
-            return None
         return max((finding.detected for finding in self.findings if finding.ended is None), default=None)
+
+    def pause(self, every: int, age: int, woken_by: str | None) -> int:
+        """Between runs while a finding is open. Urgent news from yet another host may be a new fault."""
+        if woken_by is not None and woken_by not in self.woken_by:
+            return SWEEP_EVERY
+        for_age = min(age // AGE_PER_PAUSE, every) if woken_by is None else 0
+        return max(SWEEP_EVERY, for_age, min(self.rows, MAX_ROWS) // ROWS_PER_SECOND)
+
+    def note_run(self, now: int, woken_by: str | None) -> None:
+        self.changed_since, self.last_run = END_OF_TIME, now
+        if self.woken_by and self.open_since() is None:
+            self.woken_by = []
+        elif woken_by is not None and woken_by not in self.woken_by:
+            self.woken_by.append(woken_by)
 
     def close(self, version: int, host: str | None = None) -> None:
         """Ends what the rule can no longer vouch for: everything, or all on one host."""
@@ -50,6 +68,8 @@ class Ledger:
         A finding that began before `complete_after`, or before the window, cannot be derived in full any more,
         so it is continued or closed but never withdrawn.
         """
+        if not (found or self.findings):
+            return False
         revised: list[Finding] = []
         for old in self.findings:
             if old.started >= since and old.started > complete_after:

@@ -41,5 +41,10 @@ class Rule:
         return (*(trigger for trigger in self.triggers if isinstance(trigger, Signature)), *self.consults)
 
     @cached_property
+    def expiring_names(self) -> tuple[str, ...]:
+        """What it reads of which only the recent past is kept."""
+        return (*self.trigger_names, *(signature.name for signature in self.consults if not signature.lasting))
+
+    @cached_property
     def trigger_names(self) -> frozenset[str]:
         return frozenset(trigger if isinstance(trigger, str) else trigger.name for trigger in self.triggers)

@@ -41,7 +41,11 @@ def current_sources(view: View) -> dict[tuple[str, str], Source]:
     sources = {}
     for source in sorted(view.timeline.sources.values(), key=lambda source: (source.heard, source.name)):
         role = role_of(source)
-        if role != AD_COLLECTOR and (sent := _last_sent(view, source)) > source.heard:
+        if (
+            role != AD_COLLECTOR
+            and view.timeline.now - source.heard > source.interval
+            and (sent := _last_sent(view, source)) > source.heard
+        ):
             source = replace(source, heard=sent)  # one that is catching up sends batches before heartbeats
         sources[identity(source.host, role)] = source
     return sources
@@ -74,13 +78,11 @@ def unreadable_logs(view: View, source: Source) -> Problem | None:
 
 
 def ended_logs(view: View, source: Source) -> Problem | None:
-    if not any(daemon in SERVERS for daemon in source.daemons) or is_catching_up(view, source.host):
-        return None
     last = max((log.last_line or 0 for log in view.logs(host=source.host)), default=0)
     age = view.timeline.now - last
-    return (
-        Problem(last, f"finds no line newer than {duration(age)} in any log") if last and age > LONGEST_IDLE else None
-    )
+    if not last or age <= LONGEST_IDLE or set(SERVERS).isdisjoint(source.daemons) or is_catching_up(view, source.host):
+        return None
+    return Problem(last, f"finds no line newer than {duration(age)} in any log")
 
 
 def is_catching_up(view: View, host: str) -> bool:

@@ -242,6 +242,6 @@ RULE = Rule(
     attributes=dict.fromkeys(SERVERS_ADS, ()),
     thresholds={"seconds_back": 20, "seconds_forward": 120},
     lookback=1800,
-    every=60,
+    every=120,
     blind_spots=blind_spots,
 )

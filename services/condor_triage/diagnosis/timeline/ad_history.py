@@ -11,9 +11,7 @@ from condor_triage.messages.snapshot import Ad, Snapshot, Value
 # A pool has thousands of submitters and masters, but only dozens of other daemons.
 MAX_SAMPLES = {"Submitter": 40, "DaemonMaster": 4}
 DEFAULT_MAX_SAMPLES = 600
-RECENT_WINDOW = 1200
-"""Seconds that the attributes named Recent... cover, by default."""
-_heard = attrgetter("heard")
+_heard, _last_served = attrgetter("heard"), attrgetter("last_served")
 
 
 @dataclass
@@ -81,6 +79,8 @@ class AdHistory:
 
     def drop_future(self, after: int, now: int) -> bool:
         """Returns whether any sample is left."""
+        if max(map(_last_served, self.samples)) <= after and self.samples[-1].heard <= after:
+            return True
         self.samples = [sample for sample in self.samples if max(sample.heard, sample.first_served) <= after]
         for sample in self.samples:
             if sample.last_served > after:

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from operator import attrgetter
 
 from condor_triage.diagnosis.hosts.history import HOST_REPORT, Hosts
@@ -219,6 +220,10 @@ class Timeline:
             self._changed(sample.at)
             if sample.notable():
                 self._saw(PROBE, sample.at)
+
+    def saw_any(self, triggers: frozenset[str], since: int) -> bool:
+        """True without triggers too."""
+        return not triggers or max(map(self.latest.get, triggers, repeat(since - 1))) >= since
 
     def rows_since(self, start: int, names: frozenset[str]) -> int:
         logs = self.logs.values()

@@ -118,10 +118,13 @@ class Series:
 
     def add(self, events: Events, path: str) -> None:
         if events.times:
-            self._insert(events, [Line(path, item) for item in events.samples])
+            self._insert(events, [Line(path, item) for item in events.samples] if events.samples else [])
             for hour, amount in _by_hour(events):
-                self.hourly[hour] = self.hourly.get(hour, 0) + amount
-            baseline.forget_old_hours(self.hourly)
+                if hour in self.hourly:
+                    self.hourly[hour] += amount
+                else:
+                    self.hourly[hour] = amount
+                    baseline.forget_old_hours(self.hourly)
 
     def retime(self, true_time: Callable[[int], int]) -> None:
         lines = [Line(path, replace(sample, time=true_time(sample.time))) for path, sample in self.lines]
@@ -137,15 +140,14 @@ class Series:
     def _insert(self, other: "Series | Events", lines: list[Line]) -> None:
         old_rows, earliest = len(self.times), min(other.times)
         disorder = bisect_right(self.times, earliest) if old_rows and self.times[-1] > earliest else old_rows
-        for name in other.fields:
-            if name not in self.fields:
-                self.fields[name] = [""] * old_rows
+        if self.fields.keys() != other.fields.keys():
+            self.fields |= {name: [""] * old_rows for name in other.fields if name not in self.fields}
         for name, column in self.fields.items():
             column += other.fields.get(name) or [""] * len(other.times)
         self.times += other.times
         self.counts += other.counts
         tail = self.times[disorder:]
-        if tail != (ordered := sorted(tail)):
+        if len(tail) > 1 and tail != (ordered := sorted(tail)):
             order = sorted(range(disorder, len(self.times)), key=self.times.__getitem__)
             self.times[disorder:] = ordered
             self.counts[disorder:] = [self.counts[index] for index in order]
