@@ -141,13 +141,15 @@ def _from_ads(view: View) -> Iterator[Finding]:
     """Ads do not say why a daemon restarted, so it takes more restarts than an administrator would order."""
     for ad_type, daemon in AD_TYPES.items():
         for ads in view.ads(ad_type):
+            if any(same_host(log.host, ads.host) for log in view.logs("master", daemon)):
+                continue
             starts = [
                 (int(now), after)
                 for before, after in pairwise(ads.between(view.since))
                 if (now := after.number("DaemonStartTime")) and now > (before.number("DaemonStartTime") or now)
             ]
             count = int(view.thresholds["restarts_in_ads"])
-            if len(starts) < count or any(same_host(log.host, ads.host) for log in view.logs("master", daemon)):
+            if len(starts) < count:
                 continue
             sample_at = dict(starts)
             series = Series(sorted(sample_at), [1] * len(sample_at))

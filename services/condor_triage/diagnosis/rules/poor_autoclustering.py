@@ -240,6 +240,6 @@ RULE = Rule(
     baselines={"Negotiator": (negotiation.DURATION,)},
     thresholds={"seconds": 10, "factor": 3, "cold_seconds": 20, "requests": 200, "share": 0.25},
     lookback=1800,
-    every=60,
+    every=120,
     blind_spots=blind_spots,
 )

@@ -198,6 +198,6 @@ RULE = Rule(
     baselines={"Negotiator": (negotiation.DURATION,)},
     thresholds={"seconds": 10, "harmful_seconds": 60, "factor": 4, "cold_seconds": 900, "total": 90},
     lookback=1800,
-    every=60,
+    every=120,
     blind_spots=blind_spots,
 )
