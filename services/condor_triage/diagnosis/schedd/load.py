@@ -97,6 +97,7 @@ def cpu_use(samples: Sequence[AdSample], start: int, end: int) -> CpuUse | None:
         windows.append((times[0] - CPU_WINDOW, times[0]))
     busy = busy_steps(samples)
     covered = worked = computed = 0.0
+    most_waiting = 1.0
     best: tuple[int, AdSample] | None = None
     for begin, finish in windows:
         overlap = min(end, finish) - max(start, begin)
@@ -113,6 +114,8 @@ def cpu_use(samples: Sequence[AdSample], start: int, end: int) -> CpuUse | None:
         worked += max(in_window, overlap / 2) if measured >= MEASURED * (finish - begin) else overlap
         computed += usage / 100 * (finish - begin)
         covered += overlap
+        if overlap >= MEASURED * (finish - begin):  # a reading at the edge may cover less of the stall than it seems to
+            most_waiting = min(most_waiting, 1 - usage / 100)
         if best is None or overlap > best[0]:
             best = (overlap, readings[finish])
-    return CpuUse(best[1], (worked - computed) / min(covered, worked)) if best else None
+    return CpuUse(best[1], min((worked - computed) / min(covered, worked), most_waiting)) if best else None
