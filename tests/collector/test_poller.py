@@ -47,7 +47,9 @@ def pool(monkeypatch):
 
     monkeypatch.setattr(poller, "within", answer)
     sent, settings = [], PoolSettings(name="pool", address=["cm1", "cm2"])
-    polling = poller.Poller(settings, CollectorSettings(slot_interval=0), "monitor", Stage("c"), sent.append, ["other"])
+    polling = poller.Poller(
+        settings, CollectorSettings(slot_interval=0, queue_interval=0), "monitor", Stage("c"), sent.append, ["other"]
+    )
     pool.round = one_round
     return pool
 

@@ -13,6 +13,7 @@ from condor_triage.collector import queries
 from condor_triage.collector.deadline import Failed, NotAsked, within
 from condor_triage.collector.login import Denied
 from condor_triage.collector.queries import Answer, Daemon, Schedd
+from condor_triage.collector.queue_poller import QueuePoller
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.runtime.condor_host import pool_of_collector
@@ -69,6 +70,7 @@ class Poller:
         self._troubles: dict[str, str] = {}
         self._denials: dict[str, tuple[int, float]] = {}
         self._workers = ThreadPoolExecutor(AT_ONCE, f"poll {pool.name}")
+        self._queues = QueuePoller(pool.name, pool.token_file, settings, host, stage)
         self._under_way: dict[str, Future[None]] = {}
 
     def run(self) -> None:
@@ -91,6 +93,7 @@ class Poller:
         for name, known in list(self._schedds.items()):
             if name not in asked:
                 self._start(f"schedd {name}", partial(self._poll_schedd, known))
+        self._start("queues", partial(self._queues.look, self._collectors[0]))
 
     def _start(self, name: str, job: Callable[[], None]) -> None:
         """Never two questions to one daemon at a time."""
@@ -169,6 +172,7 @@ class Poller:
             # Most likely a firewall keeps us out, which is no fault of the pool.
             known.not_before = time.monotonic() + (RETRY_UNREACHED if hung else 0)
             return
+        self._queues.attach(schedd, token_file, snapshot)
         self._send(snapshot)
 
     def _ask(

@@ -35,6 +35,9 @@ class CollectorSettings(Section):
     slot_interval: int = Field(default=60, ge=0)
     """The least seconds between listings of slots and masters; slow ones are spaced further. 0 lists none."""
 
+    queue_interval: int = Field(default=120, ge=0)
+    """The least seconds between looks at a schedd's jobs; large or busy ones are asked less often. 0 asks for none."""
+
     @model_validator(mode="after")
     def _token_has_a_pool(self) -> Self:
         if self.token_file and self.pools and not self.address:

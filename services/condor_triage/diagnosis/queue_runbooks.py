@@ -49,8 +49,8 @@ RUNBOOKS = (
     Runbook(
         kind="resources_wasted",
         title="Jobs reserve much more than they use, while others wait",
-        meaning="What a job asks for is kept from all others. That is `info`, and a warning when the pool stands "
-        "idle for it while 30 or more jobs wait.",
+        meaning="What a job asks for is kept from all others. That is `info`, and a warning when it keeps half of "
+        "the pool's cores from work.",
         signs="Dynamic slots that use under a quarter of their cores, memory, disk or GPUs after three minutes, on "
         "nodes where the unused part would let a waiting job start.",
         look_alikes="A job may need its memory only late. Nothing is reported while no job waits for that resource.",

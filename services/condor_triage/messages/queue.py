@@ -54,7 +54,7 @@ class Answer(Model):
     since: int = 0
     """When the first of them came into this state; 0 if unknown."""
     cpus: int = 0
-    """The cores that they ask for together, or that the nodes leave unused."""
+    """The cores that they ask for together, or that refusing nodes or unused reservations keep from work."""
     nodes: list[str] = Field(default_factory=list)
     """Some of the nodes on which they run or last ran, or that refuse them."""
     starts: int = 0

@@ -18,7 +18,7 @@ SPELLINGS: dict[str, str] = {}
 _PRIVATE = re.compile(r"(?:orig_?)?(?:args|arguments|env|environment)|.*(?:claimids?|password|secret\w*)|transferkey")
 _ASSIGNMENT = re.compile(r"\s*+([A-Za-z_]\w*+)\s*+=\s*+(\S.*)", re.ASCII)
 _BETWEEN_ADS = re.compile(r"\n(?:[ \t]*+|\*\*\* [^\n]*+)\n")
-_REMARK = re.compile(r"\s*+(?:$|--|\*\*\*|#|\S*[$#>%] )")
+_REMARK = re.compile(r"\s*+(?:$|--|\*\*\*|#|(?:\[[^]]*+\]|\S*)[$#>%] )")
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!$))')
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{0,20})?(?:[eE][-+]?\d{1,2})?", re.ASCII)

@@ -62,8 +62,8 @@ class Match:
     def fit_tests(self) -> list[Test]:
         """What the job asks for. A slot's own limits repeat that, so they count only if they add to it."""
         own = [test for test in self.tests if test.condition.of_job]
-        sizes = [test for test in self.tests if test.condition.is_size]
-        return own if self.passing(own) == self.passing(own + sizes) else own + sizes
+        sizes = (test for test in self.tests if test.condition.is_size)
+        return own + [size for size in sizes if not any(_repeats(size, test) for test in own)]
 
     @cached_property
     def policy_tests(self) -> list[Test]:
@@ -90,6 +90,10 @@ class Match:
     def _beyond_us(self, test: Test) -> bool:
         unseen = (key for key in test.reads.job if key not in self.job and key.startswith(_NEGOTIATORS))
         return "usermap" in test.condition.text.lower() or any(unseen)
+
+
+def _repeats(size: Test, own: Test) -> bool:
+    return not own.met & ~size.met and not set(own.reads.slot).isdisjoint(size.reads.slot)
 
 
 def obstacles(tests: list[Test], among: int) -> tuple[list[Test], int]:

@@ -59,8 +59,7 @@ class Pool:
 
     @cached_property
     def unclaimed(self) -> int:
-        ads = enumerate(self.slots.ads)
-        return set_of(number for number, slot in ads if "remoteuser" not in slot and not flag(slot, "offline"))
+        return self.slots.having("remoteuser", None)
 
     @cached_property
     def draining(self) -> int:

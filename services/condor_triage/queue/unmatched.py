@@ -46,7 +46,7 @@ def never(group: Group, match: Match) -> Answer:
         other = _lack(partner, group, match, pool.lasting)
         problem = f"{needs} together with {other.need}, and no node has both"
     else:
-        offers = "; ".join(filter(None, (lack.offer for lack in lacks[:3])))
+        offers = "; ".join(filter(None, (lack.offer for lack in lacks[:3]))).replace("; the largest node has", " and")
         problem = f"{needs}, and {offers or 'no node offers that'}"
     problem = f"{group.it} {group.verb('needs', 'need')} {problem}"
     evidence = [census(group, match), *_asked(group, blocking)]

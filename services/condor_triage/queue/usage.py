@@ -19,7 +19,7 @@ UNUSED = "unused "
 SETTLED = 180
 """Seconds after which what a job uses says something."""
 LITTLE_USED = 0.25
-LARGE = {"cpus": 2.5, "memory": 2048, "disk": 2 * 2**20, "gpus": 0.9}
+LARGE = {"cpus": 3.5, "memory": 2048, "disk": 2 * 2**20, "gpus": 0.9}
 """The least that one job must leave unused for it to matter."""
 HEADROOM = 1.5
 LEAST_MEGABYTES = 256
@@ -146,6 +146,9 @@ class Usage:
         megabytes = max(round(needed / 1024 if resource == "disk" else needed), LEAST_MEGABYTES)
         enough = {"cpus": max(round(needed), 1), "gpus": 0}.get(resource, f"{megabytes}MB")
         one = "s" * (len(claims) == 1)
+        hosts = list(dict.fromkeys(claim.host for claim in claims))
+        stranded = self._pool.total("cpus", sum(map(self._pool.slots_of, hosts)) & self._pool.unclaimed)
+        idle_cores = held - sum(uses) if resource == "cpus" else stranded
         first = waste.waiting[0]
         return Answer(
             job=min(text(claim.slot, "jobid") for claim in claims),
@@ -171,6 +174,6 @@ class Usage:
             cause=UNUSED + noun(resource),
             whose="user",
             since=max(min(claim.started for claim in claims), min(group.since for group in waste.waiting)),
-            cpus=int(sum(group.count * group.asks("cpus") for group in waste.waiting)),
-            nodes=list(dict.fromkeys(claim.host for claim in claims))[:10],
+            cpus=int(min(idle_cores, sum(group.count * group.asks("cpus") for group in waste.waiting))),
+            nodes=hosts[:10],
         )

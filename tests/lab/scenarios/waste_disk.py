@@ -1,6 +1,7 @@
 import time
 
 import queues
+from pool import wait_for
 
 CONFIG = "DISK = 8400000nRESERVED_DISK = 0"
 
@@ -8,7 +9,8 @@ CONFIG = "DISK = 8400000nRESERVED_DISK = 0"
 def run(pool):
     pool.note = "alice's two jobs reserve nearly all scratch space and write nothing, while bob's wait."
     queues.keep_saving(pool)
-    pool.submit("alice", queues.sleepers(2, "request_disk = 4GB", 3000))
+    disk = int(wait_for(lambda: pool.sh("condor_status -af Disk"), "the slot"))
+    pool.submit("alice", queues.sleepers(2, f"request_disk = {disk * 48 // 100}", 3000))
     time.sleep(25)
-    pool.submit("bob", queues.sleepers(12, "request_memory = 1000\nrequest_disk = 1GB"))
+    pool.submit("bob", queues.sleepers(12, f"request_disk = {disk // 10}"))
     queues.lasting(pool, {"kind": "resources_wasted", "user": "alice"}, seconds=400)

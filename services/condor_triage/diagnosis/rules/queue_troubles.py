@@ -134,8 +134,10 @@ def _idles_the_pool(view: View, queue: QueueHistory, trouble: Trouble) -> bool:
         return False
     if not answer.job:
         return answer.cpus >= limits["refusing_share"] * looks[-1].cpus
+    if answer.verdict == "running":
+        return answer.cpus >= limits["wasted_share"] * looks[-1].cpus
     # A few forgotten jobs are not why a quiet pool is quiet.
-    stuck = looks[-1].totals.get("waiting_turn" if answer.verdict == "running" else answer.verdict, 0)
+    stuck = looks[-1].totals.get(answer.verdict, 0)
     idle = all(look.free_cpus >= limits["idle_share"] * look.cpus for look in looks)
     return idle and stuck >= max(limits["many_jobs"], looks[-1].free_cpus)
 
@@ -180,6 +182,6 @@ RULE = Rule(
     triggers=(QUEUE,),
     consults=(FLOCKS,),
     attributes={"Scheduler": ("RecentDaemonCoreDutyCycle", "TotalJobAds")},  # by which the collector paces itself
-    thresholds={"seconds": 270, "many_users": 4, "many_jobs": 30, "idle_share": 0.75, "refusing_share": 0.25},
+    thresholds={"seconds": 270, "many_users": 4, "many_jobs": 30, "idle_share": 0.75, "refusing_share": 0.25, "wasted_share": 0.5},
     blind_spots=blind_spots,
 )
