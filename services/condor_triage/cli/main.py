@@ -14,6 +14,7 @@ from condor_triage.errors import UserError
 COMMANDS = {
     "Diagnose": {
         "analyze": "Diagnose saved logs and ads.",
+        "why": "Say why jobs do not run, and what to do.",
         "watch": "Diagnose this machine's pool live, with every stage in one.",
         "incidents": "List the incidents found live.",
         "explain": "Print the runbook of a kind of incident.",
