@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("analyze", "ads", "live", "shipper", "notify", "receive", "archive", "console", "site")
+NAMES = ("analyze", "why", "ads", "live", "shipper", "notify", "receive", "archive", "console", "site")
 
 failed = []
 for name in sys.argv[1:] or NAMES:

@@ -16,7 +16,8 @@ from pathlib import Path
 FOLDER = Path(__file__).parent.parent / "recordings"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
 MAY_BE_INFO = {"mass_job_state_change", "running_job_limit", "transfer_queue_backlog", "hold_storm"}
-MAY_BE_INFO |= {"jobs_restart_in_loop", "claims_fail"}
+MAY_BE_INFO |= {"jobs_restart_in_loop", "claims_fail", "jobs_never_match", "nodes_refuse_jobs", "limit_starves_jobs"}
+MAY_BE_INFO |= {"dag_stalled", "dag_failed", "bad_configuration", "disk_filling"}
 MARGIN = timedelta(seconds=120)
 ROUNDING = timedelta(seconds=10)
 
