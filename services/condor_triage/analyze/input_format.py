@@ -53,11 +53,12 @@ class Container:
 
 
 def format_of(file: File, head: bytes) -> Readable | Container | None:
-    """The first, by its module's name, that recognises the file."""
+    """The first, by its module's name, that recognises the file. An archive goes before what shows through it."""
     return next((known for known in _formats() if head and known.recognises(file, head)), None)
 
 
 @cache
 def _formats() -> list[Readable | Container]:
     names = sorted(module.name for module in pkgutil.iter_modules(formats.__path__))
-    return [importlib.import_module(f"{formats.__name__}.{name}").FORMAT for name in names]
+    found = [importlib.import_module(f"{formats.__name__}.{name}").FORMAT for name in names]
+    return sorted(found, key=lambda known: isinstance(known, Readable))
