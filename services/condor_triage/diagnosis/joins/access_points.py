@@ -16,7 +16,7 @@ from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
-from condor_triage.diagnosis.timeline.job_runs import STARTS, JobRuns, Run, cluster_of
+from condor_triage.diagnosis.timeline.job_runs import STARTS, Ending, JobRuns, Run, cluster_of
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
@@ -53,9 +53,10 @@ class AccessPoint:
         self.table.update(self.schedd, self.shadow)
         return self.table
 
-    def lost(self, start: int, end: int = END_OF_TIME) -> list[Run]:
-        """The runs that ended badly in this time, though nobody here asked for it."""
-        return [run for run in self.runs.between(start, end) if run.order is None]
+    def lost(self, since: int, *endings: Ending) -> list[Run]:
+        """The runs that ended badly, or in one of these ways, though nobody here asked for it."""
+        wanted = frozenset(endings or Ending)
+        return [run for run in self.runs.between(since) if run.ending in wanted and run.order is None]
 
     def subject(self, daemon: str) -> str:
         return f"{daemon}@{self.instance}" if self.instance else daemon

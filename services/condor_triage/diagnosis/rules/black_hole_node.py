@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from functools import cache
-from itertools import compress, groupby, product
+from itertools import chain, compress, groupby, product
 from operator import attrgetter
 from shlex import quote
 from statistics import median_low
@@ -77,7 +77,8 @@ class Suspect:
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     # A node that was cleared before needs no second trial until something new is known of it.
-    nodes = {node for point in points for node in _on_losing_streaks(point, view)}
+    losses = Counter(map(_node, chain.from_iterable(point.runs.between(view.since) for point in points)))
+    nodes = {node for point in points for node in _on_losing_streaks(point, losses, view)}
     nodes.update(node for old in view.previous for node in old.culprits["node"])
     if not nodes:
         return
@@ -105,14 +106,14 @@ def _lost_early(point: AccessPoint, view: View, since: int) -> list[Run]:
     return [run for run in point.lost(since) if run.ended_within(short)]
 
 
-def _on_losing_streaks(point: AccessPoint, view: View) -> set[str]:
+def _on_losing_streaks(point: AccessPoint, losses: Counter[str], view: View) -> set[str]:
     """Nodes that lately lost a job, and most of those before it. This runs all day, so it reads only the news."""
     news, least = view.since + HOUR - RETRIAL, round(view.thresholds["count"])
     since = news - int(view.thresholds["short_run"])
-    recent = _lost_early(point, view, since)
-    flags: dict[str, list[bool]] = {run.node: [] for run in recent if run.ended >= news and run.node}
+    flags: dict[str, list[bool]] = {run.node: [] for run in point.lost(news) if run.node and losses[run.node] >= least}
     if not flags:
         return set()
+    recent = _lost_early(point, view, since)
     lost, starts = {(run.job, run.node) for run in recent}, point.started(since)
     nodes = starts.column("node")
     for job, node in compress(zip(starts.column("job"), nodes, strict=True), map(flags.__contains__, nodes)):

@@ -59,7 +59,7 @@ _PATH = re.compile(r"(?<![^ '\"])/[^\s:'\",;]{1,300}")
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
-        holds = [run for run in point.lost(view.since) if run.ending == Ending.HELD]
+        holds = point.lost(view.since, Ending.HELD)
         if len(holds) >= EXCERPT_SHARE * view.thresholds["count"]:
             bar = point.bar(view, HELD, outcomes.JOB_HELD_BY_SHADOW)
             for storm in point.storms(holds, bar):

@@ -44,6 +44,7 @@ ALWAYS_REQUEUED = "expression 'false' evaluated"
 MAX_RETRIES = "jobmaxretries"
 FELT = 0.1
 """The share of all starts that loops must take to be the pool's trouble. A large pool always has a few."""
+RESTARTING = set(Ending) - {Ending.FAILED}
 ANY_TIME = (Ending.EVICTED, Ending.RETURNED, Ending.STARTER_LOST)
 SENT_BACK = (Ending.EVICTED, Ending.RETURNED, Ending.REFUSED)
 WORDS = {
@@ -59,7 +60,7 @@ _ended = attrgetter("ended")
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
-        runs = [run for run in point.lost(view.since) if run.node and run.job and run.ending != Ending.FAILED]
+        runs = [run for run in point.lost(view.since, *RESTARTING) if run.node and run.job]
         if not runs:
             continue
         everywhere = list(_every_start(point, runs, view))
@@ -100,8 +101,8 @@ def _loops(point: AccessPoint, jobs: set[str], view: View) -> Iterator[Span[list
     least = round(view.thresholds["runs"]) - 1
     losses = Counter(map(attrgetter("job"), point.runs.lost))
     lost: dict[str, list[Run]] = {job: [] for job in jobs if losses[job] >= least}
-    for run in point.lost(0) if lost else ():
-        if run.job in lost and run.node and run.ending != Ending.FAILED:
+    for run in point.lost(0, *RESTARTING) if lost else ():
+        if run.job in lost and run.node:
             lost[run.job].append(run)
     finished = set(point.events(outcomes.JOB_ENDED, view.since).column("job")) if lost else set()
     for job, all_runs in lost.items():

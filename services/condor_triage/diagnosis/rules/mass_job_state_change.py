@@ -275,4 +275,5 @@ RULE = Rule(
     thresholds={"jobs": 500},
     lookback=2 * AD_DELAY + SUBMITTER_LAG,
     blind_spots=blind_spots,
+    every=60,
 )

@@ -142,4 +142,5 @@ RULE = Rule(
     attributes={"Scheduler": ATTRIBUTES},
     thresholds={"share_of_limit": 0.98, "free_share": 0.25, "seconds_for_warning": 600},
     blind_spots=blind_spots,
+    every=60,
 )

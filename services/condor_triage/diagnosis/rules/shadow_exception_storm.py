@@ -30,6 +30,7 @@ KIND = "shadow_exception_storm"
 HUNG = "shadows_hung_on_filesystem"
 STARTER_DIED = "the starter died as it began; its StarterLog has the reason"
 SIGNS = (outcomes.SHADOW_EXCEPTED, outcomes.STARTER_ERROR, outcomes.SHADOW_CRASHED)
+GIVING_UP = (Ending.EXCEPTION, Ending.STARTER_ERROR, Ending.STARTER_LOST)
 CRIPPLING_SHARE = 0.8
 """Of all starts."""
 CUT_OFF = ("Can no longer talk", "Failed to connect", "Cannot connect")
@@ -40,7 +41,7 @@ RANK_REASONS = """`grep -oE '(ERROR "|Error from |Reconnect FAILED).*' ShadowLog
 def find(view: View) -> Iterator[Finding]:
     points = access_points(view)
     for point in points:
-        runs = [run for run in point.lost(view.since) if _gave_up(run)]
+        runs = list(filter(_gave_up, point.lost(view.since, *GIVING_UP)))
         if len(runs) >= min(EXCERPT_SHARE * view.thresholds["count"], view.thresholds["hourly_count"]):
             runs = [run for run in runs if not _is_stopping(point, run, view)]
             for storm in point.storms(runs, point.bar(view, *SIGNS, outcomes.STARTER_VANISHED)):
@@ -52,8 +53,7 @@ def find(view: View) -> Iterator[Finding]:
 
 def _gave_up(run: Run) -> bool:
     """A starter that is missed after a long run went down with its node."""
-    dead_on_arrival = run.ending == Ending.STARTER_LOST and run.ended_within(storms.BURST)
-    return dead_on_arrival or run.ending in (Ending.EXCEPTION, Ending.STARTER_ERROR)
+    return run.ending != Ending.STARTER_LOST or run.ended_within(storms.BURST)
 
 
 def _is_stopping(point: AccessPoint, run: Run, view: View) -> bool:

@@ -200,4 +200,5 @@ RULE = Rule(
     baselines={"Scheduler": WAITS},
     thresholds={"wait": 60, "jobs": 3, "times_usual": 2, "wait_for_warning": 600, "share_for_warning": 0.25},
     blind_spots=blind_spots,
+    every=60,
 )

@@ -126,24 +126,24 @@ def series_of(signature: Signature, schedd: Log, shadow: Log) -> Series:
 
 
 class StartIndex:
-    """Finds a start by its job and shadow. It holds only times, so that it knows no more than the series does."""
+    """Finds the last start with some fields' values. It holds only times, so it knows no more than the series does."""
 
-    def __init__(self) -> None:
-        self._times: dict[tuple[str, str], int] = {}
+    def __init__(self, *names: str) -> None:
+        self._names = names
+        self._times: dict[tuple[str, ...], int] = {}
 
     def add(self, starts: Series, since: int) -> None:
         if not self._times or len(self._times) > 2 * len(starts.times):
             self._times, since = {}, 0
         first = bisect_left(starts.times, since)
-        runs = zip(starts.column("job")[first:], starts.column("pid")[first:], strict=True)
-        self._times.update(zip(runs, starts.times[first:], strict=True))
+        keys = zip(*(starts.column(name)[first:] for name in self._names), strict=True)
+        self._times.update(zip(keys, starts.times[first:], strict=True))
 
-    def row(self, starts: Series, job: str, pid: str) -> int | None:
-        if (time := self._times.get((job, pid))) is None:
+    def row(self, starts: Series, **values: str) -> int | None:
+        if (time := self._times.get(tuple(map(values.__getitem__, self._names)))) is None:
             return None
-        jobs, pids = starts.fields.get("job", ()), starts.fields.get("pid", ())
         rows = range(bisect_left(starts.times, time), bisect_right(starts.times, time))
-        return next((row for row in rows if jobs[row] == job and pids[row] == pid), None)
+        return next((row for row in rows if all(starts.fields[name][row] == values[name] for name in values)), None)
 
 
 @dataclass
@@ -186,7 +186,7 @@ class JobRuns:
 
     @cached_property
     def _indexes(self) -> list[StartIndex]:
-        return [StartIndex() for _ in STARTS]
+        return [StartIndex("pid"), StartIndex("job", "pid")]
 
     def _note_owners(self, started: Series, offered: Series, since: int) -> None:
         first = bisect_left(started.times, since)
@@ -195,17 +195,15 @@ class JobRuns:
         )
         first = bisect_left(offered.times, since)
         shadows = dict(zip(map(cluster_of, offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
-        if unknown := sorted(shadows.keys() - self.owners.keys() - {""}):
+        for cluster, pid in shadows.items():
             # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
-            owner_of = dict(zip(started.column("pid"), started.column("owner"), strict=True))
-            self.owners.update(
-                (cluster, owner_of[shadows[cluster]]) for cluster in unknown if shadows[cluster] in owner_of
-            )
+            if cluster and cluster not in self.owners and (row := self._indexes[0].row(started, pid=pid)) is not None:
+                self.owners[cluster] = started.column("owner")[row]
 
     def _find_starts(self, runs: list[Run], starts: list[Series]) -> None:
         for index, series in zip(self._indexes[::-1], starts[::-1], strict=True):
             unplaced = [run for run in runs if run.started is None]
-            rows = [index.row(series, run.job, run.pid) if run.job and run.pid else None for run in unplaced]
+            rows = [index.row(series, job=run.job, pid=run.pid) if run.job and run.pid else None for run in unplaced]
             # A crash names no job, and under syslog a shadow's lines name no pid.
             for name, other in (("pid", "job"), ("job", "pid")):
                 partial = {
