@@ -76,6 +76,10 @@ class Sampler:
         self._look(time.time())
         return self._take(time.time())
 
+    def sees_blocked(self) -> bool:
+        """Whether the last look found any process kept from its work, however briefly."""
+        return any(map(self._waits.last_seen, self._waits.tracks))
+
     def blind(self) -> str:
         """What keeps it from seeing the file on which a daemon waits."""
         if MACHINE not in NUMBERS:
