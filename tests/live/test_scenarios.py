@@ -42,7 +42,7 @@ def played(scenario, folder, series=DEFAULT_SERIES):
     return json.loads((lab.out / "truth.json").read_text()), found, messages
 
 
-@pytest.mark.parametrize("name", [*CAUSES, *SEEN_BY_THE_PROBE_TOO])
+@pytest.mark.parametrize("name", ["access_point_returns", *CAUSES, *SEEN_BY_THE_PROBE_TOO])
 def test_a_fault_is_one_incident_that_resolves(name, tmp_path):
     truth, found, messages = played(SCENARIOS / f"{name}.py", tmp_path)
     print(truth)
