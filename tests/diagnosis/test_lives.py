@@ -2,9 +2,12 @@
 
 import pytest
 
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.view import View
+from tests.support.daemon_lives import spawn, stop
 from tests.support.engine_runs import in_small_batches, observed
 
 
@@ -33,6 +36,32 @@ def orders(name, daemon):
 )
 def test_a_stop_says_whose_order_it_was(name, daemon, expected):
     assert orders(name, daemon) == [(order, True) for order in expected]
+
+
+@pytest.mark.parametrize(
+    ("told", "order"),
+    [
+        ("Handling admin command RESTART.", "condor_restart"),
+        ("Handling DAEMON_OFF_FLEX : DAEMONS_OFF_PEACEFUL", "condor_off"),
+        ("Handling DAEMON_OFF command for SCHEDD", "condor_off"),
+        ("Handling DAEMON_OFF command for STARTD", "unknown"),
+        ("Got SIGTERM. Performing graceful shutdown.", "shutdown"),
+        ("/usr/sbin/condor_schedd was modified, killing /usr/sbin/condor_schedd.", "upgrade"),
+        ("/usr/sbin/condor_master was modified (2 != 1), restarting /usr/sbin/condor_master Gracefully.", "upgrade"),
+    ],
+)
+def test_the_order_is_what_the_master_was_last_told(story, told, order):
+    story.banner(0, "CollectorLog", "collector")
+    spawn(story, 0, "schedd")
+    story.line(100, "MasterLog", told)
+    stop(story, 100, "schedd")
+    *_, view = views(observations([story.write()], Settings(timezone="UTC", pool="pool")))
+    assert [stop.order for stop in lives.stops(view, daemon="schedd")] == [order]
+
+
+def test_schedds_whose_logs_nobody_reads_are_seen_to_stop_by_their_ads():
+    *_, view = views(observed("healthy_access_points_stopped"))
+    assert [stop.host for stop in lives.still_stopped(view)] == ["ap2.example.org", "ap3.example.org"]
 
 
 @pytest.mark.parametrize("name", ["healthy_upgrade", "crash_master_once", "descriptors_collector"])

@@ -6,11 +6,13 @@ from condor_triage.diagnosis.view import View
 
 LONGEST = 200
 LINES_PER_EVENT = 10
+RECURS, PART = 2, 4
+"""An excerpt needs a quarter of the usual count, but one event shows nothing."""
 
 
 def needed(view: View, log: Log, events: Series, threshold: float) -> float:
     """How many events it takes: in an excerpt, a part of the site's threshold."""
-    return min(threshold, max(2, threshold // 4)) if is_excerpt_of(view, log, events) else threshold
+    return min(threshold, max(RECURS, threshold // PART)) if is_excerpt_of(view, log, events) else threshold
 
 
 def is_excerpt_of(view: View, log: Log, events: Series) -> bool:

@@ -92,7 +92,7 @@ def table_of(view: View, host: str) -> HostLives:
 def subject_of(view: View, host: str, name: str) -> str:
     """From the master's name for a daemon, or from its program."""
     name = name.lower().removeprefix("condor_").removesuffix(".exe")
-    return next((log.subject for log in view.logs(host=host) if log.instance.lower() == name), name)
+    return next((log.subject for log in view.logs(host=host) if name and log.instance.lower() == name), name)
 
 
 def _starts(view: View, host: str) -> list[Start]:

@@ -1,11 +1,16 @@
 """Tells a silence of one daemon from a gap in a whole host's time."""
 
+from condor_triage.diagnosis.joins.lives import SAME_MOMENT
 from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.log_batch import LINE
 
 TOGETHER = 65  # a negotiator's usual interval, and a little
+RESUMING = 30
+"""Busy logs all have a line this soon after their host wakes up."""
+CHATTY = 21
+"""A log with lines in this many seconds of a minute counts twice."""
 BUSY_LOGS = 3
 HALF_HOUR = 1800
 
@@ -17,10 +22,15 @@ def host_paused(view: View, log: Log, begin: int, end: int) -> bool:
         return True
     busy = 0
     for other in view.logs(host=log.host):
-        if other[LINE].count(begin + TOGETHER, end - TOGETHER // 2) or other[STARTING_UP].count(begin + 1, end + 5):
+        if other[LINE].count(begin + TOGETHER, end - TOGETHER // 2) or other[STARTING_UP].count(
+            begin + 1, end + SAME_MOMENT
+        ):
             return False
-        before, after = other[LINE].count(begin - TOGETHER, begin + TOGETHER), other[LINE].count(end - 30, end + 30)
-        chatty = other is not log and len(other[LINE].between(begin - TOGETHER, begin).times) >= TOGETHER // 3
+        before, after = (
+            other[LINE].count(begin - TOGETHER, begin + TOGETHER),
+            other[LINE].count(end - RESUMING, end + RESUMING),
+        )
+        chatty = other is not log and len(other[LINE].between(begin - TOGETHER, begin).times) >= CHATTY
         busy += bool(before and after) * (1 + chatty)
     # A poll in that time that brought news of that time shows that it really passed.
     heard = (

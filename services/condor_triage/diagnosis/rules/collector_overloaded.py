@@ -26,6 +26,8 @@ WINDOW = 300
 """The thresholds count queries in this many seconds."""
 TIMES_USUAL = 6
 """It takes this many times the drops of a usual busy hour."""
+ABOVE_PEAK = 2
+"""Or this many times the highest figure that its ad shows in such an hour."""
 JUST_STARTED = 60
 FEWEST_LOST = 100
 """Fewer lost updates than this are a few daemons that restarted, whatever the ratio."""
@@ -171,13 +173,15 @@ def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: i
     """What went wrong between two ads. Counters that fall mean a restart."""
     dropped, lost, total = _growth(old, new)
     windows = max(1, (new.heard - old.heard) / WINDOW)
-    usual_drops = (ads.usual("RecentDroppedQueries", before) or 0) / 2
+    usual_drops = ABOVE_PEAK * (ads.usual("RecentDroppedQueries", before) or 0) * WINDOW / STATISTICS_WINDOW
     if dropped >= max(view.thresholds["dropped_queries"], usual_drops) * windows:
         return f"dropped {plural(dropped, 'query', 'queries')} in {duration(new.heard - old.heard)}"
     duty = min(_duty(old), _duty(new))
     busy = duty >= view.thresholds["duty_cycle"]
     ratio = lost / (lost + total) if lost > 0 and total > 0 else 0
-    if lost >= FEWEST_LOST and ratio >= max(view.thresholds["lost_updates"], 2 * (ads.usual(LOSS, before) or 0)):
+    if lost >= FEWEST_LOST and ratio >= max(
+        view.thresholds["lost_updates"], ABOVE_PEAK * (ads.usual(LOSS, before) or 0)
+    ):
         return f"lost {ratio:.0%} of the updates sent to it" + (f" and is busy {duty:.0%} of the time" if busy else "")
     return f"is busy {duty:.0%} of the time" if busy else ""
 

@@ -35,6 +35,8 @@ CLAIMS_LAST = 1200 + AD_DELAY
 """After CLAIM_WORKLIFE, a job starts only on a new match."""
 SEVERAL = 3
 """So many clients, or failures in a row, are no accident."""
+TWO_UPDATES = 2 * AD_DELAY
+"""By then a master would have complained too."""
 NAMED_WITNESSES = 3
 NOT_LISTENING = ("111", "2")
 
@@ -140,7 +142,10 @@ def find(view: View) -> Iterator[Finding]:
 
 
 def _within(partial: Finding, outage: Finding) -> bool:
-    return outage.started - 2 * SLACK <= partial.started and partial.last_seen <= outage.until + deaths.SAME_DEATH
+    return (
+        outage.started - NEGOTIATOR_INTERVAL <= partial.started
+        and partial.last_seen <= outage.until + deaths.SAME_DEATH
+    )
 
 
 def _answers(view: View) -> Series:
@@ -238,7 +243,7 @@ def _of_another_pool(view: View, logs: list[Log], span: Span[Series]) -> bool:
     return bool(
         schedd[NEGOTIATED].count(telling, span.last_seen - 1)
         or schedd[SHADOW_STARTED].count(span.started + CLAIMS_LAST, span.last_seen - AD_DELAY)
-        or (span.last_seen - span.started > 2 * AD_DELAY and view.beside(schedd, "master"))
+        or (span.last_seen - span.started > TWO_UPDATES and view.beside(schedd, "master"))
     )
 
 

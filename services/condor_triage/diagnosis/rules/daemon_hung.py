@@ -32,6 +32,8 @@ KEEP_ALIVE = 1300
 """The longest between two keep-alives: a third of NOT_RESPONDING_TIMEOUT, with its jitter."""
 SCAN = 90
 """A parent looks for hung children once a minute, and a busy one later."""
+SAVED_POLL = 30
+"""How long a saved poll may have waited, since its file does not say."""
 FAILED_KEEP_ALIVES = 3
 """A child tries this often before it gives up."""
 FIND_THE_MOUNT = (
@@ -125,7 +127,7 @@ def _last_alive(view: View, host: str, daemon: str, own: Log | None, killed: int
         signs += [sample.heard for sample in ads.between(killed - LONGEST_HANG, killed - 1)]
     if daemon in ("collector", "shared_port"):
         polls = (poll for polls in view.polls("collector") if same_host(polls.host, host) for poll in polls.polls)
-        signs += [poll.at for poll in polls if not poll.error and poll.at + (poll.seconds or SCAN // 3) < killed]
+        signs += [poll.at for poll in polls if not poll.error and poll.at + (poll.seconds or SAVED_POLL) < killed]
     if not signs:
         return None, killed
     alive = max(signs)

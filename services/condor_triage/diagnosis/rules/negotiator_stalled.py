@@ -27,6 +27,8 @@ PAST = 3600
 """Cycles and ads of this long ago show what is usual."""
 MARGIN = 60
 """What a busy negotiator may take beyond its timers."""
+MISSED = 2
+"""One pause or cycle of twice the usual length is no stall yet."""
 FEWEST_PAUSES = 3
 """With fewer to go by, allow for old releases' NEGOTIATOR_INTERVAL of five minutes."""
 USUAL, LONG = 0.75, 0.9
@@ -61,7 +63,7 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
         until, pause = end or log.through, _usual_pause(log, begin)
         started_cycle = log[CYCLE_STARTED].last_time(begin)
         in_cycle = started_cycle is not None and not log[CYCLE_FINISHED].count(started_cycle, begin)
-        limit = max(shortest, 2 * pause + MARGIN, 2 * _longest_cycle(log, begin) if in_cycle else 0)
+        limit = max(shortest, MISSED * pause + MARGIN, MISSED * _longest_cycle(log, begin) if in_cycle else 0)
         grace = lives.grace_after_order(view, "negotiator", begin, int(view.thresholds["seconds_after_ordered_stop"]))
         if started_cycle is None or until - begin < max(limit, grace):
             continue
@@ -136,7 +138,7 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
             continue
         usual = _ad_interval(ads, sample)
         cycle = max(sample.number(f"LastNegotiationCycleDuration{n}") or 0 for n in range(CYCLES_IN_AD))
-        limit = int(max(view.thresholds["seconds"], usual + max(usual / 2, 2 * cycle) + MARGIN))
+        limit = int(max(view.thresholds["seconds"], usual + max(usual / 2, MISSED * cycle) + MARGIN))
         logs = [log for log in view.logs("negotiator") if same_host(log.host, ads.host)]
         if sample.last_served - fresh < limit or any(log.covers(sample.heard, fresh + limit) for log in logs):
             continue

@@ -30,6 +30,7 @@ ATTRIBUTES_CHANGED = Signature(
 )
 LONE_SHARE, COLD_LONE_SHARE = 0.7, 0.9
 """Of a cycle's requests, those for a single job. With no past to compare with, it takes more."""
+COLD_FACTOR = 2
 COLD_SUBMITTER_SHARE = 0.6
 """A large pool always has thousands of small autoclusters, but they are many people's."""
 CULPRIT_SHARE = 0.1
@@ -114,7 +115,7 @@ def _one_by_one(view: View, negotiator: Negotiator, cycle: Cycle, cold: bool) ->
             (lone or requests) >= COLD_LONE_SHARE * requests and most >= COLD_SUBMITTER_SHARE * requests
         )
     considered, idle = cycle.figure("NumJobsConsidered"), cycle.figure("NumIdleJobs")
-    share = view.thresholds["share"] * (2 if cold else 1)
+    share = view.thresholds["share"] * (COLD_FACTOR if cold else 1)
     if considered is None or idle is None:
         return _scattered_schedd(view, cycle.end, share) is not None
     # Jobs that match are considered one by one however well they cluster.

@@ -50,6 +50,8 @@ WINDOW = 300
 COLD_REFUSED_SHARE = 0.1
 """With no past to compare with, a high rate is a storm only if this share of queries finds no worker."""
 EXCERPT_SECONDS = 3
+CROWDED = 2
+"""A query that finds this many workers at work shows that answers have become slow."""
 EDGE = 10
 """A storm's edges are where this many seconds hold half of its opening rate."""
 SLOWED_BY = 0.25
@@ -153,7 +155,9 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
         storm = _finding(schedd, start, max(burst.detected, start + SHORTEST), end, peak, usual or recent)
         storm.ended = end if burst.ended is not None or log.through - end >= MINUTE else None
         served = log[QUERY].between(start, end)
-        parallel = served.where("workers", lambda workers: int(workers) >= 2).total() >= max(served.total() / 2, 1)
+        parallel = served.where("workers", lambda workers: int(workers) >= CROWDED).total() >= max(
+            served.total() / 2, 1
+        )
         if crowded or parallel or _slowed(schedd, start, end):
             storm.severity = "warning"
         if crowded:

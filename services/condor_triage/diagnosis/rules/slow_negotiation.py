@@ -31,6 +31,8 @@ OUT_OF_TIME_FACTOR = 1.5
 """A pool whose cycles always use up their time limit is not getting slower."""
 LINES_A_SECOND, FEWEST_REJECTIONS, FEW_SUBMITTERS = 5, 10, 5
 """A cycle below these has too little work to take a minute."""
+VERY_SLOW = 2
+"""One slow cycle is a hiccup, unless it takes this many times `harmful_seconds`."""
 PAUSE = 3
 """Matching logs each request, so a pause this long is time spent waiting for the next."""
 FIRST_STEP = {
@@ -64,11 +66,10 @@ def find(view: View) -> Iterator[Finding]:
             )
 
         for slowdown in slowdowns(view, negotiator, is_slow):
-            # One slow cycle is a hiccup, unless it is very slow.
             enough = [
                 cycle
                 for index, cycle in enumerate(slowdown.cycles)
-                if index or cycle.seconds >= 2 * limits["harmful_seconds"]
+                if index or cycle.seconds >= VERY_SLOW * limits["harmful_seconds"]
             ]
             if enough:
                 yield _finding(view, negotiator, slowdown, enough[0].end)
