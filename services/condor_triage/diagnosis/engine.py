@@ -145,6 +145,8 @@ class Engine:
                 self._count("events over a source's cap", observation.overflow)
                 state.rows_since_trim += max((len(events.times) for events in observation.events.values()), default=0)
                 return frozenset(observation.events.keys() - self._catalogue.routine - NOT_URGENT)
+            case Snapshot(denied=True):
+                timeline.add_own_denial(observation)
             case Snapshot():
                 timeline.add_snapshot(observation, self._catalogue.baselines)
                 if observation.daemon == "collector" and observation.part == 0:

@@ -102,6 +102,8 @@ class Timeline:
     queues: dict[str, QueueHistory] = field(default_factory=dict)
     """By the schedd's name."""
     runs: RunTables = field(default_factory=RunTables)
+    own_denials: list[tuple[int, str]] = field(default_factory=list)
+    """When a daemon refused our own login, and the collector's address or the schedd's name."""
     probes: dict[str, list[ProbeSample]] = field(default_factory=dict)
     """By host."""
     hosts: Hosts = field(default_factory=Hosts)
@@ -211,6 +213,11 @@ class Timeline:
         self.nodes.add(poll)
         if len(self.nodes.departures) > departures:
             self._saw(NODE_LEFT, poll.at)
+
+    def add_own_denial(self, poll: Snapshot) -> None:
+        if (denial := (poll.at, poll.target)) not in self.own_denials:
+            insort(self.own_denials, denial)
+            self._changed(poll.at)
 
     def add_probe(self, sample: ProbeSample) -> None:
         samples = self.probes.setdefault(sample.host, [])
@@ -339,6 +346,7 @@ class Timeline:
                 del self.queues[name]
         self._dropped(QUEUE, floor)
         self.nodes.trim(floor)
+        del self.own_denials[: bisect_left(self.own_denials, (floor, ""))]
         self.hosts.trim(self.now, floor)
         self.runs.trim(floor, hosts)
         self.lives.hosts.clear()
