@@ -10,6 +10,24 @@ from tests.support import recordings
 from tests.support.engine_runs import final, in_small_batches, observed, revisions, stream_of
 
 pytestmark = pytest.mark.parametrize("name", recordings.NAMES)
+SYMPTOMS = {
+    "accounting_log_corrupt": {"daemon_crash_loop"},
+    "black_hole_holds": {"hold_storm"},
+    "black_hole_read_only": {"shadow_exception_storm"},
+    "clock_jump": {"daemon_hung"},
+    "crash_shared_port": {"collector_unreachable"},
+    "credential_tokens_missing": {"hold_storm"},
+    "descriptors_collector": {"collector_unreachable", "daemon_crash_loop"},
+    "disk_full": {"daemon_crash_loop"},
+    "disk_full_execute": {"hold_storm"},
+    "dns_dead_server": {"collector_unreachable"},
+    "file_descriptors_exhausted": {"daemon_crash_loop"},
+    "hung_collector": {"collector_unreachable"},
+    "job_queue_corrupt": {"daemon_crash_loop"},
+    "stock_schedd_blocked": {"slow_negotiation"},
+    "two_spool_and_nodes": {"slow_negotiation"},
+}
+"""What these faults plainly led to."""
 
 
 def gist(incidents):
@@ -20,6 +38,7 @@ def gist(incidents):
             incident.severity,
             sorted((role, names[0]) for role, names in incident.culprits.items()),
             incident.started_at,
+            incident.symptoms,
         )
         for incident in incidents
         if incident.severity != "info"
@@ -27,7 +46,11 @@ def gist(incidents):
 
 
 def test_the_answer_is_right(name):
-    assert recordings.mistakes(recordings.truth(name), final(revisions(observed(name)))) == []
+    answer, incidents = recordings.truth(name), final(revisions(observed(name)))
+    assert recordings.mistakes(answer, incidents) == []
+    if name in SYMPTOMS:
+        symptoms = {kind for incident in incidents for kind in incident.symptoms}
+        assert SYMPTOMS[name] <= symptoms <= {*SYMPTOMS[name], *answer["allow"], "no_jobs_start"}
 
 
 def test_small_batches_give_the_same_answer(name):
@@ -61,22 +84,15 @@ def test_an_engine_restored_midway_goes_on_exactly(name):
     assert updates + engine.finish() == revisions(sequence)
 
 
-@pytest.mark.parametrize("kept", ["logs", "ads", "fewer ads"])
-def test_with_less_input_it_is_never_confidently_wrong(name, kept):
+def test_with_less_input_it_is_never_confidently_wrong_and_not_always_blind(name):
     answer, everything = recordings.truth(name), observed(name)
     polls = [item for item in everything if item.type == "snapshot"]
     logs = [item for item in everything if item.type != "snapshot"]
-    sequence = {
-        "logs": logs,
-        "ads": polls,
-        "fewer ads": [item for item in everything if item not in polls or item in polls[::4]],
-    }[kept]
+    fewer_ads = [item for item in everything if item not in polls or item in polls[::4]]
+    found = [incident for sequence in (logs, polls, fewer_ads) for incident in final(revisions(sequence))]
     truths = {kind for fault in answer["expect"] for kind in (fault["kind"], *fault.get("or", []))}
-    wrong = [
-        incident.summary
-        for incident in final(revisions(sequence))
-        if incident.severity != "info"
-        and not {incident.kind, *incident.alternatives} & truths
-        and incident.kind not in answer["allow"]
-    ]
-    assert wrong == []
+    assert not truths or truths & {kind for incident in found for kind in (incident.kind, *incident.alternatives)}
+    for incident in found:
+        if incident.severity != "info" and incident.kind not in {*truths, *answer["allow"]}:
+            assert incident.confidence != "high", incident.summary
+            assert truths & set(incident.alternatives), incident.summary
