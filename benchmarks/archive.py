@@ -29,7 +29,7 @@ from benchmarks.workload import HOST, ROUND_SECONDS, START
 from condor_triage.ads.reading import Polls, read_dump
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import DAY, Span, Stream, day_of, seq_of
+from condor_triage.archiver.layout import DAY, Stream, TimeRange, day_of, seq_of
 from condor_triage.archiver.pending import FULL, Pending
 from condor_triage.archiver.store import DirectoryStore
 from condor_triage.diagnosis.catalogue import built_in
@@ -144,7 +144,7 @@ def write_checkpoints(folder: Path) -> None:
     """At the pool's birth and every six hours, as the correlator's would have been copied."""
     archive, engine = Archive(DirectoryStore(folder)), Engine(POOL)
     engine.feed(Tick(pool=POOL, source="correlator", at=START + CUT_EVERY))
-    for line in archive.in_order(archive.segments_in(Stream.OBSERVATIONS, POOL, Span())):
+    for line in archive.in_order(archive.segments_in(Stream.OBSERVATIONS, POOL, TimeRange())):
         engine.feed(record := decode_observation(line))
         if isinstance(record, Tick) and (record.at % checkpoints.EVERY == 0 or record.at == START + CUT_EVERY):
             checkpoints.save(archive, POOL, RUN, seq_of(line) + 1, record.at, engine.checkpoint())
@@ -156,7 +156,7 @@ def with_earlier_days(source: Path, folder: Path, days: int) -> Path:
     """Links to the one day's files stand for the days before it, which a query for an hour has no need to read."""
     archive = Archive(DirectoryStore(source))
     for stream in Stream:
-        for segment in archive.segments_in(stream, POOL, Span()):
+        for segment in archive.segments_in(stream, POOL, TimeRange()):
             for shift in range(0, days * DAY, DAY):
                 since, until = segment.since - shift, segment.until - shift
                 moved = replace(segment, folder=replace(segment.folder, day=day_of(since)), since=since, until=until)

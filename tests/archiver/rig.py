@@ -9,12 +9,12 @@ from click.testing import CliRunner
 from condor_triage.analyze.run import observations
 from condor_triage.archiver import service
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import Span, Stream
+from condor_triage.archiver.layout import Stream, TimeRange
 from condor_triage.archiver.opening import open_for_writing
 from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
-from condor_triage.correlator.session import Session
+from condor_triage.correlator.session import Correlator
 from condor_triage.messages.incident import Incident
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Reconfigured, Tick
@@ -54,7 +54,7 @@ def publish(bus, timed):
 def correlate(bus, settings, count):
     """Takes the next `count` observations."""
     stage = Stage("correlator")
-    with closing(Session(settings.rules, bus, stage, clock=None)) as session:
+    with closing(Correlator(settings.rules, bus, stage, clock=None)) as session:
         until(lambda: session.step(0.1) or stage.counters.get(("observations", ()), 0) >= count, seconds=300)
         session.checkpoint()
 
@@ -70,7 +70,7 @@ def on_bus(bus):
 
 def in_archive(archive: Archive, stream):
     """Every line of every file, as an outside reader would see them."""
-    segments = [segment for pool in archive.pools() for segment in archive.segments_in(stream, pool, Span())]
+    segments = [segment for pool in archive.pools() for segment in archive.segments_in(stream, pool, TimeRange())]
     return [line for segment in segments for line in archive.lines(segment)]
 
 

@@ -11,7 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from condor_triage.archiver.checks import checks
-from condor_triage.archiver.layout import Span, Stream
+from condor_triage.archiver.layout import Stream, TimeRange
 from condor_triage.archiver.opening import open_for_writing
 from condor_triage.archiver.upkeep import Upkeep
 from condor_triage.bus.opening import open_bus
@@ -78,7 +78,7 @@ def test_archive_replay_compact_and_expire(server, tmp_path, monkeypatch):
     archive = open_for_writing(settings)
 
     def files():
-        return list(archive.segments_in(Stream.OBSERVATIONS, archive.pools()[0], Span()))
+        return list(archive.segments_in(Stream.OBSERVATIONS, archive.pools()[0], TimeRange()))
 
     with closing(open_bus(settings)) as bus:
         for part in timed[: len(timed) // 3], timed[len(timed) // 3 :]:

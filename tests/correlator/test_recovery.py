@@ -14,7 +14,7 @@ from condor_triage.bus.kafka import KafkaBus
 from condor_triage.bus.kafka.topics import ensure_topics
 from condor_triage.bus.sqlite import SqliteBus, following
 from condor_triage.correlator import shard
-from condor_triage.correlator.session import Session
+from condor_triage.correlator.session import Correlator
 from condor_triage.messages import checkpoint
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.stage import Stage
@@ -47,7 +47,7 @@ def test_crashes_before_and_after_commits_lose_and_repeat_nothing(tmp_path, monk
             bus.publish(records)
         done = False
         while not done:
-            with suppress(BusError), closing(Session(RuleSettings(), bus, stage := Stage("test"), None)) as session:
+            with suppress(BusError), closing(Correlator(RuleSettings(), bus, stage := Stage("test"), None)) as session:
                 while not done:
                     before = dict(stage.counters)
                     session.step(0)

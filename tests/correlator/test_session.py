@@ -11,7 +11,7 @@ from condor_triage.bus.kafka import KafkaBus
 from condor_triage.bus.results import current_coverage, current_incidents
 from condor_triage.bus.sqlite import SqliteBus
 from condor_triage.correlator import shard
-from condor_triage.correlator.session import Session
+from condor_triage.correlator.session import Correlator
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.messages.dead_letter import DeadLetter
 from condor_triage.messages.incident import Incident
@@ -34,7 +34,7 @@ class World:
         if self.session:
             self.session.close()
         self.stage = Stage("correlator")
-        self.session = Session(rules or RuleSettings(), self.bus, self.stage, lambda: self.now)
+        self.session = Correlator(rules or RuleSettings(), self.bus, self.stage, lambda: self.now)
 
     def beat(self, host="ap1", at=None):
         at = at or self.now

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import zstandard
 
-from condor_triage.archiver.layout import ROOT, Folder, Segment, Span, Stream, day_of, folder_name, seq_of
+from condor_triage.archiver.layout import ROOT, Folder, Segment, Stream, TimeRange, day_of, folder_name, seq_of
 from condor_triage.archiver.store import Store
 from condor_triage.errors import UserError
 
@@ -35,9 +35,9 @@ class Archive:
             raise UserError(f"the archive has no pool {chosen[unknown]!r}; it has {', '.join(known)}")
         return sorted(chosen) or known
 
-    def folders(self, stream: Stream, pool: str, span: Span | None = None) -> list[Folder]:
+    def folders(self, stream: Stream, pool: str, span: TimeRange | None = None) -> list[Folder]:
         """Oldest first."""
-        span = span or Span()
+        span = span or TimeRange()
         names = filter(_DAY_FOLDER.fullmatch, self.store.folders(f"{ROOT}/{stream}/pool={pool}"))
         first, last = day_of(span.since), day_of(span.until)
         return [Folder(day, stream, pool) for name in names if first <= (day := name.removeprefix("day=")) <= last]
@@ -46,9 +46,9 @@ class Archive:
         found = filter(None, (Segment.of(folder, entry) for entry in self.store.files(folder.key)))
         return sorted(found, key=attrgetter("since", "run", "first", "last"))
 
-    def segments_in(self, stream: Stream, pool: str, span: Span, reach: int = 0) -> Iterator[Segment]:
+    def segments_in(self, stream: Stream, pool: str, span: TimeRange, reach: int = 0) -> Iterator[Segment]:
         """Those that meet the span, by time. One may hold records up to `reach` seconds past the end of its day."""
-        for folder in self.folders(stream, pool, Span(span.since - reach, span.until)):
+        for folder in self.folders(stream, pool, TimeRange(span.since - reach, span.until)):
             yield from (segment for segment in self.segments(folder) if span.meets(segment.since, segment.until))
 
     def write(self, segment: Segment, lines: list[bytes]) -> Segment:

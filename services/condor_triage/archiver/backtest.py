@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import Field
 
-from condor_triage.archiver.layout import END_OF_TIME, Span
+from condor_triage.archiver.layout import END_OF_TIME, TimeRange
 from condor_triage.archiver.replay import is_within
 from condor_triage.messages.base import Model
 from condor_triage.messages.incident import Incident
@@ -57,7 +57,7 @@ def _pairs(
     for incident in new.values():
         kin.setdefault(kinship(incident), []).append(incident)
     for former in list(old.values()):
-        span = Span(
+        span = TimeRange(
             int(former.started_at.timestamp()), int(former.ended_at.timestamp()) if former.ended_at else END_OF_TIME
         )
         if latter := next(

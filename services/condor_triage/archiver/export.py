@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from condor_triage.archiver import search
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import Span, Stream, folder_name, stamp
+from condor_triage.archiver.layout import Stream, TimeRange, folder_name, stamp
 from condor_triage.errors import UserError
 from condor_triage.messages.incident import Incident
 from condor_triage.messages.observations import Observation, decode_observation
@@ -36,7 +36,7 @@ def find_incident(archive: Archive, pools: list[str], prefix: str) -> Incident:
     found: dict[str, Incident] = {}
     mark = b'"id":"' + prefix.encode(errors="replace")
     for pool in pools:
-        for segment in archive.segments_in(Stream.INCIDENTS, pool, Span()):
+        for segment in archive.segments_in(Stream.INCIDENTS, pool, TimeRange()):
             for line in filter(lambda line: mark in line, archive.lines(segment)):
                 try:
                     incident = Incident.model_validate_json(line)
@@ -53,12 +53,12 @@ def find_incident(archive: Archive, pools: list[str], prefix: str) -> Incident:
     return found.popitem()[1]
 
 
-def window_of(incident: Incident) -> Span:
+def window_of(incident: Incident) -> TimeRange:
     start, end = incident.started_at.timestamp(), (incident.ended_at or incident.updated_at).timestamp()
-    return Span(int(start) - BEFORE, int(max(end, incident.detected_at.timestamp())) + AFTER)
+    return TimeRange(int(start) - BEFORE, int(max(end, incident.detected_at.timestamp())) + AFTER)
 
 
-def export(archive: Archive, pool: str, span: Span, folder: Path) -> Exported:
+def export(archive: Archive, pool: str, span: TimeRange, folder: Path) -> Exported:
     exported = Exported()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -103,8 +103,8 @@ def _write_ads(snapshot: Snapshot, folder: Path) -> None:
             print(json.dumps(ads, indent=2), file=file)
 
 
-def _polls_and_samples(archive: Archive, pool: str, span: Span) -> Iterator[Observation]:
-    for segment in archive.segments_in(Stream.OBSERVATIONS, pool, Span(span.since - AFTER, span.until + AFTER)):
+def _polls_and_samples(archive: Archive, pool: str, span: TimeRange) -> Iterator[Observation]:
+    for segment in archive.segments_in(Stream.OBSERVATIONS, pool, TimeRange(span.since - AFTER, span.until + AFTER)):
         for line in filter(lambda line: any(mark in line for mark in WANTED), archive.lines(segment)):
             try:
                 record = decode_observation(line)

@@ -33,7 +33,7 @@ class Stream(StrEnum):
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeRange:
     """Epoch seconds, both ends included."""
 
     since: int = 0
@@ -112,3 +112,6 @@ def numbered(seq: int, record: bytes) -> bytes:
 
 def seq_of(line: bytes) -> int:
     return int(line[len(b'{"seq":') : line.index(b",")])
+
+
+Span = TimeRange

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import LOADED, Span, Stream, folder_name
+from condor_triage.archiver.layout import LOADED, Stream, TimeRange, folder_name
 from condor_triage.archiver.pending import FULL, Pending
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.pacing import paced
@@ -82,6 +82,6 @@ class Loader:
     def _remove_leftovers(self) -> None:
         """Of an earlier load of the same files with other settings, such as a wrong time zone."""
         for stream in Stream:
-            for segment in self._archive.segments_in(stream, folder_name(self._loaded.pool), Span()):
+            for segment in self._archive.segments_in(stream, folder_name(self._loaded.pool), TimeRange()):
                 if segment.run == self._run and segment.key not in self._written:
                     self._archive.store.delete(segment.key)

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import DAY, Folder, Segment, Span, Stream, day_of
+from condor_triage.archiver.layout import DAY, Folder, Segment, Stream, TimeRange, day_of
 from condor_triage.messages.base import Model
 from condor_triage.messages.log_batch import MAX_BATCH_SPAN, LogBatch
 
@@ -45,7 +45,7 @@ class RawText:
     def _fetch(self, place: Place, batch: LogBatch) -> bool:
         low, high = sorted((batch.first, batch.through))
         # Lines of one batch may be a little out of order, so look further if need be.
-        for span in Span(low, high), Span(low - MAX_BATCH_SPAN, high + MAX_BATCH_SPAN):
+        for span in TimeRange(low, high), TimeRange(low - MAX_BATCH_SPAN, high + MAX_BATCH_SPAN):
             for day in sorted({(span.since - MAX_BATCH_SPAN) // DAY, span.since // DAY, span.until // DAY}):
                 for segment in self._segments(day):
                     if span.meets(segment.since, segment.until) and segment not in self._read:

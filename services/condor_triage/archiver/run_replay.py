@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import LOADED, Segment, Span, seq_of
+from condor_triage.archiver.layout import LOADED, Segment, TimeRange, seq_of
 from condor_triage.diagnosis.engine import Engine, begins_a_pool
 from condor_triage.diagnosis.pacing import paced
 from condor_triage.messages.coverage import Coverage
@@ -24,9 +24,9 @@ def _nothing(*_: object) -> None:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReplayRequest:
     pools: list[str]
-    span: Span
+    span: TimeRange
     rules: RuleSettings
     trial: bool = False
     """Use `rules` throughout, and not the settings that were in force at the time."""
@@ -36,7 +36,7 @@ class Request:
 
 
 @dataclass
-class Outcome:
+class ReplayResult:
     latest: dict[str, Incident] = field(default_factory=dict)
     coverage: list[Coverage] = field(default_factory=list)
     records: int = 0
@@ -46,7 +46,7 @@ class Outcome:
 
 
 class RunReplay:
-    def __init__(self, archive: Archive, request: Request, pool: str, run: str, outcome: Outcome) -> None:
+    def __init__(self, archive: Archive, request: ReplayRequest, pool: str, run: str, outcome: ReplayResult) -> None:
         self._archive, self._request, self._pool, self._run, self._outcome = archive, request, pool, run, outcome
         self.trial = request.trial or request.reparse or run.startswith(LOADED)
         self._ticking = False

@@ -11,7 +11,7 @@ from operator import attrgetter, sub
 from typing import NamedTuple
 
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import Segment, Span, Stream
+from condor_triage.archiver.layout import Segment, Stream, TimeRange
 from condor_triage.archiver.raw_text import before
 from condor_triage.archiver.rescan import calendar_of
 from condor_triage.logs.block import Block
@@ -24,7 +24,7 @@ from condor_triage.messages.raw import RawLines
 @dataclass(frozen=True)
 class Query:
     pools: Sequence[str]
-    span: Span
+    span: TimeRange
     hosts: Sequence[str] = ()
     logs: Sequence[str] = ()
     """Shell patterns, compared without case."""
@@ -60,7 +60,7 @@ class _Search:
     """By host and file, the ends of the ranges of bytes that have been seen: senders repeat after a crash."""
 
     def __post_init__(self) -> None:
-        self._near = Span(self.query.span.since - OUT_OF_ORDER, self.query.span.until + OUT_OF_ORDER)
+        self._near = TimeRange(self.query.span.since - OUT_OF_ORDER, self.query.span.until + OUT_OF_ORDER)
 
     def lines(self, pool: str) -> Iterator[Line]:
         waiting: list[Line] = []

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 
 from condor_triage.archiver import checkpoints
-from condor_triage.archiver.layout import Span, Stream, folder_name
+from condor_triage.archiver.layout import Stream, TimeRange, folder_name
 from condor_triage.archiver.opening import open_for_writing, size_limit
 from condor_triage.archiver.partition_writer import PartitionWriter
 from condor_triage.archiver.pending import FULL
@@ -126,7 +126,7 @@ class Archiver:
         if (run, pool) not in self._periods:
             start = now - now % checkpoints.EVERY
             stored = self._archive.segments_in(
-                Stream.CHECKPOINTS, folder_name(pool), Span(start, start + checkpoints.EVERY - 1)
+                Stream.CHECKPOINTS, folder_name(pool), TimeRange(start, start + checkpoints.EVERY - 1)
             )
             periods = (segment.since // checkpoints.EVERY for segment in stored if segment.run == run)
             self._periods[run, pool] = max(periods, default=-1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from condor_triage.archiver.export import export, find_incident, window_of
-from condor_triage.archiver.layout import Span, folder_name
+from condor_triage.archiver.layout import TimeRange, folder_name
 from condor_triage.archiver.opening import open_for_reading
 from condor_triage.cli import archive_options, options
 from condor_triage.cli.terminal import warn
@@ -49,7 +49,7 @@ def command(
     if incident_id:
         incident = find_incident(source, pools, incident_id)
         pools, usual = [folder_name(incident.pool)], window_of(incident)
-        span = Span(span.since if since else usual.since, span.until if until else usual.until)
+        span = TimeRange(span.since if since else usual.since, span.until if until else usual.until)
     elif not since:
         raise UserError("give an incident's id, or --since and --until")
     elif len(pools) > 1:

@@ -10,10 +10,10 @@ import click
 
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.backtest import Backtest, compare
-from condor_triage.archiver.layout import Span, Stream
+from condor_triage.archiver.layout import Stream, TimeRange
 from condor_triage.archiver.opening import open_for_reading
 from condor_triage.archiver.replay import replay
-from condor_triage.archiver.run_replay import Request
+from condor_triage.archiver.run_replay import ReplayRequest
 from condor_triage.cli import archive_options, options
 from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings
@@ -95,7 +95,7 @@ def _sought(settings: Settings) -> set[str]:
 
 
 def _replay(
-    source: Archive, pools: list[str], span: Span, reparse: bool, settings: Settings, trial: bool
+    source: Archive, pools: list[str], span: TimeRange, reparse: bool, settings: Settings, trial: bool
 ) -> tuple[Analysis, list[Incident]]:
     """In a trial, also gives the revisions, without their bulk."""
     revisions: list[Incident] = []
@@ -105,7 +105,7 @@ def _replay(
             revisions.append(incident.model_copy(update={"evidence": [], "charts": [], "advice": [], "ruled_out": []}))
 
     with archive_options.progress("Replaying") as show:
-        outcome = replay(source, Request(pools, span, settings.rules, trial, reparse, keep, show))
+        outcome = replay(source, ReplayRequest(pools, span, settings.rules, trial, reparse, keep, show))
     if not (outcome.records or source.damaged):
         days = [folder.day for pool in pools for folder in source.folders(Stream.OBSERVATIONS, pool)]
         held = f"its days go from {min(days)} to {max(days)} (UTC)" if days else "it has log text only"

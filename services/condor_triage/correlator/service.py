@@ -6,7 +6,7 @@ import time
 
 from condor_triage.bus.interface import Bus, BusError
 from condor_triage.config.settings import Settings
-from condor_triage.correlator.session import Clock, Session
+from condor_triage.correlator.session import Clock, Correlator
 from condor_triage.diagnosis.catalogue import check_thresholds
 from condor_triage.runtime.stage import Stage
 
@@ -17,7 +17,7 @@ def run(settings: Settings, bus: Bus, stage: Stage, clock: Clock | None = time.t
     check_thresholds(settings.rules)
     if settings.kafka.servers:
         _create_topics(settings)
-    with contextlib.closing(Session(settings.rules, bus, stage, clock)) as session:
+    with contextlib.closing(Correlator(settings.rules, bus, stage, clock)) as session:
         while not stage.stopping.is_set():
             session.step()
         session.checkpoint()

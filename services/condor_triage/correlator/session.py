@@ -30,7 +30,7 @@ Clock = Callable[[], float]
 log = logging.getLogger(__name__)
 
 
-class Session:
+class Correlator:
     """Without a clock it sends no ticks: time then passes only as the observations say."""
 
     def __init__(self, rules: RuleSettings, bus: Bus, stage: Stage, clock: Clock | None = time.time) -> None:
