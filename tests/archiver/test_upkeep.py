@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import DAY, HOUR, Span, Stream, seq_of
+from condor_triage.archiver.layout import DAY, HOUR, Stream, TimeRange, seq_of
 from condor_triage.archiver.pending import Pending
 from condor_triage.archiver.store import DirectoryStore, Entry
 from condor_triage.archiver.upkeep import BLOCK, Upkeep
@@ -59,7 +59,7 @@ def fill(archive, times, stream=Stream.OBSERVATIONS, run="r", first=0):
 
 
 def segments(archive, stream=Stream.OBSERVATIONS):
-    return list(archive.segments_in(stream, "pool", Span()))
+    return list(archive.segments_in(stream, "pool", TimeRange()))
 
 
 def tend(archive, now=LATER, keep_days=10_000, max_size=2**40, runs=("r",)):
