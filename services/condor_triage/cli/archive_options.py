@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from condor_triage.archiver.archive import Archive
-from condor_triage.archiver.layout import END_OF_TIME, Span, day_of
+from condor_triage.archiver.layout import END_OF_TIME, TimeRange, day_of
 from condor_triage.cli.terminal import ProgressLine
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
@@ -27,9 +27,9 @@ def settings_from(config: Path | None, state: Path | None, url: str | None, **fl
     return load_settings(config, {"state": state, "archive.url": url, **flags})
 
 
-def span_of(since: str | None, until: str | None, zone: tzinfo) -> Span:
+def span_of(since: str | None, until: str | None, zone: tzinfo) -> TimeRange:
     first = int(past_time(since, zone).timestamp()) if since else 0
-    span = Span(first, int(past_time(until, zone, is_end=True).timestamp()) if until else END_OF_TIME)
+    span = TimeRange(first, int(past_time(until, zone, is_end=True).timestamp()) if until else END_OF_TIME)
     if span.since > span.until:
         raise UserError(f"--since {since} is later than --until {until}")
     return span

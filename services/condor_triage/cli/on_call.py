@@ -47,7 +47,7 @@ def chosen_pools(view: View, name: str | None) -> list[str]:
 def add_archived(view: View, settings: Settings, since: datetime) -> list[str]:
     """A full bus drops the incidents that ended first, and the archive still has them. Returns warnings."""
     from condor_triage.archiver.archive import Archive
-    from condor_triage.archiver.layout import END_OF_TIME, HOUR, Span, Stream
+    from condor_triage.archiver.layout import END_OF_TIME, HOUR, Stream, TimeRange
     from condor_triage.archiver.opening import store_of
     from condor_triage.cli.archive_options import damage_in
 
@@ -55,7 +55,7 @@ def add_archived(view: View, settings: Settings, since: datetime) -> list[str]:
     oldest = min(ends, default=None)
     if oldest and oldest < since:
         return []
-    span = Span(int(since.timestamp()), int(oldest.timestamp()) + HOUR if oldest else END_OF_TIME)
+    span = TimeRange(int(since.timestamp()), int(oldest.timestamp()) + HOUR if oldest else END_OF_TIME)
     try:
         archive = Archive(store_of(settings))
         for pool in archive.pools(Stream.INCIDENTS):
