@@ -2,7 +2,8 @@
 
 python -m benchmarks.analyze [--megabytes 1000] [--only speed|memory|shapes|patterns]
 
-Linux only. Needs lognormalizer (Debian's liblognorm-utils) and about 2.5 times that many megabytes in TMPDIR.
+`--only speed` takes about two minutes. Linux only. Needs lognormalizer (Debian's liblognorm-utils), and that many
+megabytes in TMPDIR.
 """
 
 import argparse
@@ -114,12 +115,9 @@ def analyze(path: Path, lines: int | None = None, memory: bool = True) -> Run:
     return run
 
 
-def lognormalizer(folder: Path, scratch: Path, options: tuple[str, ...], memory: bool) -> Run:
-    rulebase = scratch / "condor.rulebase"
-    rulebase.write_text(RULEBASE)
+def lognormalizer(folder: Path, rulebase: Path, memory: bool) -> Run:
     runs = [
-        measure(["lognormalizer", "-r", str(rulebase), *options], folder / name, memory=memory)
-        for name in workload.LOGS
+        measure(["lognormalizer", "-r", str(rulebase), "-e", "json"], log, memory=memory) for log in folder.iterdir()
     ]
     return Run(sum(run.seconds for run in runs), sum(run.cpu_seconds for run in runs), runs[0].megabytes)
 
@@ -152,6 +150,15 @@ def storm(folder: Path, size: int) -> int:
             f"PERMISSION DENIED to unauthenticated@unmapped from host 192.0.2.{number % 251} for command "
             "1112 (QMGMT_WRITE_CMD), access level WRITE: reason: cached result for WRITE"
         )
+
+    return write_lines(folder / "SchedLog", size, 200, message)
+
+
+def holds(folder: Path, size: int) -> int:
+    """A storm of a user's text, in which no two lines are the same."""
+
+    def message(number: int) -> str:
+        return f"Job {number // 1000}.{number % 1000} put on hold: /data/run{number}/in is not ready (by user bob)"
 
     return write_lines(folder / "SchedLog", size, 200, message)
 
@@ -234,20 +241,20 @@ Row = tuple[str, str, str]
 def speed(size: int, scratch: Path) -> Iterator[Row]:
     small = best_of(3, partial(analyze, recordings.inputs("query_storm"), None))
     yield "a recording with its ads", "under 1 s", f"{small.seconds:.2f} s ({small.cpu_seconds:.2f} CPU s)"
-    lines = healthy(scratch / "healthy", size)
-    # With -P it prints only the lines that it cannot parse, which is none.
-    modes = {"JSON to /dev/null": ("-e", "json"), "results discarded": ("-P",)}
-    peers = [partial(lognormalizer, scratch / "healthy", scratch, options) for options in modes.values()]
-    ours, *theirs = best_in_turns(5, partial(analyze, scratch / "healthy", lines), *peers)
-    yield f"analyze, {size // MB:,} MB", "", _described(ours, lines)
-    for title, peer in zip(modes, theirs, strict=True):
-        yield f"lognormalizer, {title}", "", _described(peer, lines)
-        yield "times its rate, by wall time", "2", f"{peer.seconds / ours.seconds:.2f}"
-    shutil.rmtree(scratch / "healthy")
+    rulebase, folder = scratch / "condor.rulebase", scratch / "logs"
+    rulebase.write_text(RULEBASE)
+    for shape, part, goal in ((healthy, size, "3"), (storm, size // 2, "1.5")):
+        lines = shape(folder, part)
+        ours, peer = best_in_turns(2, partial(analyze, folder, lines), partial(lognormalizer, folder, rulebase))
+        yield f"analyze, {shape.__name__}, {part // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(ours, lines)
+        yield "lognormalizer, JSON to /dev/null", "", _described(peer, lines)
+        yield "times its rate, by wall time", goal, f"{peer.seconds / ours.seconds:.2f}"
+        yield "times its rate, by CPU time", "", f"{peer.cpu_seconds / ours.cpu_seconds:.2f}"
+        shutil.rmtree(folder)
 
 
 def memory(size: int, scratch: Path) -> Iterator[Row]:
-    for title, shape in (("healthy", healthy), ("each line a new error", distinct_errors), ("a storm", storm)):
+    for title, shape in (("healthy", healthy), ("each line a new error", distinct_errors), ("holds", holds)):
         for part in (3 * size // 100, 3 * size // 10):
             run, lines = run_shape(shape, part, scratch)
             yield f"{title}, {part // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(run, lines)
@@ -294,6 +301,8 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     print(f"{'input':36}{'goal':15}result")
     with tempfile.TemporaryDirectory() as scratch:
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(scratch) / "bytecode")
         for name in [arguments.only] if arguments.only else parts:
             for title, goal, result in parts[name](arguments.megabytes * MB, Path(scratch)):
                 print(f"{title:36}{goal:15}{result}", flush=True)

@@ -7,17 +7,18 @@ import os
 import re
 import tarfile
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 import zstandard
 
-from condor_triage.analyze import merging, workers
+from condor_triage.analyze import files, merging, reading, syslog
 from condor_triage.analyze.run import analyze, observations
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.messages.observations import Gap, Heartbeat
 from tests.analyze.inputs import RECORDING, analysis, copy, events, observed, restamp, restamped, write
-from tests.logs.reading import START, line
+from tests.logs.reading import START, line, rows, samples
 from tests.support import recordings
 
 
@@ -231,15 +232,64 @@ def test_an_archive_that_is_cut_off(tmp_path, original, mode):
 
 @pytest.mark.parametrize("start_method", ["fork", "spawn"])
 def test_worker_processes_give_the_same_sequence(original, monkeypatch, start_method):
-    def everything():
-        raw = []
-        return [item.encode() for item in [*observations([original], Settings(timezone="UTC"), raw.append), *raw]]
-
-    alone = everything()
-    monkeypatch.setattr(workers, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(reading, "LARGE_PIECE", 20_000)
+    alone = observed(original)
+    monkeypatch.setattr(merging, "WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
     context = multiprocessing.get_context(start_method)
-    monkeypatch.setattr(multiprocessing, "get_context", lambda _: context)
-    assert everything() == alone
+    monkeypatch.setattr(multiprocessing, "get_context", lambda *_: context)
+    monkeypatch.setattr(multiprocessing, "Event", context.Event)
+    assert observed(original) == alone
+
+
+def test_a_file_in_pieces_gives_the_events_and_places_of_a_whole_one(tmp_path, monkeypatch):
+    """Across the hour that Chicago repeats, and with a user's text that runs over many pieces."""
+    zone, start = ZoneInfo("America/Chicago"), 1793512800
+    stamps = [datetime.fromtimestamp(start + at, zone).strftime("%m/%d/%y %H:%M:%S") for at in range(0, 9000, 3)]
+    lines = [f"{stamp} ERROR: Child pid 7 appears hung!\n" for stamp in stamps]
+    lines[99] = f"{stamps[99]} Job 1.0 put on hold: x\n" + "ERROR: Child pid 8 appears hung!\n" * 900
+    path = write(tmp_path / "SchedLog", "".join(lines))
+    monkeypatch.setattr(reading, "LARGE_PIECE", 7000)
+    batches = [each for each in observations([path], Settings(timezone=zone.key)) if each.type == "log_batch"]
+    hung = rows(batches, "child_hung") + rows(batches, "doubted:child_hung")
+    assert hung == {(start + at - START, ("pid", "7")): 1 for at in range(0, 9000, 3) if at != 297}
+    text = path.read_text().splitlines()
+    assert all(text[sample.line - 1] == sample.text for sample in samples(batches, "child_hung"))
+
+
+@pytest.mark.parametrize("filler", [b"\n", b"a\n"])
+@pytest.mark.parametrize("packer", ["zstd", "gzip", "tar", "syslog"])
+def test_a_flood_of_empty_lines_is_refused_early(tmp_path, monkeypatch, packer, filler):
+    for module in (reading, syslog):
+        monkeypatch.setattr(module, "MAX_FILLER", 1 << 16)
+    monkeypatch.setattr(reading, "LARGE_PIECE", 1 << 18)
+    first = line(0, "ap1 condor_schedd[8]: x", "%Y-%m-%dT%H:%M:%S") if packer == "syslog" else line(0, "x")
+    data, path = first.encode() + filler * (2 << 20), tmp_path / "SchedLog"
+    path.write_bytes(
+        gzip.compress(data, 1) if packer == "gzip" else data if packer == "tar" else zstandard.compress(data)
+    )
+    if packer == "tar":
+        with tarfile.open(tmp_path / "saved.tgz", "w:gz", compresslevel=1) as archive:
+            archive.add(path, "SchedLog")
+    result = analysis(tmp_path / "saved.tgz" if packer == "tar" else path)
+    assert "nearly empty lines" in result.warnings[0]
+    assert result.inputs[0].lines < 1 << 21
+
+
+def test_a_file_that_unpacks_beyond_any_log_is_refused_early(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr(files, "MAX_COMPRESSION", 2000)
+    (tmp_path / "SchedLog").write_bytes(zstandard.compress(line(0, "x").encode() + bytes(8 << 20)))
+    assert "unpacks to over 2,000 times its size" in analysis(tmp_path).warnings[0]
+
+
+def test_zstd_with_the_longest_window_is_read(tmp_path):
+    packer = zstandard.ZstdCompressor(
+        compression_params=zstandard.ZstdCompressionParameters(window_log=31)
+    ).compressobj()
+    (tmp_path / "SchedLog.zst").write_bytes(packer.compress((line(0, "x") * 9).encode()) + packer.flush())
+    result = analysis(tmp_path)
+    assert (result.warnings, result.inputs[0].lines) == ([], 9)
 
 
 def test_raw_text_is_the_files(sched_log):

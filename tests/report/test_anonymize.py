@@ -6,7 +6,9 @@ from click.testing import CliRunner
 from condor_triage.analyze.run import analyze
 from condor_triage.cli.main import main
 from condor_triage.config.settings import Settings
+from condor_triage.messages.host_report import Change
 from condor_triage.messages.incident import Evidence
+from condor_triage.messages.probe import BlockedProcesses
 from condor_triage.report import html, markdown
 from condor_triage.report.analysis import Analysis, InputFile
 from condor_triage.report.anonymize import anonymize
@@ -127,3 +129,16 @@ def test_a_bare_name_goes_if_the_rest_of_the_input_knows_it(story):
 @pytest.mark.parametrize("name", ["mark", "Will", "Page", "Max", "Grant", "Long"])
 def test_a_name_in_a_reason_goes_though_it_is_also_a_word(name):
     assert name not in with_lines(f"Job 1.0 put on hold: ask {name}")[0]
+
+
+def test_victims_nodes_and_the_values_of_settings_go_too():
+    change = Change(type="setting", host="zzhost", at=0, summary="ALLOW_WRITE is now zzteam", old="zzold", new="zzteam")
+    blocked = BlockedProcesses(
+        host="zzap", mount="/zzmount", server="zzfiler", daemon="shadow", count=1, users=["zzann"]
+    )
+    original = Analysis(
+        incidents=[incident(affected={"user": ["zzbob"]}, nodes=["zznode"], changes=[change])],
+        coverage=[coverage(blocked=[blocked])],
+        timezone="UTC",
+    )
+    assert "zz" not in anonymize(original).model_dump_json()

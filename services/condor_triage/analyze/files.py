@@ -14,6 +14,14 @@ import zstandard
 
 CHUNK = 1 << 20
 USUAL_COMPRESSION = 15
+MAX_COMPRESSION = 20_000
+"""A storm of one line shrinks some thousand times. This is looked at once FREE_BYTES have come out."""
+FREE_BYTES = 64 << 20
+MAX_WINDOW = 1 << 31
+"""That of `zstd --long=31`. Only as much memory is touched as the file has text."""
+SHORTEST_LINES = 8
+MAX_FILLER = 8 << 20
+NO_LOG_LINES = f"has over {MAX_FILLER >> 20} MiB of nearly empty lines, as no log has; the rest was not read"
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError)
 """What reading a file can raise."""
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
@@ -68,16 +76,19 @@ class File:
             return
         stream: Any = self.open()
         pieces: list[bytes] = []
-        held = 0
+        held = total = 0
         try:
             while piece := stream.read1(size - held):
                 pieces.append(piece)
-                held += len(piece)
+                held, total = held + len(piece), total + len(piece)
+                if total > max(FREE_BYTES, MAX_COMPRESSION * self.size):
+                    raise OSError(0, f"it unpacks to over {MAX_COMPRESSION:,} times its size, as no log does")
                 if held >= size:
                     yield b"".join(pieces)
                     pieces, held = [], 0
         except DAMAGE:
-            yield b"".join(pieces)
+            if pieces:
+                yield b"".join(pieces)
             raise
         yield b"".join(pieces)
 
@@ -89,6 +100,11 @@ class File:
 
 def is_compressed(head: bytes) -> bool:
     return head.startswith(tuple(_DECOMPRESSORS))
+
+
+def filler_in(size: int, lines: int) -> int:
+    """Reading takes time for each line, so a stretch of nearly empty ones counts towards MAX_FILLER."""
+    return size if size < SHORTEST_LINES * lines else 0
 
 
 def describe_damage(error: BaseException) -> str:
@@ -113,11 +129,15 @@ class _Window(io.RawIOBase):
         return len(data)
 
 
+def _new_frame() -> "zstandard.ZstdDecompressionObj":
+    return zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW).decompressobj()
+
+
 class _Zstandard(io.RawIOBase):
     """The library's own reader takes a file that is cut off for a whole one."""
 
     def __init__(self, packed: IO[bytes]) -> None:
-        self._packed, self._frame, self._ready = packed, zstandard.ZstdDecompressor().decompressobj(), io.BytesIO()
+        self._packed, self._frame, self._ready = packed, _new_frame(), io.BytesIO()
 
     def readable(self) -> bool:
         return True
@@ -130,6 +150,6 @@ class _Zstandard(io.RawIOBase):
                     break
                 raise EOFError
             if self._frame.eof:
-                self._frame = zstandard.ZstdDecompressor().decompressobj()
+                self._frame = _new_frame()
             self._ready = io.BytesIO(self._frame.decompress(data))
         return size

@@ -3,7 +3,7 @@
 import re
 import socket
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import PurePath
 
 from condor_triage.analyze.dumps import Machines
@@ -13,121 +13,99 @@ from condor_triage.logs import naming
 
 UNNAMED = "unnamed-host"
 OWN_LOG_FOLDER = "/var/log/condor"
-_AD_TYPE = {
-    "schedd": "Scheduler",
-    "shadow": "Scheduler",
-    "negotiator": "Negotiator",
-    "collector": "Collector",
-    "startd": "Machine",
-    "starter": "Machine",
-    "master": "DaemonMaster",
-    "shared_port": "DaemonMaster",
-}
-_PARTNERS = {"shadow": "schedd", "starter": "startd", "negotiator": "collector"}
+_AD_TYPE = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector", "startd": "Machine"}
+_RUNS_BESIDE = {"shadow": "schedd", "starter": "startd", "negotiator": "collector"}
 _SAYS_NOTHING = re.compile(r"(?:ht)?condor|logs?|var|tmp|input|old|rotated|archive|stdin|\.*|/", re.IGNORECASE)
-_ARCHIVE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|tgz)$")
+_ARCHIVE_SUFFIX = re.compile(r"\.(?:tar(?:\.\w+)?|tgz|zip)$")
 _FULL_NAME = re.compile(r"[a-z][\w-]*(?:\.[a-z][\w-]*){2,}", re.IGNORECASE)
+Place = tuple[str, ...]
+"""The steps of a folder's path that could be a host's name, innermost first."""
 
 
-class Names:
-    """Finds the one known host that a name, perhaps without its domain, stands for."""
+class Hosts:
+    """Sets `host` on every part: by its own words, or else its folder, or else the only ad that it could have."""
 
-    def __init__(self, hosts: Iterable[str]) -> None:
-        self._hosts: dict[str, set[str]] = defaultdict(set)
-        for host in hosts:
-            self._hosts[host.lower()].add(host)
-            self._hosts[host.lower().partition(".")[0]].add(host)
-
-    def find(self, name: str) -> str:
-        return _only(self._hosts.get(name.lower(), ()))
-
-
-def name_hosts(parts: list[Part], machines: Machines, own_host: str) -> Callable[[File], str]:
-    """Sets `host` on every part, from the best evidence that there is for it. Returns how to name other files."""
-    in_ads = Names(host for hosts in machines.by_ad_type.values() for host in hosts)
-    in_logs = Names(part.alias for part in parts if "." in part.alias and not in_ads.find(part.alias))
-
-    def known(name: str) -> str:
-        return in_ads.find(name) or in_logs.find(name)
-
-    folders: dict[str, list[Part]] = defaultdict(list)
-    for part in parts:
-        at_address = _only(machines.by_address.get(part.address, ())) if part.address else ""
-        part.host = known(part.alias) or part.alias or at_address or known(part.log.instance)
-        if part.log.instance.lower() in (part.host.lower(), part.host.lower().partition(".")[0]) and part.host:
-            part.log = naming.of_daemon(part.log.daemon)  # SchedLog.ap1 is the SchedLog of ap1
-        folders[part.file.folder].append(part)
-    for folder, members in folders.items():
-        _from_neighbours(members)
-        in_path = next(filter(None, map(known, _steps(folder))), "")
-        for part in members:
-            part.host = part.host or in_path
-    _from_only_ad(folders, machines)
-    places = _Places(folders)
-    for folder, members in folders.items():
-        _from_neighbours(members)
-        if unnamed := [part for part in members if not part.host]:
-            host = places.host_of(folder) or own_host or (socket.gethostname() if folder == OWN_LOG_FOLDER else UNNAMED)
-            for part in unnamed:
-                part.host = host
-
-    def host_of(file: File) -> str:
-        near = (
-            [part.host for part in parts if PurePath(part.file.path).is_relative_to(folder)]
-            for folder in PurePath(file.path).parents
+    def __init__(self, parts: list[Part], machines: Machines, own_host: str) -> None:
+        self._machines, self._own_host = machines, own_host
+        in_ads = _by_name(host for hosts in machines.by_ad_type.values() for host in hosts)
+        self._known = _by_name(part.alias for part in parts if "." in part.alias) | in_ads
+        self._places: dict[Place, list[Part]] = defaultdict(list)
+        for part in parts:
+            self._places[_place(part.file)].append(part)
+            self._name_by_own_words(part)
+        self._places_with = Counter(step for place in self._places for step in set(place))
+        self._places_of_type = Counter(
+            kind for members in self._places.values() for kind in set(map(_ad_type, members))
         )
-        in_path = next(filter(None, map(known, _steps(file.folder))), "")
-        return in_path or _only(set(next(filter(None, near), []))) or places.host_of(file.folder) or own_host or UNNAMED
+        for place, members in self._places.items():
+            self._name_the_rest(place, members)
 
-    return host_of
+    def of(self, file: File) -> str:
+        """For a file that is no log: the host of the logs in its folder, or else of those below."""
+        place = _place(file)
+        below = (members for other, members in self._places.items() if other[len(other) - len(place) :] == place)
+        near = self._places.get(place) or [part for members in below for part in members]
+        return self._in_path(place) or _only({part.host for part in near}) or self._folder_name(place, file)
 
+    def _name_by_own_words(self, part: Part) -> None:
+        at_address = _only(self._machines.by_address.get(part.address, ())) if part.address else ""
+        part.host = self._find(part.alias) or part.alias or at_address or self._find(part.log.instance)
+        if part.host and part.log.instance.lower() in _by_name([part.host]):
+            part.log = naming.of_daemon(part.log.daemon)  # SchedLog.ap1 is the SchedLog of ap1
 
-def _from_neighbours(members: list[Part]) -> None:
-    """A folder may hold logs of several hosts: the same log counts most, then that of a daemon that runs beside it."""
-    named: dict[str, set[str]] = defaultdict(set)
+    def _name_the_rest(self, place: Place, members: list[Part]) -> None:
+        """A folder may hold the logs of several hosts, so those of daemons that run together count first."""
+        named: dict[str, set[str]] = defaultdict(set)
+        for part in members:
+            for kin in _kinships(part) if part.host else ():
+                named[kin].add(part.host)
+        for part in members:
+            by_kin = next(filter(None, (_only(named[kin]) for kin in _kinships(part))), "")
+            alone = self._places_of_type[_ad_type(part)] == 1
+            by_ad = _only(self._machines.by_ad_type.get(_ad_type(part), ())) if alone else ""
+            part.host = part.host or by_kin or self._in_path(place) or by_ad
+        common = _only({part.host for part in members if part.host})
+        for part in members:
+            part.host = part.host or common or self._folder_name(place, part.file)
 
-    def kinships(part: Part) -> tuple[str, ...]:
-        return part.log.name, _PARTNERS.get(part.log.daemon, part.log.daemon), "any"
-
-    for part in members:
-        for kinship in kinships(part) if part.host else ():
-            named[kinship].add(part.host)
-    for part in members:
-        part.host = part.host or next(filter(None, (_only(named[kinship]) for kinship in kinships(part))), "")
-
-
-def _from_only_ad(folders: dict[str, list[Part]], machines: Machines) -> None:
-    for ad_type in dict.fromkeys(_AD_TYPE.values()):
-        of_type = [part for members in folders.values() for part in members if _AD_TYPE.get(part.log.daemon) == ad_type]
-        if len(set(map(_place, {part.file.folder for part in of_type}))) == 1:
-            for part in of_type:
-                part.host = part.host or _only(machines.by_ad_type.get(ad_type, ()))
-
-
-class _Places:
-    def __init__(self, folders: dict[str, list[Part]]) -> None:
-        self._parts: dict[tuple[str, ...], list[Part]] = defaultdict(list)
-        for folder, members in folders.items():
-            self._parts[_place(folder)] += members
-        self._places_with = Counter(step for place in self._parts for step in set(place))
-
-    def host_of(self, folder: str) -> str:
-        """The part of its path that tells a folder from the others, if there are others."""
-        place = _place(folder)
-        if host := _only({part.host for part in self._parts[place] if part.host}):
-            return host
+    def _folder_name(self, place: Place, file: File) -> str:
+        """The step that tells a folder from the others, if there are others."""
         own = [step for step in place if self._places_with[step] == 1]
-        telling = [*own, *place] if len(self._parts) > 1 else []
-        return next(iter([*filter(_FULL_NAME.fullmatch, place), *telling]), "")
+        names = [*filter(_FULL_NAME.fullmatch, place), *([*own, *place] if len(self._places) > 1 else [])]
+        return (
+            next(iter(names), "")
+            or self._own_host
+            or (socket.gethostname() if file.folder == OWN_LOG_FOLDER else UNNAMED)
+        )
+
+    def _in_path(self, place: Place) -> str:
+        return next(filter(None, map(self._find, place)), "")
+
+    def _find(self, name: str) -> str:
+        return _only(self._known.get(name.lower(), ()))
 
 
-def _steps(folder: str) -> list[str]:
-    """Innermost first."""
-    return [_ARCHIVE_SUFFIX.sub("", step) for step in reversed(PurePath(folder).parts)]
+def _by_name(hosts: Iterable[str]) -> dict[str, set[str]]:
+    """With and without the domain."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for host in hosts:
+        found[host.lower()].add(host)
+        found[host.lower().partition(".")[0]].add(host)
+    return dict(found)
 
 
-def _place(folder: str) -> tuple[str, ...]:
-    return tuple(step for step in _steps(folder) if not _SAYS_NOTHING.fullmatch(step))
+def _kinships(part: Part) -> tuple[str, ...]:
+    return part.log.name, _RUNS_BESIDE.get(part.log.daemon, part.log.daemon), "any"
+
+
+def _ad_type(part: Part) -> str:
+    daemon = part.log.daemon
+    return _AD_TYPE.get(daemon) or _AD_TYPE.get(_RUNS_BESIDE.get(daemon, ""), "DaemonMaster")
+
+
+def _place(file: File) -> Place:
+    steps = (_ARCHIVE_SUFFIX.sub("", step) for step in reversed(PurePath(file.folder).parts))
+    return tuple(step for step in steps if not _SAYS_NOTHING.fullmatch(step))
 
 
 def _only(names: Iterable[str]) -> str:

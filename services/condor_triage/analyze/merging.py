@@ -1,43 +1,65 @@
 """Merges the batches of any number of logs by time, in bounded memory."""
 
 import heapq
+import os
+import pickle
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
 from typing import IO
 
-from condor_triage.analyze import bundles
-from condor_triage.analyze.reading import Job, Log, Ranked, read_log
+from condor_triage.analyze.reading import Job, Ranked, read_log
+from condor_triage.analyze.survey import Part
+from condor_triage.logs.packing import pack, unpack
 from condor_triage.logs.scanner import Scanner
-from condor_triage.logs.stream import BLOCK_BYTES
+from condor_triage.messages.log_batch import LogBatch
 
+WORTH_A_PROCESS = 16 << 20
+"""Bytes of log."""
+MAX_WORKERS = 4
 AT_ONCE = 64
 """Logs that are open together. The batches of further ones wait in a temporary file."""
+LARGE_LOGS = 6
+"""So many logs are read in large pieces. What is scanned waits in memory for its turn."""
 
 
-def read_logs(logs: list[Log], job: Job) -> Iterator[Ranked]:
-    # Once it has freed one large piece, glibc keeps freed memory instead of asking the kernel anew for each block.
-    # That saves a quarter of the scan's time.
-    bytes(16 * BLOCK_BYTES)
-    scanner = Scanner(job.signatures)
+def read_logs(logs: list[list[Part]], job: Job) -> Generator[Ranked, None, None]:
+    """Gives the same sequence with any number of processes."""
+    sizes = [sum(part.file.expected_size for part in parts) for parts in logs]
+    large = set(heapq.nlargest(LARGE_LOGS, range(len(logs)), key=sizes.__getitem__))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with ExitStack() as stack:
+        scanner, pool = Scanner(job.signatures), None
+        if cores > 1 and sum(sizes) > WORTH_A_PROCESS:
+            from condor_triage.runtime.worker import workers
 
-    def group(start: int) -> Iterator[Ranked]:
-        return merged(read_log(log, job, scanner) for log in logs[start : start + AT_ONCE])
+            pool = stack.enter_context(workers(min(cores, MAX_WORKERS)))
 
-    with tempfile.TemporaryFile() as waiting:
+        def group(start: int) -> Iterator[Ranked]:
+            numbers = range(start, min(start + AT_ONCE, len(logs)))
+            return _merged(read_log(logs[number], number, number in large, job, scanner, pool) for number in numbers)
+
+        waiting = stack.enter_context(tempfile.TemporaryFile())
         later = [_set_aside(group(start), waiting) for start in range(AT_ONCE, len(logs), AT_ONCE)]
-        yield from merged([group(0), *later])
+        yield from _merged([group(0), *later])
 
 
-def merged(streams: Iterable[Iterator[Ranked]]) -> Iterator[Ranked]:
-    return heapq.merge(*streams, key=lambda item: item[:2])
+def _merged(streams: Iterable[Iterator[Ranked]]) -> Iterator[Ranked]:
+    return (item for item in heapq.merge(*streams, key=lambda item: item[:2]) if item[2] is not None)
 
 
 def _set_aside(items: Iterator[Ranked], file: IO[bytes]) -> Iterator[Ranked]:
-    places = [(file.tell(), file.write(bundle)) for bundle in bundles.pack(items)]
+    start = file.tell()
+    for time, number, record in items:
+        pickle.dump((time, number, pack(record) if isinstance(record, LogBatch) else record), file)
+    end = file.tell()
 
-    def stored() -> Iterator[bytes]:
-        for offset, size in places:
+    def stored(offset: int) -> Iterator[Ranked]:
+        while offset < end:
             file.seek(offset)
-            yield file.read(size)
+            time, number, record = pickle.load(file)
+            offset = file.tell()
+            yield time, number, unpack(record) if isinstance(record, bytes) else record
 
-    return bundles.unpack(stored())
+    return stored(start)

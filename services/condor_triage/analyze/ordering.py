@@ -72,7 +72,7 @@ def _mark_copies(members: list[Part], zone: tzinfo) -> None:
 
 
 def _opening(part: Part) -> bytes:
-    head = next(part.file.chunks(END_BYTES)).replace(b"\r", b"")
+    head = next(part.file.chunks(END_BYTES), b"").replace(b"\r", b"")
     return head[head.find(part.first_line.encode("latin-1")) :][:4096].rstrip()
 
 

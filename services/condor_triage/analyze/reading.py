@@ -2,25 +2,29 @@
 
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import tzinfo
 from itertools import groupby
-from typing import NamedTuple
 
 from condor_triage.analyze import syslog
-from condor_triage.analyze.files import DAMAGE, describe_damage
+from condor_triage.analyze.files import DAMAGE, MAX_FILLER, NO_LOG_LINES, describe_damage, filler_in
 from condor_triage.analyze.survey import Part
-from condor_triage.logs.block import Block
+from condor_triage.logs.block import MAX_LINE, Block
+from condor_triage.logs.pieces import PiecewiseStream
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.signature import Signature
-from condor_triage.logs.stamps import Calendar
-from condor_triage.logs.stream import LogFile, LogStream, StreamState
+from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState
 from condor_triage.messages.base import MAX_RECORD_BYTES
 from condor_triage.messages.log_batch import LogBatch, LogName
 from condor_triage.messages.observations import Gap
 from condor_triage.messages.raw import RawLines
 from condor_triage.report.analysis import InputFile
 
+LARGE_PIECE = 4 * (BLOCK_BYTES - MAX_LINE)  # so that whole lines make four blocks of it
+SMALL_PIECE = LARGE_PIECE // 8
+COMPRESSED_SMALLER = 4
+"""A compressed file's pieces wait in memory, where a plain one's are read again."""
 ROTATION_TAKES = 20
 UNRELATED_AFTER = 3600
 """Two files of a log that are this far apart are taken to have another missing between them."""
@@ -34,12 +38,6 @@ class Job:
     with_raw: bool = False
 
 
-class Log(NamedTuple):
-    number: int
-    parts: list[Part]
-    chunk_size: int
-
-
 @dataclass
 class Outcome:
     """Comes after the last batch of a file."""
@@ -51,19 +49,22 @@ class Outcome:
     """The log goes on elsewhere, so the end of this file is no silence."""
 
 
-Record = LogBatch | Gap | RawLines | Outcome
+Record = LogBatch | Gap | RawLines | Outcome | None
+"""None says that scanning has begun, so that other logs can begin theirs before this one is waited for."""
 Ranked = tuple[int, int, Record]
-"""By time and then by the log's number: the order does not depend on how logs are shared out among processes."""
+"""By time and then by the log's number."""
 
 
-def read_log(log: Log, job: Job, scanner: Scanner) -> Iterator[Ranked]:
-    number, parts, chunk_size = log
+def read_log(
+    parts: list[Part], number: int, large: bool, job: Job, scanner: Scanner, workers: Executor | None
+) -> Iterator[Ranked]:
     reached = parts[0].first
     before: Outcome | None = None
     for part in parts:
         reader = _PartReader(part, job, scanner, before)
-        for record in reader.records(chunk_size):
-            reached = max(reached, record.at)
+        size = (LARGE_PIECE if large else SMALL_PIECE) // (COMPRESSED_SMALLER if part.file.compressed else 1)
+        for record in reader.records(size, workers):
+            reached = max(reached, record.at) if record else reached
             yield reached, number, record
         yield reached, number, reader.outcome
         before = reader.outcome if reader.outcome.file.lines else before
@@ -85,11 +86,14 @@ class _PartReader:
             max_bytes=MAX_RECORD_BYTES if job.with_raw else None,
             on_raw=self._raw.append if job.with_raw else None,
         )
-        self._calendar = Calendar(job.zone, part.near, part.day_first)
+        self._in_pieces = not (part.repeats or job.with_raw)
 
-    def records(self, chunk_size: int) -> Iterator[LogBatch | Gap | RawLines]:
-        read = self.outcome.file
-        for batch in self._batches(chunk_size):
+    def records(self, piece_size: int, workers: Executor | None) -> Iterator[LogBatch | Gap | RawLines | None]:
+        read, filler = self.outcome.file, 0
+        for batch in self._batches(piece_size, workers):
+            if batch is None:
+                yield None
+                continue
             if read.first is None:
                 read.first = batch.first
                 yield from self._gap_before(batch)
@@ -99,21 +103,29 @@ class _PartReader:
             yield batch
             while self._raw and self._raw[0].end <= batch.end:
                 yield self._raw.pop(0)
+            filler += filler_in(batch.end - batch.start, batch.lines)
+            if filler > MAX_FILLER:
+                self.outcome.problem, self.outcome.continues = NO_LOG_LINES, True
+                break
         if self._part.repeats:
             read.note = "repeats another file in part" if read.lines else "repeats another file"
             read.content = "log" if read.lines else "skipped"
         read.note = self.outcome.problem or read.note
 
-    def _batches(self, chunk_size: int) -> Iterator[LogBatch]:
-        stream, end = self._stream, b""
+    def _batches(self, piece_size: int, workers: Executor | None) -> Iterator[LogBatch | None]:
+        file, stream, end = self._part.file, self._stream, b""
+        pieces = PiecewiseStream(stream, workers, None if file.compressed else file.stored)
+        feed = pieces.feed if self._in_pieces else self._feed_new if self._part.repeats else stream.feed
         try:
-            for chunk in self._part.file.chunks(chunk_size):
+            for chunk in file.chunks(piece_size):
                 end = (end + chunk[-300:])[-300:]
-                batches = self._feed_new(chunk) if self._part.repeats else stream.feed(chunk)
+                batches = feed(chunk)
                 del chunk  # many of these generators wait at once
+                yield None
                 yield from batches
         except DAMAGE as error:
             self.outcome.problem = describe_damage(error)
+        yield from pieces.drain()
         if stream.unfinished.strip():
             self.outcome.problem = self.outcome.problem or "ends in the middle of a line, so it may be cut off"
             if not self._is_repeated(self._time_of(stream.unfinished)):
@@ -126,7 +138,7 @@ class _PartReader:
         data = stream.take_unfinished() + chunk
         whole = data.rfind(b"\n") + 1
         if whole:
-            block = Block(data[:whole], self._calendar, stream.state.time)
+            block = Block(data[:whole], self._stream.calendar, stream.state.time)
             start = 0
             runs = zip(block.run_times, block.run_starts[1:], strict=True)
             for repeated, group in groupby(runs, lambda run: self._is_repeated(run[0])):
@@ -139,7 +151,7 @@ class _PartReader:
         return batches + stream.feed(data[whole:])
 
     def _time_of(self, line: bytes) -> int:
-        return Block(line, self._calendar, self._stream.state.time).run_times[0]
+        return Block(line, self._stream.calendar, self._stream.state.time).run_times[0]
 
     def _is_repeated(self, time: int) -> bool:
         return any(first <= time <= last for first, last in self._part.repeats)

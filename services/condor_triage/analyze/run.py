@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zoneinfo import ZoneInfo
 
 from condor_triage.analyze.sequence import Progress, SavedInput
 from condor_triage.config.settings import Settings
@@ -34,10 +32,9 @@ def analyze(
 ) -> Analysis:
     """A path of `-` is standard input. Raises UserError if nothing can be read. `backdrops` costs a second pass."""
     with _saved_input(paths, settings, progress) as saved:
-        analysis = _diagnose_in_right_zone(saved, settings, on_read)
+        analysis = _diagnose(saved, settings, on_read)
         if backdrops:
-            zone = ZoneInfo(analysis.timezone)
-            analysis.backdrops = backdrop.gather(analysis.incidents, zone, partial(saved.read, zone))
+            analysis.backdrops = backdrop.gather(analysis.incidents, saved.zone, saved.read)
         return analysis
 
 
@@ -49,10 +46,8 @@ def observations(
 ) -> Iterator[Observation]:
     """What `analyze` feeds the engine. With `on_raw`, which gets the redacted text, each record fits on a bus."""
     with _saved_input(paths, settings) as saved:
-        zone = settings.zone()
-        yield from saved.read(zone, on_raw)
-        wrong = saved.zone_check.verdict(zone)
-        for warning in [*([wrong.finding] if wrong else []), *saved.notes.warnings]:
+        yield from saved.read(on_raw)
+        for warning in saved.notes.warnings:
             on_warning(warning)
 
 
@@ -64,39 +59,22 @@ def _saved_input(
         yield SavedInput(paths, settings, Path(scratch), progress or (lambda _done, _all: None))
 
 
-def _diagnose_in_right_zone(saved: SavedInput, settings: Settings, on_read: OnRead) -> Analysis:
-    """The local zone is only a guess, and gives way to the ads. One that the user has named does not."""
-    zone = settings.zone()
-    analysis = _diagnose(saved, settings, zone, on_read)
-    wrong = saved.zone_check.verdict(zone)
-    if wrong is None:
-        analysis.warnings[:0] = _apart(analysis)
-        return analysis
-    if wrong.better and not settings.timezone:
-        analysis = _diagnose(saved, settings, wrong.better, on_read)
-        advice = "They were read so; to follow daylight saving too, name their zone with --timezone."
-    else:
-        cure = f"Name their zone, such as --timezone {wrong.better}" if wrong.better else "Analyze one zone at a time"
-        advice = f"Logs and ads do not line up, and the diagnosis may be wrong. {cure}."
-    analysis.warnings.insert(0, f"{wrong.finding} {advice}")
-    return analysis
-
-
-def _diagnose(saved: SavedInput, settings: Settings, zone: ZoneInfo, on_read: OnRead) -> Analysis:
+def _diagnose(saved: SavedInput, settings: Settings, on_read: OnRead) -> Analysis:
     engine = Engine(saved.pool, settings.rules)
     latest: dict[str, Incident] = {}
     queues: dict[str, Queue] = {}
-    for observation, more in paced(saved.read(zone)):
+    for observation, more in paced(saved.read()):
         on_read(observation)
         if isinstance(observation, Snapshot) and observation.queue:
             queues[f"{observation.queue.schedd} {observation.queue.origin}"] = observation.queue
         latest.update((incident.id, incident) for incident in engine.feed(observation, more))
     latest.update((incident.id, incident) for incident in engine.finish())
-    analysis = analysis_of(latest.values(), str(zone))
+    analysis = analysis_of(latest.values(), str(saved.zone))
     analysis.answers = [answer for queue in queues.values() for answer in queue.in_trouble()]
     analysis.warnings = list(dict.fromkeys(saved.notes.warnings))
     analysis.inputs = sorted(saved.notes.inputs, key=lambda item: item.path)
     analysis.coverage = [engine.coverage().model_copy(update={"logs": saved.logs_read()})]
+    analysis.warnings[:0] = [] if saved.zone_warning else _apart(analysis)
     return analysis
 
 

@@ -3,20 +3,20 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from datetime import tzinfo
 from pathlib import Path
 
-from condor_triage.analyze import ordering, zone_check
+from condor_triage.analyze import ordering
 from condor_triage.analyze.dumps import Dumps
 from condor_triage.analyze.ends import Ends
 from condor_triage.analyze.finding import Finder
-from condor_triage.analyze.hosts import name_hosts
+from condor_triage.analyze.hosts import Hosts
 from condor_triage.analyze.input_format import Context
+from condor_triage.analyze.merging import read_logs
 from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.reading import Job, Outcome
 from condor_triage.analyze.scratch import Scratch
 from condor_triage.analyze.survey import survey
-from condor_triage.analyze.workers import read_in_parallel
+from condor_triage.analyze.zone_check import check_zone
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
@@ -36,7 +36,7 @@ Progress = Callable[[int, int], object]
 
 
 class SavedInput:
-    """Surveyed once; it can then be read in any zone."""
+    """Surveyed once; it can then be read any number of times."""
 
     def __init__(
         self, paths: Iterable[Path | str], settings: Settings, scratch_folder: Path, progress: Progress
@@ -48,30 +48,43 @@ class SavedInput:
         self._parts = files.parts
         self._dumps = Dumps(files.dumps, self._catalogue.attributes)
         self._others, self._settings = files.others, settings
-        self._host_of = name_hosts(self._parts, self._dumps.machines, settings.host)
+        self._host_of = Hosts(self._parts, self._dumps.machines, settings.host).of
         collectors = self._dumps.machines.by_ad_type.get("Collector") or {
             part.host for part in self._parts if part.log.daemon == "collector" and part.alias
         }
         self.pool = settings.pool or min(collectors, default=DEFAULT_POOL)
         self._dump_sizes = {file.path: file.expected_size for file in files.dumps}
         self._size = sum(part.file.expected_size for part in self._parts) + sum(self._dump_sizes.values())
-        self.ad_times = self._dumps.times
         self.notes = Notes()
-        self.zone_check = zone_check.ZoneCheck()
+        self.zone = settings.zone()
+        ordering.date_parts(self._parts, self.zone, self._dumps.times)
+        self.zone_warning = self._settle_zone()
 
-    def read(self, zone: tzinfo, on_raw: Callable[[RawLines], object] | None = None) -> Iterator[Observation]:
-        """Raises UserError at the end if nothing could be used. `notes` and `zone_check` are complete by then."""
-        self.notes = Notes([*self._found.inputs], [*self._found.warnings])
-        self.zone_check = zone_check.ZoneCheck()
-        ordering.date_parts(self._parts, zone, self.ad_times)
-        job = Job(self.pool, zone, (*self._catalogue.signatures, *zone_check.SIGNATURES), on_raw is not None)
-        context = Context(self.pool, zone, self._settings, self.notes, self._host_of, self._dumps.files, self._others)
+    def _settle_zone(self) -> str:
+        """The local zone is only a guess, and gives way to the ads. One that the user has named does not."""
+        wrong = check_zone(self._parts, self._dumps, self.zone)
+        if wrong is None:
+            return ""
+        if wrong.better and not self._settings.timezone:
+            self.zone = wrong.better
+            ordering.date_parts(self._parts, self.zone, self._dumps.times)
+            return f"{wrong.finding} They were read so; to follow daylight saving too, name their zone with --timezone."
+        cure = f"Name their zone, such as --timezone {wrong.better}" if wrong.better else "Analyze one zone at a time"
+        return f"{wrong.finding} Logs and ads do not line up, and the diagnosis may be wrong. {cure}."
+
+    def read(self, on_raw: Callable[[RawLines], object] | None = None) -> Iterator[Observation]:
+        """Raises UserError at the end if nothing could be used. `notes` is complete by then."""
+        self.notes = Notes([*self._found.inputs], [*filter(None, [self.zone_warning]), *self._found.warnings])
+        job = Job(self.pool, self.zone, self._catalogue.signatures, on_raw is not None)
+        context = Context(
+            self.pool, self.zone, self._settings, self.notes, self._host_of, self._dumps.files, self._others
+        )
         others = [known.read(files, context) for known, files in self._others.items()]
         besides_logs = heapq.merge(self._dumps.snapshots(self.pool, self.notes), *others, key=lambda item: item.at)
         timed = ((observation.at, -1, observation) for observation in besides_logs)
         self._ends = ends = Ends(self.pool, self._parts)
         newest, done = None, 0
-        with closing(read_in_parallel(ordering.logs_of(self._parts, zone), job)) as logs:
+        with closing(read_logs(ordering.logs_of(self._parts, self.zone), job)) as logs:
             for time, _, record in heapq.merge(timed, logs, key=lambda item: item[0]):
                 if isinstance(record, Outcome):
                     ends.add(record)
@@ -79,15 +92,14 @@ class SavedInput:
                     if record.problem:
                         self.notes.warn(record.file.path, record.problem)
                     continue
+                assert record
                 if isinstance(record, RawLines):
                     assert on_raw
                     on_raw(record)
                     continue
                 if isinstance(record, LogBatch):
-                    self.zone_check.take_from(record)
                     done += record.end - record.start
                 elif isinstance(record, Snapshot):
-                    self.zone_check.add(record)
                     done += self._dump_sizes.get(record.path, 0) // record.parts
                 self._progress(done, self._size)
                 yield from ends.heartbeats(newest or time, until=time - LEFT_BEHIND)

@@ -23,7 +23,6 @@ _PUBLISHED_ADDRESS = re.compile(f'\nMyAddress = "{_ADDRESS}')
 _STOCK_HEADER = re.compile(r"\W*\d\d?/\d\d?(?:/\d\d)? \d\d:\d\d:\d\d")
 _CONDOR_WORDS = re.compile(r"DaemonCore|condor_(?:read|write)|SECMAN|DC_AUTHENTICATE|\(pid:\d|\(D_[A-Z]|CCB|ReliSock")
 _SIGNATURES = {
-    "PK\x03\x04": "is a zip archive; unpack it first",
     "\xff\xfe": "is UTF-16 text; save it as UTF-8",
     "\xfe\xff": "is UTF-16 text; save it as UTF-8",
 }
@@ -75,7 +74,7 @@ def survey(files: Iterable[Found], scratch: Scratch, notes: Notes) -> Survey:
             elif not (name and _stamped(text)) and ads.is_dump(file.path, head):
                 found.dumps.append(file)
             elif not head.strip():
-                notes.skip(file.path, "is empty" if not file.compressed else "is empty or cut off")
+                notes.skip(file.path, "is empty" if len(head) < END_BYTES else "begins with nothing but blank lines")
             elif not _STOCK_HEADER.match(text) and syslog.is_syslog(text):
                 found.parts += _syslog_parts(file, scratch, notes)
             elif part := _part(file, text, name, notes):

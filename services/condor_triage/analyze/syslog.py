@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from condor_triage.analyze.files import CHUNK, DAMAGE, File, describe_damage
+from condor_triage.analyze.files import CHUNK, DAMAGE, MAX_FILLER, NO_LOG_LINES, File, describe_damage, filler_in
 from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.scratch import Scratch
 from condor_triage.logs.stamps import match_stamp
@@ -97,11 +97,14 @@ def _as_logged(line: bytes, match: re.Match[bytes]) -> bytes:
 
 
 def _lines(file: File, notes: Notes) -> Iterator[list[bytes]]:
-    unfinished = b""
+    unfinished, filler = b"", 0
     try:
         for chunk in file.chunks(CHUNK):
             *lines, unfinished = (unfinished[:CHUNK] + chunk).split(b"\n")
             yield lines
+            if (filler := filler + filler_in(len(chunk), len(lines))) > MAX_FILLER:
+                notes.warn(file.path, NO_LOG_LINES)
+                return
     except DAMAGE as error:
         notes.warn(file.path, describe_damage(error))
     yield [unfinished]

@@ -31,6 +31,11 @@ class Doubt(Model):
     continued: Continued = ""
     """What a first line without a header would be part of."""
 
+    def agrees_with(self, other: "Doubt", time: int) -> bool:
+        """For the lines from this time on."""
+        over = max(self.until, other.until) < time - STEP_BACK
+        return self.continued == other.continued and (over or self.until == other.until)
+
 
 @dataclass
 class UsersLines:

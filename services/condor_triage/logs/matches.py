@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise, repeat, starmap
+from itertools import accumulate, chain, pairwise, repeat, starmap
 
 from condor_triage.logs import shapes
 from condor_triage.logs.block import Block, Lines, readable
@@ -39,11 +39,16 @@ class Matches:
 
     def parted(self, ranges: list[range]) -> tuple["Matches", "Matches"]:
         """Those outside of these ascending ranges, and those inside."""
-        edges = [0]
-        for each in ranges:
-            edges += [max(edges[-1], bisect_left(self.lines, edge)) for edge in (each.start, each.stop)]
-        rows = list(starmap(slice, pairwise([*edges, len(self.lines)])))
+        rows = self._rows(ranges)
         return self._only(rows[::2]), self._only(rows[1::2])
+
+    def share_in(self, ranges: list[range]) -> float:
+        return sum(rows.stop - rows.start for rows in self._rows(ranges)[1::2]) / max(len(self.lines), 1)
+
+    def _rows(self, ranges: list[range]) -> list[slice]:
+        """Outside and inside, in turns."""
+        edges = (bisect_left(self.lines, edge) for each in ranges for edge in (each.start, each.stop))
+        return list(starmap(slice, pairwise([0, *accumulate(edges, max), len(self.lines)])))
 
     def _only(self, rows: list[slice]) -> "Matches":
         fields = {

@@ -11,14 +11,16 @@ SECOND_STAMP = rf"{SECOND_CLOCK}|[^\n]{{11}}1\d{{9}}[ .]"
 """Is in every line that `missing_breaks` would split. Without epoch times, the first finds them twice as fast."""
 MAX_PAUSE = 60
 
-_END_OF_HOLE = re.compile(rb"\0++(?=[\w ,/.-]{3,30}+:\d\d:\d\d|\d{10})")
+_HOLE = re.compile(rb"\0\0*+")
+_HEADER = re.compile(rb"[\w ,/.-]{3,30}+:\d\d:\d\d|\d{10}")
 _CLOCK = re.compile(r"(?<=:\d\d:)\d\d[ .]|(?<=1\d{7})\d\d[ .]", re.ASCII)
 _REST_OF_HEADER = re.compile(r"(?:\.\d{3})? (?:\((?:fd|pid):\d|\(D_|\([\d?]+\.[\d?]+\) \()")
 
 
 def after_holes(data: bytes) -> list[int]:
     """A crash or a truncation leaves zero bytes in front of the next line."""
-    return [match.end() for match in _END_OF_HOLE.finditer(data)] if b"\0" in data else []
+    ends = map(re.Match.end, _HOLE.finditer(data)) if b"\0" in data else ()
+    return [end for end in ends if _HEADER.match(data, end)]
 
 
 def missing_breaks(block: Block, lines: list[int], calendar: Calendar) -> list[int]:

@@ -85,7 +85,7 @@ class LogStream:
         self.scanner = scanner
         self.file = file
         self.state = state.model_copy(deep=True) if state else StreamState()
-        self._calendar = Calendar(zone, near, day_first, OUT_OF_ORDER if file.log.daemon in MANY_WRITERS else STEP_BACK)
+        self.calendar = Calendar(zone, near, day_first, OUT_OF_ORDER if file.log.daemon in MANY_WRITERS else STEP_BACK)
         self._max_bytes = max_bytes
         self._on_raw = on_raw
         self.unfinished = b""
@@ -123,7 +123,7 @@ class LogStream:
     def _read(self, data: bytes, now: int | None) -> list[LogBatch]:
         state = self.state
         if now is not None:
-            self._calendar.near = now
+            self.calendar.near = now
         block, matches, errors, doubt = self._scan(data, now)
         writer = EventWriter(block, state.offset, state.line, state.above)
         batches = []
@@ -152,12 +152,12 @@ class LogStream:
     def _scan(self, data: bytes, now: int | None) -> tuple[Block, dict[str, Matches], Matches, Doubt]:
         state, scanner, daemon = self.state, self.scanner, self.file.log.daemon
         holes = after_holes(data)
-        block = Block(data, self._calendar, state.time, holes)
+        block = Block(data, self.calendar, state.time, holes)
         candidates = scanner.candidates(block, daemon)
         matches, unmatched = find_matches(block, candidates)
         suspects = scanner.maybe_run_together(block, [unmatched, *candidates.by_anchor])
-        if breaks := missing_breaks(block, suspects, self._calendar):
-            block = Block(data, self._calendar, state.time, sorted({*holes, *breaks}))
+        if breaks := missing_breaks(block, suspects, self.calendar):
+            block = Block(data, self.calendar, state.time, sorted({*holes, *breaks}))
             candidates = scanner.candidates(block, daemon)
             matches, unmatched = find_matches(block, candidates)
         errors = Matches(unmatched.starts, {"text": unmatched.texts})
@@ -170,7 +170,9 @@ class LogStream:
             errors = errors.parted(users.certain)[0]
             matches = {name: found.parted(users.certain)[0] for name, found in matches.items()}
         for name, found in list(matches.items()) if users.possible else ():
-            matches[name], matches[DOUBTED + name] = found.parted(users.possible)
+            # The engine would believe a routine line that mostly stands outside the doubt, and at more cost.
+            if found.share_in(users.possible) > (0.5 if found.routine else 0):
+                matches[name], matches[DOUBTED + name] = found.parted(users.possible)
         return block, matches, errors, users.after
 
     def _batch(
@@ -233,7 +235,7 @@ class LogStream:
                 end=self.state.offset + block.bytes_before(stop),
                 first=block.time_of(start),
                 through=block.time_of(stop - 1),
-                timezone=str(self._calendar.zone),
+                timezone=str(self.calendar.zone),
                 text=readable(text) + "\n",
             )
             start = stop

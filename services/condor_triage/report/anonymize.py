@@ -12,8 +12,11 @@ from condor_triage.report.pseudonyms import Pseudonyms
 VOCABULARY_FIELDS = {
     *("type", "kind", "cause", "symptoms", "alternatives", "severity", "confidence"),
     *("daemon", "content", "ad_types", "unit", "timezone", "condor_version", "condor_platform"),
+    *("verdict", "resource", "stamp_zone"),
 }
 LOG_FIELDS = {"text", "before", "after", "hung_lines"}
+SETTING_FIELDS = {"old", "new"}
+"""A site words the values of its settings as freely as a user does a reason."""
 FREE_KEY_FIELDS = {"dropped", "failed_rules"}
 
 
@@ -37,10 +40,10 @@ def anonymize(analysis: Analysis, known: KnownNames | None = None) -> Analysis:
 
     by_field: dict[str, Callable[[str], str]] = {
         **dict.fromkeys(("id", "merged_into"), incident_id),
-        **dict.fromkeys(("host", "node", "peer"), machine),
-        **dict.fromkeys(("path", "file"), names.path),
+        **dict.fromkeys(("host", "node", "nodes", "peer", "schedd", "server"), machine),
+        **dict.fromkeys(("path", "file", "mount"), names.path),
         "pool": names.pool,
-        "user": user,
+        **dict.fromkeys(("user", "users"), user),
         "external_cause": outside,
     }
 
@@ -48,6 +51,8 @@ def anonymize(analysis: Analysis, known: KnownNames | None = None) -> Analysis:
         return by_field[field](text) if field in by_field else text
 
     def learn_texts(field: str, text: str) -> str:
+        if field in SETTING_FIELDS:
+            names.learn_free_text(text)
         if field not in by_field and text not in own_words:
             names.learn(text, from_log=field in LOG_FIELDS)
         return text
@@ -67,7 +72,7 @@ def anonymize(analysis: Analysis, known: KnownNames | None = None) -> Analysis:
 def _runbook_texts() -> set[str]:
     runbooks = built_in().runbooks.values()
     return {
-        *(runbook.title for runbook in runbooks),
+        *(text for runbook in runbooks for text in (runbook.title, runbook.do_not)),
         *(chart.title for runbook in runbooks for chart in runbook.charts),
         *(text for runbook in runbooks for advice in runbook.advice for text in (advice.text, advice.with_versions())),
     }
@@ -81,7 +86,7 @@ def _map_texts(value: Any, change: Callable[[str, str], str], field: str = "") -
             return [_map_texts(item, change, field) for item in value]
         case dict() if field in FREE_KEY_FIELDS:
             return {change("", key): _map_texts(item, change) for key, item in value.items()}
-        case dict() if field == "culprits":  # here a daemon may carry a site's name for it
+        case dict() if field in ("culprits", "affected"):  # here a daemon may carry a site's name for it
             return {role: _map_texts(item, change, "" if role == "daemon" else role) for role, item in value.items()}
         case dict():
             return {key: _map_texts(item, change, key) for key, item in value.items()}

@@ -61,14 +61,16 @@ class Pseudonyms:
     def learn(self, text: str, from_log: bool) -> None:
         self.replace(text)
         for free in patterns.FREE_TEXT.finditer(text):
-            words = SYSTEM_ERROR.sub(" ", self._pattern.sub(" ", free[1] or free[2] or ""))
-            self._free_words.update(patterns.WORD.findall(words))
+            self.learn_free_text(free[1] or free[2] or "")
         if from_log:
             self._log_words.update(patterns.WORD.findall(text.lower()))
             for cues, note in ((patterns.USER_CUES, self.user), (patterns.HOST_CUES, self.host)):
                 for cue in cues.finditer(text):
                     if cue["name"].lower() not in patterns.NOT_NAMES:
                         note(cue["name"])
+
+    def learn_free_text(self, text: str) -> None:
+        self._free_words.update(patterns.WORD.findall(SYSTEM_ERROR.sub(" ", self._pattern.sub(" ", text))))
 
     def learn_known(self, known: KnownNames) -> None:
         """After `learn`, and only those that may stand in its texts: a pool has thousands."""
