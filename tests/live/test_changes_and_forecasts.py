@@ -46,10 +46,10 @@ def reconfigure(lab, file, text):
 def test_a_bad_push_is_named_within_two_minutes_of_its_first_harm(series, tmp_path):
     jobs = "executable=/bin/sleep\narguments=10\nqueue 3\n"
     with start_lab(tmp_path, CONFIG, stock_timers=True, series=series) as lab, watched(lab, tmp_path) as settings:
-        reconfigure(lab, "10-harmless", "MAX_HISTORY_ROTATIONS = 5\nDB_PASSWORD = hunter2\n")
+        reconfigure(lab, "10-harmless", "START = RequestCpus < 99\nDB_PASSWORD = hunter2\n")
         lab.submit("alice", jobs)
         wait_for(lambda: not lab.sh("condor_q -all -af ProcId"), "the first jobs to finish", 240, every=2)
-        time.sleep(45)
+        time.sleep(120)
         assert alarms(settings) == []
         reconfigure(lab, "50-push", 'NEGOTIATOR_SLOT_CONSTRAINT = FarmRole == "prod"\nPRIORITY_HALFLIFE = 43200\n')
         lab.submit("bob", jobs)
@@ -61,7 +61,7 @@ def test_a_bad_push_is_named_within_two_minutes_of_its_first_harm(series, tmp_pa
         assert took <= 120
         reconfigure(lab, "50-push", "")
         wait_for(lambda: all(each.ended_at for each in alarms(settings)), "recovery", 300, every=2)
-        assert "DB_PASSWORD" in {change.setting for change in coverage(settings).changes}
+        assert "DB_PASSWORD" in {change.setting for change in incident.changes}
     assert not [file for file in settings.state.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.host_reports import FILE, dump
+from tests.support.host_reports import FILE, dump, save
 from tests.support.story import HOST, START, seconds
 
 NODES = [f"ep{number}.example.org" for number in (1, 2, 3)]
@@ -124,6 +124,42 @@ def test_near_miss_changes_that_cannot_have_stopped_the_pool(story, change):
 def test_near_miss_jobs_that_could_never_run_go_on_waiting(story):
     push(story, hosts=NODES, START="Site == 7")
     standstill(story, idle_before=3)
+    assert kinds(story) == []
+
+
+def test_fires_on_a_configuration_that_does_not_parse_and_explains_the_crashes(story):
+    dump(story, 0)
+    save(story, "config", 700, f"Configuration Error Line 3 while reading config source {FILE}\nIllegal line\n")
+    dump(story, 900)
+    crashes(story, "Assertion failed")
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits, seconds(incident.ended_at)) == (
+        "bad_configuration",
+        {"path": [FILE]},
+        900,
+    )
+
+
+def test_fires_on_a_pool_that_no_longer_fills(story):
+    push(story, NEGOTIATOR_SLOT_CONSTRAINT='Rack == "a"')
+    story.every(10, 0, 1200, "SchedLog", STARTED)
+    for time in range(0, 1200, 30):
+        story.ad(time, "Scheduler", TotalIdleJobs=500)
+        for node in NODES:
+            state = "Unclaimed" if time > 630 and node != NODES[0] else "Claimed"
+            story.ad(time, "Machine", f"slot1@{node}", node, State=state, Cpus=4, TotalSlotCpus=4)
+    [incident] = story.alarms()
+    assert (incident.kind, "has not filled" in incident.summary) == ("bad_configuration", True)
+
+
+def test_near_miss_the_schedds_last_count_is_of_jobs_that_have_started_since(story):
+    push(story, hosts=NODES, START="Site == 7")
+    story.every(1, 610, 613, "SchedLog", STARTED)
+    story.every(10, 0, 900, "SchedLog", "Number of Active Workers 0")
+    story.ad(300, "Scheduler", TotalIdleJobs=0)
+    story.ad(605, "Scheduler", TotalIdleJobs=3)
+    for time in range(0, 900, 30):
+        story.ad(time, "Machine", "slot1@ep1", NODES[0], State="Unclaimed", Cpus=4, TotalSlotCpus=4)
     assert kinds(story) == []
 
 

@@ -12,6 +12,7 @@ MAX_VALUE = 4000
 """Characters of a value that are kept. The rest only counts towards its fingerprint."""
 CUT = " [...]"
 _HEADER = re.compile(r"^\W{0,3}# condor_config_val \$CondorVersion: ([\d.]{1,20})", re.MULTILINE)
+_SYNTAX_ERROR = re.compile(r"Configuration Error Line \d+ .*")
 _FILE = re.compile(r"# from (.+)")
 _SETTING = re.compile(r"([\w.+$:-]{1,200})\s*(?:@=\s*(\w+)|=\s*(.*))")
 _SECRET_NAME = re.compile(r"(?:^|[_.])(?:PASSWORD|PASSWD|PASSPHRASE|PASS|PWD|SECRETS?|TOKEN|KEY|APIKEY|WEBHOOK)(?:_|$)")
@@ -25,6 +26,12 @@ _SECRET_OPTION = re.compile(r"(?i)((?:^|\s)--?[\w-]{0,30}(?:password|passwd|secr
 
 def is_summary(text: str) -> bool:
     return bool(_HEADER.search(text[:2000]))
+
+
+def syntax_error(complaint: str) -> str:
+    """Out of what condor_config_val said. A file that this user may not read is no fault of the configuration."""
+    found = _SYNTAX_ERROR.search(" ".join(complaint[:2000].split()))
+    return redact(found[0])[:300] if found and not re.search("open|ermission", found[0]) else ""
 
 
 def parse_summary(text: str, key: bytes = b"") -> tuple[Configuration, list[int]]:

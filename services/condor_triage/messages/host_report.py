@@ -64,6 +64,8 @@ class HostReport(Model):
     """A part that is null was not looked at this time."""
 
     configuration: Configuration | None = None
+    syntax_error: str = ""
+    """What HTCondor says in place of a configuration that it cannot parse."""
     headroom: list[Headroom] = Field(default_factory=list)
     credentials: list[Credential] | None = None
     booted: int | None = None

@@ -16,6 +16,8 @@ from condor_triage.runtime.condor_host import condor_host
 
 MAX_BYTES = 1 << 20
 TIMEOUT = 20
+OWN_TOKEN = Path("/etc/condor-triage/token")
+"""Where `condor-triage token` puts it."""
 LAST_DATE = 253402300799
 """The end of the year 9999."""
 # In a process of its own, since the library would stay in a shipper's memory for good.
@@ -34,7 +36,9 @@ def credentials(settings: Settings) -> list[Credential]:
     if condor.token_directory:
         found += _tokens(_files_in(condor.token_directory), own=False)
     for path in dict.fromkeys([settings.collector.token_file, *(pool.token_file for pool in settings.collector.pools)]):
-        found += _tokens([path] if path else _files_in(Path(os.path.expanduser("~/.condor/tokens.d"))), own=True)
+        found += _tokens(
+            [path] if path else [OWN_TOKEN, *_files_in(Path(os.path.expanduser("~/.condor/tokens.d")))], own=True
+        )
     return found
 
 

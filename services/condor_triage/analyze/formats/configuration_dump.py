@@ -7,20 +7,23 @@ from condor_triage.analyze.files import File
 from condor_triage.analyze.input_format import Context, Readable
 from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.saved_reports import reports, text_of
-from condor_triage.condor_config.summary import is_summary, parse_summary
+from condor_triage.condor_config.summary import is_summary, parse_summary, syntax_error
 from condor_triage.errors import UserError
 from condor_triage.messages.host_report import Configuration, HostReport
 from condor_triage.messages.observations import Heartbeat
 
 _FULL_DUMP = b"# Configuration from machine:"
+_ERROR = b"Configuration Error"
 
 
 def recognises(_file: File, head: bytes) -> bool:
-    return head.startswith(_FULL_DUMP) or is_summary(head[:2000].decode(errors="replace"))
+    return head.startswith((_FULL_DUMP, _ERROR)) or is_summary(head[:2000].decode(errors="replace"))
 
 
 def configuration_in(file: File, notes: Notes, key: bytes = b"") -> Configuration:
     text = text_of(file)
+    if text.startswith(_ERROR.decode()):
+        raise UserError(f"holds no configuration: {syntax_error(text) or 'HTCondor could not read it'}")
     if not is_summary(text):
         raise UserError("is output of condor_config_val -dump, which mixes in the defaults; save that of -summary")
     configuration, unread = parse_summary(text, key)
@@ -35,6 +38,8 @@ def _read(files: list[File], context: Context) -> Iterator[Heartbeat]:
     key = os.urandom(16)
 
     def report(file: File) -> HostReport:
+        if (text := text_of(file)).startswith(_ERROR.decode()) and syntax_error(text):
+            return HostReport(syntax_error=syntax_error(text), path=file.path)
         return HostReport(configuration=configuration_in(file, context.notes, key), path=file.path)
 
     return reports(files, context, "configuration", report)

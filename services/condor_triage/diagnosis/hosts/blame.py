@@ -61,7 +61,7 @@ class Blame:
 
 def blames(view: View, harm: Finding) -> list[Blame]:
     """The strongest first."""
-    if harm.layer is Layer.FORECAST or not view.timeline.hosts.by_name:
+    if harm.layer in (Layer.FORECAST, Layer.CONFIGURATION) or not view.timeline.hosts.by_name:
         return []
     found = _widespread(view, harm, [blame for blame in _changed(view, harm) if _queue_agrees(view, blame, harm)])
     found = found or list(_odd_nodes(view, harm)) or list(_refused_values(view, harm))

@@ -33,7 +33,7 @@ def forecasts_of_pool(view: View) -> list[Forecast]:
 
 def amount(count: float, resource: Resource) -> str:
     if resource in ("inodes", "descriptors"):
-        return f"{count:,.0f} {resource}"
+        return f"{count:,.0f}"
     power = min(max(int(count).bit_length() - 1, 0) // 10, 4)
     return f"{count / 1024**power:.{3 if count < 999.5 * 1024**power else 4}g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
@@ -56,8 +56,8 @@ def forecast(kind: str, host: str, subject: str, gauge: Gauge, climb: Climb, sum
     # It came back by itself and went again, so that was the first turn of a cycle and no clean-up.
     cycled = climb.emptied is not None and gauge.rose_again(climb)
     measured = (
-        f"{headroom.of} went from {amount(first.used, headroom.resource)} in use to {amount(used, headroom.resource)} "
-        f"({used / headroom.limit:.0%}) in {duration(climb.last_seen - first.at)}."
+        f"The {headroom.resource} of {headroom.of} went from {amount(first.used, headroom.resource)} in use "
+        f"to {amount(used, headroom.resource)} ({used / headroom.limit:.0%}) in {duration(climb.last_seen - first.at)}."
     )
     return Finding(
         kind=kind,

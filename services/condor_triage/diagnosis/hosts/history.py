@@ -33,6 +33,17 @@ class Expiry:
 
 
 @dataclass
+class Unparsable:
+    """A time in which HTCondor could not parse a host's configuration."""
+
+    message: str
+    last_good: int
+    first_seen: int
+    last_seen: int
+    mended: int | None = None
+
+
+@dataclass
 class HostHistory:
     name: str
     reported: int = 0
@@ -43,6 +54,7 @@ class HostHistory:
     version: str = ""
     path: str = ""
     booted: int | None = None
+    unparsable: Unparsable | None = None
     changes: list[Change] = field(default_factory=list)
     gauges: dict[str, Gauge] = field(default_factory=dict)
     expiries: list[Expiry] = field(default_factory=list)
@@ -65,6 +77,12 @@ class Hosts:
             host.changes += self._differences(host, at, report.configuration)
             self._note(host, at, report.configuration)
             host.path = report.path
+            if host.unparsable and host.unparsable.mended is None:
+                host.unparsable.mended = at
+        if report.syntax_error and at > host.configured:
+            if host.unparsable is None or host.unparsable.mended:
+                host.unparsable = Unparsable("", host.configured or at, at, at)
+            host.unparsable.message, host.unparsable.last_seen = report.syntax_error, at
         del host.changes[:-MAX_CHANGES]
         for headroom in report.headroom:
             gauge = host.gauges.setdefault(f"{headroom.resource} {headroom.of}", Gauge(headroom))

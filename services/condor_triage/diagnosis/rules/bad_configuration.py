@@ -1,20 +1,22 @@
-"""Work stopped flowing just after a change to a setting that governs it.
+"""A configuration does not parse, or work stopped flowing just after a change to a setting that governs it.
 
 The change is reason to be less patient than `no_jobs_start` is. Any other harm is some rule's finding already, and
 `hosts.bad_configuration` blames the setting for both.
 """
 
-from bisect import bisect_right
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from condor_triage.diagnosis.causes import Layer, needed_to_start_jobs
+from condor_triage.diagnosis.causes import Layer, needed_to_start_jobs, whole_host
 from condor_triage.diagnosis.evidence import duration, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hosts import changes
 from condor_triage.diagnosis.hosts.bad_configuration import KIND
 from condor_triage.diagnosis.hosts.blame import HARM_WITHIN, blames
+from condor_triage.diagnosis.hosts.history import HOST_REPORT, Unparsable
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
@@ -50,23 +52,54 @@ class Look(NamedTuple):
 
 def find(view: View) -> Iterator[Finding]:
     hosts = view.timeline.hosts.by_name.values()
+    yield from (_unparsable(host.name, host.unparsable) for host in hosts if host.unparsable)
     if any(change.setting and change.at >= view.since - HARM_WITHIN for host in hosts for change in host.changes):
         for ads in view.ads("Scheduler"):
             starts, through = _starts(view, ads)
-            looks = _looks(view, ads, through)
+            looks = _looks(view, ads, starts, through)
             found = [*_standstills(view, ads.host, looks, starts), *_unused_cores(view, ads.host, looks)]
             yield from (finding for finding in found if _is_a_settings_fault(view, finding))
 
 
-def _looks(view: View, ads: AdHistory, through: int) -> list[Look]:
-    """Slots are listed less often than the schedd is asked."""
-    listings = view.timeline.nodes.capacity
-    listed = [listing.at for listing in listings]
+def _unparsable(host: str, broken: Unparsable) -> Finding:
+    source = re.search(r"source (/\S+)", broken.message)
+    return Finding(
+        kind=KIND,
+        host=host,
+        subject="master",
+        started=broken.first_seen,
+        started_within=min(broken.first_seen - broken.last_good, HARM_WITHIN),
+        detected=broken.first_seen,
+        last_seen=broken.last_seen,
+        ended=broken.mended,
+        severity="critical",
+        confidence="high",
+        summary=f"HTCondor cannot parse the configuration of {host}, so no job can start there. {broken.message}",
+        layer=Layer.CONFIGURATION,
+        breaks=[whole_host(host)],
+        culprits={"path": [source[1]] if source else []},
+        evidence=[measurement(host, broken.last_seen, broken.message)],
+        advice=[
+            f"Mend that line on {host} until `condor_config_val -summary` runs. Daemons that were reconfigured or "
+            "restarted meanwhile may have exited: start them again."
+        ],
+    )
+
+
+def _looks(view: View, ads: AdHistory, starts: list[int], through: int) -> list[Look]:
+    """A schedd counts its jobs only when it sends its ad, however often it is asked. Some have started since."""
+    listings, sent = view.timeline.nodes.capacity, [sample for sample in ads.samples if not sample.direct]
+    listed, counted = [listing.at for listing in listings], [sample.heard for sample in sent]
     looks = []
     for at in sorted({*listed, *(sample.heard for sample in ads.samples)}):
-        if view.since - BEFORE <= at <= through and (count := bisect_right(listed, at)) and (sample := ads.at(at)):
-            pool = listings[count - 1]
-            looks.append(Look(at, int(sample.number(IDLE) or 0), pool.free_cpus, pool.cpus, pool.nodes))
+        if (
+            view.since - BEFORE <= at <= through
+            and (pools := bisect_right(listed, at))
+            and (counts := bisect_right(counted, at))
+        ):
+            pool, sample = listings[pools - 1], sent[counts - 1]
+            idle = int(sample.number(IDLE) or 0) - (bisect_right(starts, at) - bisect_left(starts, sample.heard))
+            looks.append(Look(at, max(idle, 0), pool.free_cpus, pool.cpus, pool.nodes))
     return looks
 
 
@@ -158,7 +191,8 @@ RUNBOOK = Runbook(
     "daemon crashes or refuses its peers.",
     signs="A harm that began within 30 minutes of a change to a setting that governs it, on a host whose daemon obeys "
     "that setting; a log line that names a changed setting or quotes its value; or a failing node whose value no "
-    "working node has. It needs a shipper on that host, or dumps of `condor_config_val -summary`.",
+    "working node has. Also a configuration that does not parse. It needs a shipper on that host, or dumps of "
+    "`condor_config_val -summary`.",
     look_alikes="A change that cannot do that harm is listed among the incident's changes, and not blamed.",
     advice=(
         Advice("`condor_config_val -verbose NAME` shows the file and line. Put the old value back and reconfigure."),
@@ -172,7 +206,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=("Scheduler",),
+    triggers=("Scheduler", HOST_REPORT),
     consults=(SHADOW_STARTED, CYCLE_STARTED, *changes.SIGNATURES),
     attributes={"Scheduler": (IDLE, STARTED)},
     thresholds={"seconds": 60, "unused_seconds": 240},

@@ -64,8 +64,8 @@ def _filling(view: View, host: HostHistory, gauge: Gauge, climb: Climb) -> Findi
         f"At this rate {place} on {host.name} will {'be out of inodes' if inodes else 'be full'} {outlook(climb)}."
     )
     growing = [
-        f"{item.path}{f' of {item.owner}' if item.owner else ''} grew by {amount(item.amount, headroom.resource)} in "
-        f"{duration(item.seconds)}."
+        f"{item.path}{f' of {item.owner}' if item.owner else ''} grew by {amount(item.amount, headroom.resource)}"
+        f"{' files' * inodes} in {duration(item.seconds)}."
         for item in headroom.growing
     ]
     finding = forecast(KIND, host.name, "disk", gauge, climb, " ".join([summary, *growing[:1]]))

@@ -8,7 +8,7 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from condor_triage.condor_config.summary import is_summary, parse_summary
+from condor_triage.condor_config.summary import is_summary, parse_summary, syntax_error
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.messages.base import MAX_RECORD_BYTES
@@ -24,6 +24,7 @@ from condor_triage.shipper.reports.disks import Disks
 
 LOOK_EVERY = 5
 MEASURE_EVERY = 60
+RETRY_AFTER = 30
 REPEAT_EVERY = 3600
 """An unchanged configuration is sent again, for a correlator that has started afresh."""
 log = logging.getLogger(__name__)
@@ -67,7 +68,10 @@ class Reporter:
         report = HostReport()
         if abs(now - self._measured) >= MEASURE_EVERY:
             self._measured, report = now, self.measure(now)
+        failed_before = self._problem
         report.configuration = self._news(now)
+        if self._problem == failed_before and self._asked == now:  # once may be a file that is half written
+            report.syntax_error = syntax_error(self._problem)
         return self.record(report, now) if report != HostReport() else None
 
     def record(self, report: HostReport, now: float) -> Heartbeat:
@@ -103,7 +107,7 @@ class Reporter:
     def _news(self, now: float) -> Configuration | None:
         """HTCondor is asked when the master has started or been reconfigured, or a file has been touched."""
         stamps = self._reading.map(self._stamped, ["sources"]).get("sources", self._stamps)
-        if stamps == self._stamps and abs(now - self._asked) < (MEASURE_EVERY if self._problem else REPEAT_EVERY):
+        if stamps == self._stamps and abs(now - self._asked) < (RETRY_AFTER if self._problem else REPEAT_EVERY):
             return None
         self._stamps, self._asked = stamps, now
         try:

@@ -1,0 +1,1 @@
+"""Lists what in a configuration will hurt."""
