@@ -13,10 +13,11 @@ from condor_triage.errors import UserError
 # Listed here so that --help and completion import none of them.
 COMMANDS = {
     "Diagnose": {
-        "analyze": "Diagnose saved logs and ads.",
+        "analyze": "Diagnose this host now, or saved logs and ads.",
         "why": "Say why jobs do not run, and what to do.",
         "watch": "Diagnose this machine's pool live, with every stage in one.",
         "incidents": "List the incidents found live.",
+        "review": "List what in HTCondor's configuration will hurt.",
         "explain": "Print the runbook of a kind of incident.",
     },
     "Operate": {
