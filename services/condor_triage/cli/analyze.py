@@ -15,7 +15,7 @@ import click
 
 from condor_triage.analyze.formats.gathering import RECENT, STUCK_FOR, Manifest, manifest_in
 from condor_triage.analyze.run import analyze
-from condor_triage.archiver.layout import END_OF_TIME, Span
+from condor_triage.archiver.layout import END_OF_TIME, TimeRange
 from condor_triage.cli import options
 from condor_triage.cli.archive_options import span_of
 from condor_triage.cli.terminal import ProgressLine, warn
@@ -110,7 +110,7 @@ def command(
     if since or until:
         _narrow(analysis, span_of(since, until, ZoneInfo(analysis.timezone)))
     elif manifest:
-        _narrow(analysis, Span(manifest.at - RECENT, END_OF_TIME))
+        _narrow(analysis, TimeRange(manifest.at - RECENT, END_OF_TIME))
     if anonymize:
         from condor_triage.report import anonymize as anonymizing
 
@@ -155,7 +155,7 @@ def _as_gathered(settings: Settings, manifest: Manifest) -> Settings:
     )
 
 
-def _narrow(analysis: Analysis, span: Span) -> None:
+def _narrow(analysis: Analysis, span: TimeRange) -> None:
     """Afterwards, because the rules need the time before for their baselines and for a hang's beginning."""
     times = [at for item in analysis.inputs for at in (item.first, item.last) if at is not None] or [0, END_OF_TIME]
     first, last = min(times), max(times)

@@ -38,16 +38,21 @@ BEFORE = 600
 
 class Look(NamedTuple):
     at: int
+    counted: int
     idle: int
+    """The idle jobs that the schedd last counted, and those less the starts since."""
     free_cpus: int
     cpus: int
     nodes: int
 
     @property
+    def roomy(self) -> bool:
+        """More cores are free than the scraps that a full pool leaves."""
+        return self.free_cpus >= max(self.cpus * min(FREE_SHARE, FREE_NODES / max(self.nodes, 1)), 1)
+
+    @property
     def wasteful(self) -> bool:
-        """Jobs wait beside more free cores than the scraps that a full pool leaves."""
-        plenty = self.cpus * min(FREE_SHARE, FREE_NODES / max(self.nodes, 1))
-        return self.idle > 0 and self.free_cpus >= max(plenty, 1)
+        return self.idle > 0 and self.roomy
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -98,8 +103,9 @@ def _looks(view: View, ads: AdHistory, starts: list[int], through: int) -> list[
             and (counts := bisect_right(counted, at))
         ):
             pool, sample = listings[pools - 1], sent[counts - 1]
-            idle = int(sample.number(IDLE) or 0) - (bisect_right(starts, at) - bisect_left(starts, sample.heard))
-            looks.append(Look(at, max(idle, 0), pool.free_cpus, pool.cpus, pool.nodes))
+            count = int(sample.number(IDLE) or 0)
+            idle = count - (bisect_right(starts, at) - bisect_left(starts, sample.heard))
+            looks.append(Look(at, count, max(idle, 0), pool.free_cpus, pool.cpus, pool.nodes))
     return looks
 
 
@@ -115,7 +121,7 @@ def _standstills(view: View, host: str, looks: list[Look], starts: list[int]) ->
             continue
         patience = round(max(view.thresholds["seconds"], CYCLES * _cycle(view, first.at)))
         # Jobs that can run nowhere always wait beside free cores. Then only more of them are news.
-        background = first.idle if all(look.wasteful for look in _before(looks, first)) else 0
+        background = min(look.counted if look.roomy else 0 for look in (*_before(looks, first), first))
         if proof := next((look for look in run if look.at - first.at >= patience and look.idle > background), None):
             summary = (
                 f"No job has started on {host} for {duration(last.at - starts[started - 1])}, though {_waste(last)}."
