@@ -1,7 +1,11 @@
 import pytest
 
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
+from condor_triage.messages.snapshot import Snapshot
 from tests.support.daemon_lives import abort_cycles, kinds
-from tests.support.story import seconds
+from tests.support.engine_runs import final, in_small_batches, revisions
+from tests.support.story import START, seconds
 
 KIND = "auth_failure_storm"
 DENIED = (
@@ -86,6 +90,17 @@ def test_only_the_pools_own_hosts_being_turned_away_explains_an_outage(story, ne
         story.every(20, number, 900, "CollectorLog", NO_METHOD.format(f"{network}.{number}"))
     abort_cycles(story, 300, 900)
     assert kinds(story.alarms()) == expected
+
+
+@pytest.mark.parametrize(("others", "expected"), [((), []), ((DENIED,), [["192.0.2.9"]])])
+def test_our_own_failed_logins_are_never_the_pools_incident(story, others, expected):
+    story.every(300, 1, 3600, "CollectorLog", *[NO_METHOD.format("192.0.2.50")] * 2)
+    story.every(70, 0, 3600, "CollectorLog", *others)
+    ours = [Snapshot(pool="pool", source="collector@m", at=START + at, denied=True) for at in range(0, 3600, 300)]
+    logged = in_small_batches(list(observations([story.write()], Settings(timezone="UTC", pool="pool"))), 60)
+    updates = revisions(sorted([*logged, *ours], key=lambda item: item.at))
+    assert [incident.culprits["peer"] for incident in final(updates)] == expected
+    assert expected or [update for update in updates if update.kind == KIND] == []
 
 
 def test_near_miss_one_command_denied_many_times_at_once(story):

@@ -34,7 +34,8 @@ from condor_triage.messages.log_batch import LINE
 KIND = "access_point_lost"
 PROMPT = 5
 """A poll that fails sooner than this was turned away. One that takes longer may have met a blocked schedd."""
-OVERDUE = AD_DELAY + 30
+LATE = 60
+OVERDUE = UPDATE_INTERVAL + LATE
 """An ad this old has missed its turn, even if its daemon is busy."""
 SCHEDD_RUNS = "SCHEDD_StartTime"
 JOBS = ("TotalRunningJobs", "TotalIdleJobs")
@@ -116,55 +117,48 @@ def _negotiator_failures(view: View) -> list[tuple[str, Miss]]:
 
 
 def _refused_polls(view: View, schedd: Schedd) -> Iterator[Miss]:
-    for history in view.polls("schedd"):
-        if schedd.ads is None or history.target != schedd.ads.name:
-            continue
-        for refused, polls in groupby(
-            history.since(view.since), lambda poll: bool(poll.error) and (poll.seconds or 0) < PROMPT
-        ):
-            run = list(polls)
-            # A schedd that goes on sending ads while it refuses us is behind a firewall.
-            ads = (
-                [sample for sample in sent(schedd.ads, run[0].at) if run[0].at < sample.heard < run[-1].at - PROMPT]
-                if refused
-                else []
-            )
-            if refused and not ads:
-                text = f"{plural(len(run), 'poll')} of the schedd failed in a row: {' '.join(run[0].error.split())}"
-                evidence = [measurement(schedd.host, run[0].at, text)]
-                yield from (Miss(poll.at, "polls", evidence, poll.at) for poll in run)
+    if (ads := schedd.ads) is None:
+        return
+    polls = [
+        poll for history in view.polls("schedd") if history.target == ads.name for poll in history.since(view.since)
+    ]
+    for refused, group in groupby(polls, lambda poll: bool(poll.error) and (poll.seconds or 0) < PROMPT):
+        run = list(group)
+        # A schedd that goes on sending ads while it refuses us is behind a firewall.
+        if refused and not any(run[0].at < sample.heard < run[-1].at - PROMPT for sample in sent(ads, run[0].at)):
+            text = f"{plural(len(run), 'poll')} of the schedd failed in a row: {' '.join(run[0].error.split())}"
+            evidence = [measurement(schedd.host, run[0].at, text)]
+            yield from (Miss(poll.at, "polls", evidence, poll.at) for poll in run)
 
 
 def _stale_ads(view: View, schedd: Schedd) -> Iterator[Miss]:
     """A blocked schedd sends no ad either, so it takes its master's word, or its master's silence."""
-    samples = sent(schedd.ads, view.since) if schedd.ads else []
-    stale = [sample for sample in samples if sample.last_served - sample.heard > NEGOTIATOR_INTERVAL]
-    for masters in view.ads("DaemonMaster", schedd.host) if stale else ():
-        for sample in stale:
-            master = masters.at(sample.last_served)
-            if master is None or schedd.ads is None:
+    if (ads := schedd.ads) is None:
+        return
+    for sample in (sample for sample in sent(ads, view.since) if _overdue(ads, sample)):
+        until = sample.last_served
+        for masters in view.ads("DaemonMaster", schedd.host):
+            if (master := masters.at(until)) is None:
                 continue
+            heard = max(sample.heard, master.heard)
             if master.number(SCHEDD_RUNS) == 0 and master.heard > sample.heard and schedd.only_one:
-                evidence = [
-                    measurement(schedd.host, master.heard, "its master reports that no schedd runs", master.path)
-                ]
-                times = (master.first_served, max(master.first_served, sample.last_served))
-                yield from (Miss(time, "master", evidence, master.heard) for time in times)
-            elif _overdue(schedd.ads, sample) and _overdue(masters, master) and _others_heard(view, sample.last_served):
-                text = (
-                    "the collector has not heard from its schedd or its master for "
-                    f"{duration(sample.last_served - max(sample.heard, master.heard))}"
-                )
-                evidence = [measurement(schedd.host, sample.last_served, text, sample.path)]
+                evidence = [measurement(schedd.host, heard, "its master reports that no schedd runs", master.path)]
+                yield from (Miss(time, "master", evidence, heard) for time in (sample.heard + OVERDUE, until))
+            elif _overdue(masters, master) and _others_heard(view, until):
+                text = f"the collector has not heard from its schedd or its master for {duration(until - heard)}"
+                evidence = [measurement(schedd.host, until, text, sample.path)]
                 due = min(sample.heard, master.heard) + UPDATE_INTERVAL
-                times = (max(sample.heard, master.heard) + OVERDUE, sample.last_served)
-                yield from (Miss(time, "ads", evidence, due) for time in times)
+                yield from (Miss(time, "ads", evidence, due) for time in (heard + OVERDUE, until))
 
 
 def _overdue(ads: AdHistory, sample: AdSample) -> bool:
-    """A site may have raised the interval, which earlier ads show."""
-    usual = max((old.last_served - old.heard for old in sent(ads) if old.heard < sample.heard), default=0)
-    return sample.last_served - sample.heard > max(OVERDUE, usual + NEGOTIATOR_INTERVAL)
+    """A site may have raised the interval, which earlier ads of the same process show."""
+    age, life = sample.last_served - sample.heard, sample.number("DaemonStartTime")
+    return age > OVERDUE and all(
+        age > old.last_served - old.heard + LATE
+        for old in sent(ads)
+        if old.heard < sample.heard and old.number("DaemonStartTime") == life
+    )
 
 
 def _others_heard(view: View, time: int) -> bool:
@@ -198,7 +192,9 @@ def _signs_of_life(view: View, schedd: Schedd, refused: list[Miss]) -> list[int]
 def _loss(view: View, schedd: Schedd, misses: list[Miss], alive: int, back: int | None) -> Finding | None:
     first, last = misses[0], misses[-1]
     needed = view.thresholds["seconds"]
-    detected = next((miss.time for miss in misses if miss.witness == "ads" or miss.time - first.time >= needed), None)
+    detected = next(
+        (miss.time for miss in misses if miss.witness in ("ads", "master") or miss.time - first.time >= needed), None
+    )
     stops = lives.stops(view, schedd.host, "schedd")
     if detected is None or any(stop.asked <= detected and (stop.back or last.time) > alive for stop in stops):
         return None
@@ -217,7 +213,7 @@ def _loss(view: View, schedd: Schedd, misses: list[Miss], alive: int, back: int 
         last_seen=last.time,
         ended=back,
         severity="critical" if running or idle else "warning",
-        confidence="high" if witnesses.keys() - {"ads"} and (schedd.ads or schedd.log) else "medium",
+        confidence="high" if len(witnesses) > 1 or "master" in witnesses else "medium",
         summary=f"The schedd on {schedd.host} is gone, and nothing shows an order to stop: "
         + " and ".join(text for witness, text in SEEN.items() if witness in witnesses)
         + (f". Its last ad showed {plural(running, 'job')} running and {idle:,.0f} idle." if running or idle else "."),
@@ -290,8 +286,8 @@ RUNBOOK = Runbook(
     "A schedd was killed, or its host went down or lost its network. Its users cannot submit, its idle "
     "A schedd was killed, or its host went down or lost its network. Its users cannot submit, its idle "
     "jobs are not matched, and its running jobs are lost once their leases expire.",
-    signs="For 90 s with no sign of life, its port refuses our polls or the negotiator, or its master reports it not "
-    "running; or the ads of both the schedd and its master are overdue.",
+    signs="For 90 s with no sign of life, its port refuses our polls or the negotiator. Or its ad is overdue, and its "
+    "master is silent too or reports it not running.",
     look_alikes="A schedd that is told to stop withdraws its ad, and the pool reads as stopped by order. A blocked one "
     "still accepts connections. One that flocks here from another pool is only noted.",
     advice=(

@@ -36,6 +36,9 @@ ON_THE_SERVER = (
     "the signing key in SEC_PASSWORD_DIRECTORY, the host certificate's expiry, TRUST_DOMAIN, the map file, "
     "SEC_DEFAULT_AUTHENTICATION_METHODS and the ALLOW lists"
 )
+SAME_LOGIN = 5
+"""How far apart we and the daemon stamp one refusal."""
+MOSTLY = 0.7
 NOBODY = ("unauthenticated", "unmapped", "anonymous")
 _PEER = r"<?(?P<peer>\[[\da-fA-F:]{2,45}\]|[\d.]{7,15}|[\da-fA-F:]{2,45})"
 SIGNS = alike(
@@ -157,8 +160,19 @@ def _same_refusals(first: Storm, other: Storm, hosts: dict[str, str]) -> bool:
     return to_it and (not own or not peers or not own.isdisjoint(first.events.column("peer")))
 
 
+def _without_our_own(view: View, events: Series) -> Series:
+    """A client that fails when our own polls do, and hardly ever else, is us."""
+    ours = {time + shift for time, _ in view.timeline.own_denials for shift in range(-SAME_LOGIN, SAME_LOGIN + 1)}
+    if not ours:
+        return events
+    clients = list(zip(events.column("peer"), events.column("user"), strict=True))
+    tries = Counter(clients)
+    with_us = Counter(client for client, time in zip(clients, events.times, strict=True) if time in ours)
+    return _of_clients(events, {client for client in tries if with_us[client] < MOSTLY * tries[client]})
+
+
 def _spans(view: View, log: Log, name: str, hosts: dict[str, str]) -> list[Span[Series]]:
-    events, limits = log[name].between(view.since), view.thresholds
+    events, limits = _without_our_own(view, log[name].between(view.since)), view.thresholds
     if is_excerpt_of(view, log, events):
         count = max(limits["hourly_count"], limits["count"] / 2)
         found = list(spans_at_rate(events, count=count, within=storms.HOUR, through=log.through))
@@ -172,15 +186,25 @@ def _spans(view: View, log: Log, name: str, hosts: dict[str, str]) -> list[Span[
     activity = log[LINE].count(since, log.through) * storms.HOUR / max(log.through - since, storms.BURST)
     found = storms.storms(events, storms.Bar.of(limits, usual, activity), log.through, LASTING)
     found = [span for span in found if span.events.total() >= TIMES_EACH * len(set(span.events.column("peer")))]
-    # However busy the log, the pool's own machines and users are not that background if they fail time after time.
-    tries = events.tally("peer")
-    insistent = events.where("peer", lambda peer: tries[peer] >= limits["hourly_count"])
-    known = [
-        index
-        for index, (peer, user) in enumerate(zip(insistent.column("peer"), insistent.column("user"), strict=True))
-        if peer in hosts or _is_somebody(user)
-    ]
-    return found or storms.storms(insistent.pick(known), storms.Bar.of(limits, usual), log.through, LASTING)
+    return found or storms.storms(
+        _of_insistent_members(view, events, hosts), storms.Bar.of(limits, usual), log.through, LASTING
+    )
+
+
+def _of_insistent_members(view: View, events: Series, hosts: dict[str, str]) -> Series:
+    """However busy the log, the pool's own machines and users are no background if they fail time after time."""
+    clients = Counter(zip(events.column("peer"), events.column("user"), strict=True))
+    known = {
+        (peer, user)
+        for (peer, user), tries in clients.items()
+        if tries >= view.thresholds["hourly_count"] and (peer in hosts or _is_somebody(user))
+    }
+    return _of_clients(events, known)
+
+
+def _of_clients(events: Series, clients: set[tuple[str, str]]) -> Series:
+    rows = zip(events.column("peer"), events.column("user"), strict=True)
+    return events.pick([row for row, client in enumerate(rows) if client in clients] if clients else [])
 
 
 def _finding(log: Log, span: Span[Series], what: str) -> Finding:
@@ -219,7 +243,7 @@ def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]
     if len(peers) >= view.thresholds["peers_for_critical"]:
         finding.severity = "critical"
     if levels:
-        identity = (worst(events.where("user", _is_somebody).tally("user")) or worst(peers) or ["them"])[0]
+        identity = next(filter(_is_somebody, worst(events.tally("user"))), (worst(peers) or ["they"])[0])
         finding.advice = [
             f"If {identity} should have access, mend ALLOW_{levels[0]} or DENY_{levels[0]} on {log.host} "
             f"(`condor_config_val -dump _{levels[0]}` shows both), then run `condor_reconfig`. If not, have the "
@@ -233,7 +257,11 @@ def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]
             "stranger, block it at the firewall."
         ]
     if log.daemon == "collector":
-        kept_out = set(events.where("level", lambda level: level != "READ").column("peer"))
+        kept_out = {
+            peer
+            for peer, level in set(zip(events.column("peer"), events.column("level"), strict=True))
+            if level != "READ"
+        }
         finding.breaks = [part for ip in sorted(kept_out & hosts.keys()) for part in _cut_off(hosts[ip])]
         # Where the members are known, strangers do not count.
         if members.are_many_nodes(view, len(kept_out & hosts.keys() if view.ads("DaemonMaster") else kept_out)):
@@ -291,7 +319,7 @@ RUNBOOK = Runbook(
     signs="`PERMISSION DENIED` or failed `DC_AUTHENTICATE` in the server's log, or `SECMAN` failures in a client's: 15 "
     "in five minutes or 8 across an hour, and well above the usual rate. Where many peers fail, they must also repeat "
     "and be a share of the log's lines.",
-    look_alikes="One denied command, a port scan, and handshakes that clients abandon while a daemon is slow are not "
+    look_alikes="One denied command, a port scan, our own polls, and handshakes that clients abandon are not "
     "counted. One peer means its credential or mapping; many at once mean the server's key, certificate or policy.",
     advice=(
         Advice(

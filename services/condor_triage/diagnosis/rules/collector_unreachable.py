@@ -402,6 +402,9 @@ def _partial(host: str, item: Failures, detected: int, summary: str, harmful: bo
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
+    refused = any(time > view.timeline.now - TWO_UPDATES for time, _ in view.timeline.own_denials[-1:])
+    if refused and not any(history.since(view.timeline.now - TWO_UPDATES) for history in view.polls("collector")):
+        return {KIND: "The collector refuses our own login, so no ads are read. Run `condor-triage check`."}
     if view.polls("collector") or view.logs("master", "schedd", "startd", "negotiator"):
         return {}
     return {KIND: "It takes ads, or the log of a daemon that talks to the collector."}
