@@ -1,11 +1,15 @@
 import pytest
 
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
+from condor_triage.messages.observations import Heartbeat, Tick
 from tests.support.daemon_lives import (
     die,
     span,
     spawn,
     time_passes,
 )
+from tests.support.engine_runs import final, revisions
 from tests.support.story import START
 
 BAD = "WARNING: Encountered corrupt log record 15 (byte offset 35100)"
@@ -52,11 +56,33 @@ def test_fires_on_a_file_that_ends_early_after_an_orderly_exit(story):
 
 @pytest.mark.parametrize("witness", ["MasterLog", "ads"])
 def test_near_miss_the_words_in_the_log_of_a_schedd_that_runs_on(story, witness):
-    fatal = 'ERROR "Error: corrupt log record 15 (byte offset 9) occurred inside closed transaction, recovery failed"'
-    story.line(4000, "SchedLog", "WARNING: Encountered corrupt log record 15 (byte offset 9)", fatal)
+    story.line(4000, "SchedLog", BAD, FATAL)
     if witness == "MasterLog":
         spawn(story, 3900, "schedd")
         time_passes(story, 4300)
     else:
         story.ad(4300, "Scheduler", DaemonStartTime=START)
     assert story.alarms() == []
+
+
+@pytest.mark.parametrize("minutes_ago", [4, 17, 59])
+def test_a_schedd_that_its_master_has_yet_to_try_again_is_told_of_at_a_first_start(story, minutes_ago):
+    for at in (10, 530, 1570):
+        spawn(story, at - 1, "schedd")
+        story.line(at, "SchedLog", FATAL)
+        die(story, at, "schedd", "exited with status 4", down=None)
+    now = START + 1570 + 60 * minutes_ago
+    batches = [
+        item
+        for item in observations([story.write()], Settings(timezone="UTC", pool="pool"))
+        if item.type == "log_batch"
+    ]
+    beat = {"host": batches[0].host, "logs": [batch.log for batch in batches], "interval": 10}
+    sequence = [
+        Tick(pool="pool", source="clock", at=now),
+        *(batch.model_copy(update={"at": now}) for batch in batches),
+        Heartbeat(pool="pool", source="shipper", at=now, through=now, **beat),
+        Tick(pool="pool", source="clock", at=now + 10),
+    ]
+    [incident] = final(revisions(sequence))
+    assert (incident.kind, incident.ended_at, incident.late) == ("job_queue_corrupt", None, False)

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from shlex import quote
-from typing import NamedTuple
 
 from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, plural, user_name, worst
@@ -108,11 +109,28 @@ UNUSABLE_FILE = Signature(
 )
 
 
-class Storm(NamedTuple):
-    finding: Finding
+@dataclass
+class Storm:
     log: Log
-    events: Series
+    span: Span[Series]
     as_server: bool
+
+    @cached_property
+    def peers(self) -> Counter[str]:
+        return self.span.events.tally("peer")
+
+    @cached_property
+    def worst_peers(self) -> list[str]:
+        return worst(self.peers)
+
+    @cached_property
+    def identities(self) -> list[str]:
+        """Of those who got as far as having one, the worst first."""
+        return list(filter(_is_somebody, worst(self.span.events.tally("user"))))
+
+    @property
+    def users(self) -> list[str]:
+        return list(dict.fromkeys(map(user_name, self.identities)))
 
 
 def find(view: View) -> Iterator[Finding]:
@@ -124,21 +142,12 @@ def find(view: View) -> Iterator[Finding]:
         if log[name].count(view.since, log.through) >= fewest
     ]
     hosts = members.hosts_by_ip(view) if logs else {}
-    found = [
-        Storm(
-            _turned_away(view, log, span, hosts) if name == TURNED_AWAY else _refused(log, span),
-            log,
-            span.events,
-            name == TURNED_AWAY,
-        )
-        for log, name in logs
-        for span in _spans(view, log, name, hosts)
-    ]
-    found.sort(key=lambda storm: (not storm.as_server, storm.finding.started, storm.log.host, storm.log.name))
+    found = [Storm(log, span, name == TURNED_AWAY) for log, name in logs for span in _spans(view, log, name, hosts)]
+    found.sort(key=lambda storm: (not storm.as_server, storm.span.started, storm.log.host, storm.log.name))
     for group in gather(found, lambda first, other: _same_refusals(first, other, hosts)):
-        finding = as_one([storm.finding for storm in group])
-        if known := next((storm.finding for storm in group[1:] if storm.finding.culprits.get("path")), None):
-            finding.advice = known.advice
+        findings = [_turned_away(view, storm, hosts) if storm.as_server else _refused(storm) for storm in group]
+        finding = as_one(findings)
+        finding.advice = next((each for each in findings if "path" in each.culprits), finding).advice
         finding.breaks += [Component(storm.log.host, "identity:") for storm in group]  # what an expiry foresees
         refused_nodes = {storm.log.host for storm in group if not storm.as_server and storm.log.daemon == "startd"}
         if members.are_many_nodes(view, len(refused_nodes)):
@@ -148,16 +157,19 @@ def find(view: View) -> Iterator[Finding]:
 
 def _same_refusals(first: Storm, other: Storm, hosts: dict[str, str]) -> bool:
     """One client at two daemons of a host, both ends of one connection, or two clients of one server."""
-    if not first.finding.overlaps(other.finding, AD_DELAY):
+    if any(
+        one.span.ended and one.span.ended + AD_DELAY < another.span.started
+        for one, another in ((first, other), (other, first))
+    ):
         return False
-    peers, other_peers = worst(first.events.tally("peer")), worst(other.events.tally("peer"))
+    same_peer, same_place = first.worst_peers[:1] == other.worst_peers[:1], first.log.host == other.log.host
     if other.as_server:
-        return first.log.host == other.log.host and peers[:1] == other_peers[:1]
+        return same_place and same_peer
     if not first.as_server:
-        return first.log.host == other.log.host or peers[:1] == other_peers[:1]
+        return same_place or same_peer
     own = {ip for ip, host in hosts.items() if same_host(host, other.log.host)}
-    to_it = not other_peers or first.log.daemon in other_peers[0] or "<" in other_peers[0]
-    return to_it and (not own or not peers or not own.isdisjoint(first.events.column("peer")))
+    to_it = all(first.log.daemon in server or "<" in server for server in other.worst_peers[:1])
+    return to_it and (not own or not first.worst_peers or not own.isdisjoint(first.peers))
 
 
 def _without_our_own(view: View, events: Series) -> Series:
@@ -207,7 +219,8 @@ def _of_clients(events: Series, clients: set[tuple[str, str]]) -> Series:
     return events.pick([row for row, client in enumerate(rows) if client in clients] if clients else [])
 
 
-def _finding(log: Log, span: Span[Series], what: str) -> Finding:
+def _finding(storm: Storm, what: str) -> Finding:
+    log, span = storm.log, storm.span
     often = f"{plural(span.events.total(), 'time')} in {duration(span.last_seen - span.started)}"
     return Finding(
         kind=KIND,
@@ -223,27 +236,23 @@ def _finding(log: Log, span: Span[Series], what: str) -> Finding:
         summary=f"The {log.subject} on {log.host} {what} {often}",
         layer=Layer.LOAD,
         needs=[credentials_of(log.host)],
-        culprits={
-            "user": worst(_users(span.events)),
-            "peer": worst(span.events.tally("peer")),
-            "daemon": [log.subject],
-        },
+        culprits={"user": storm.users, "peer": storm.worst_peers, "daemon": [log.subject]},
         evidence=lines(log, span.events, 3),
     )
 
 
-def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]) -> Finding:
-    events = span.events
-    peers, levels = events.tally("peer"), worst(events.tally("level"))
-    who = plural(len(peers), "host") if len(peers) > 1 else " at ".join([*worst(_users(events))[:1], *worst(peers)])
-    finding = _finding(log, span, f"turned away {who or 'clients'}")
+def _turned_away(view: View, storm: Storm, hosts: dict[str, str]) -> Finding:
+    log, peers, by_level = storm.log, storm.peers, storm.span.events.tally("level")
+    levels = worst(by_level)
+    who = plural(len(peers), "host") if len(peers) > 1 else " at ".join([*storm.users[:1], *storm.worst_peers])
+    finding = _finding(storm, f"turned away {who or 'clients'}")
     finding.summary += (
         f": they lack {levels[0]} access." if levels else ": they cannot authenticate or are not authorized."
     )
     if len(peers) >= view.thresholds["peers_for_critical"]:
         finding.severity = "critical"
     if levels:
-        identity = next(filter(_is_somebody, worst(events.tally("user"))), (worst(peers) or ["they"])[0])
+        identity = [*storm.identities, *storm.worst_peers, "they"][0]
         finding.advice = [
             f"If {identity} should have access, mend ALLOW_{levels[0]} or DENY_{levels[0]} on {log.host} "
             f"(`condor_config_val -dump _{levels[0]}` shows both), then run `condor_reconfig`. If not, have the "
@@ -251,17 +260,15 @@ def _turned_away(view: View, log: Log, span: Span[Series], hosts: dict[str, str]
         ]
     elif len(peers) > 1:
         finding.advice = [f"Since several fail at once, check what changed on {log.host}: {ON_THE_SERVER}."]
-    elif worst(peers):
+    elif storm.worst_peers:
         finding.advice = [
-            f"On {worst(peers)[0]}, check the client's token (`condor_token_list`), certificate and clock. If it is a "
+            f"On {storm.worst_peers[0]}, check the client's token (`condor_token_list`), certificate and clock. If it "
+            "is a "
             "stranger, block it at the firewall."
         ]
     if log.daemon == "collector":
-        kept_out = {
-            peer
-            for peer, level in set(zip(events.column("peer"), events.column("level"), strict=True))
-            if level != "READ"
-        }
+        asking_more = storm.span.events.where("level", "READ".__ne__).column("peer") if "READ" in by_level else peers
+        kept_out = set(asking_more)
         finding.breaks = [part for ip in sorted(kept_out & hosts.keys()) for part in _cut_off(hosts[ip])]
         # Where the members are known, strangers do not count.
         if members.are_many_nodes(view, len(kept_out & hosts.keys() if view.ads("DaemonMaster") else kept_out)):
@@ -274,9 +281,9 @@ def _cut_off(host: str) -> list[Component]:
     return [updates_of(host), Component(host, "startd"), Component(host, "negotiator")]
 
 
-def _refused(log: Log, span: Span[Series]) -> Finding:
-    server = (worst(span.events.tally("peer")) or ["another daemon"])[0]
-    finding = _finding(log, span, f"was refused by {server}")
+def _refused(storm: Storm) -> Finding:
+    log, span, server = storm.log, storm.span, [*storm.worst_peers, "another daemon"][0]
+    finding = _finding(storm, f"was refused by {server}")
     if server.startswith(("collector", "another")):
         finding.breaks = [updates_of(log.host), *([] if log.daemon == "master" else [Component(log.host, log.subject)])]
         finding.breaks += [COLLECTOR] if log.daemon == "negotiator" else []
@@ -295,14 +302,6 @@ def _refused(log: Log, span: Span[Series]) -> Finding:
 
 def _is_somebody(identity: str) -> bool:
     return bool(identity) and not any(word in identity.lower() for word in NOBODY)
-
-
-def _users(events: Series) -> Counter[str]:
-    users: Counter[str] = Counter()
-    for identity, count in events.tally("user").items():
-        if _is_somebody(identity):
-            users[user_name(identity)] += count
-    return users
 
 
 def blind_spots(view: View) -> dict[str, str]:

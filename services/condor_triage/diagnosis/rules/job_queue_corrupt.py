@@ -30,6 +30,8 @@ _PATHS = {
 }
 CRASH_BEFORE = 600
 """The crash that tore the file can be this much older than the first failure to read it."""
+MASTER_DELAY = 30
+"""How long we wait for MasterLog to bear the failure out. One that is not being read cannot."""
 REPLAY = 1800
 """The longest that a daemon reads its file after it was started."""
 
@@ -102,7 +104,8 @@ def _lived_on(view: View, log: Log, span: Span[Series]) -> bool:
         for death in deaths.deaths(view, log.host)
         if log.daemon == "unknown" or death.subject == log.subject
     )
-    return not died and (view.timeline.ticking or master.through >= fatal.times[0])
+    master_is_coming = view.timeline.ticking and log.through < fatal.times[0] + MASTER_DELAY
+    return not died and (master_is_coming or master.through >= fatal.times[0])
 
 
 def _damage(view: View, log: Log, span: Span[Series]) -> Finding:
@@ -192,6 +195,6 @@ RULE = Rule(
     triggers=(BAD_RECORD, *UNREADABLE, ISSUES, *REAPED),
     consults=deaths.SIGNATURES,
     lookback=LONGEST_BACKOFF,
-    every=120,
+    every=60,
     blind_spots=lambda view: {} if view.logs("schedd") else {KIND: "Only the SchedLog shows it."},
 )
