@@ -154,9 +154,12 @@ def _from_logs(view: View, points: list[AccessPoint]) -> Readings:
     ends_after = cache(partial(_ends_of_running, points))
     for (start, slots), (end, _) in pairwise(zip(cycles.times, map(int, cycles.column("slots")), strict=True)):
         reading = None
-        if slots and not any(log[MATCHED].count(start, end) for log in negotiators):
+        last = max(point.last_start(end) for point in points)
+        pause_end = last + int(view.thresholds["seconds"])
+        paused = pause_end <= cycles.times[-1] and not any(point.starts(last + 1, pause_end) for point in points)
+        if paused and slots and not any(log[MATCHED].count(start, end) for log in negotiators):
             users = len(asking(view, start, end))
-            ends = ends_after(max(point.last_start(end) for point in points)) if users else []
+            ends = ends_after(last) if users else []
             running = len(ends) - bisect_right(ends, start)
             if len(ends) >= FILLED * slots and running <= (EMPTYING if users >= SEVERAL_USERS else BUSY_SHARE) * len(
                 ends

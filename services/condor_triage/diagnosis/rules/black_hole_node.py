@@ -1,5 +1,6 @@
 """A node that keeps taking jobs and ruins them at once, while the same work runs well elsewhere."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
@@ -251,7 +252,7 @@ def _finding(group: list[Suspect], view: View) -> Finding:
             ),
         ],
         ruled_out=dict.fromkeys(("hold_storm", "shadow_exception_storm"), f"The jobs are not at fault: {contrast}."),
-        advice=[*close_and_inspect(nodes, typical.job), *_for_the_victims(nodes[0], typical.ending)],
+        advice=[*close_and_inspect(nodes, typical.job), *_about_the_jobs(nodes[0], typical)],
         jobs_lost=count,
     )
 
@@ -265,12 +266,14 @@ def close_and_inspect(nodes: list[str], job: str) -> list[str]:
     ]
 
 
-def _for_the_victims(node: str, ending: Ending) -> list[str]:
-    ran_there = quote(f'split(LastRemoteHost, "@")[-1] == "{node}"')
-    if ending == Ending.HELD:
+def _about_the_jobs(node: str, run: Run) -> list[str]:
+    ran_there = quote(f'stringListMember({json.dumps(node)}, LastRemoteHost, "@")')
+    if run.ending == Ending.HELD:
         return [f"Then free the jobs that it held: `condor_release -constraint {ran_there}`."]
-    if ending == Ending.FAILED:
+    if run.ending == Ending.FAILED:
         return [f"These jobs left the queue, and must be submitted again: `condor_history -constraint {ran_there}`."]
+    if run.ending == Ending.EVICTED:
+        return [f"A starter that fails is logged as an eviction: `condor_q {run.job} -af VacateReason` may say why."]
     return []
 
 

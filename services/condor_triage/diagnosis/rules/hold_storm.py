@@ -1,6 +1,7 @@
 """Many jobs held by errors or by policy. Holds by condor_hold are mass_job_state_change."""
 
 import errno
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -137,7 +138,9 @@ def _has_witness(point: AccessPoint, storm: Span[list[Run]], view: View) -> bool
 def _advice(job: str, code: str, users: list[str]) -> list[str]:
     if not code:
         return []
-    chosen = f"HoldReasonCode == {code}" + "".join(f' && Owner == "{user}"' for user in users if len(users) == 1)
+    chosen = f"HoldReasonCode == {code}" + "".join(
+        f" && Owner == {json.dumps(user)}" for user in users if len(users) == 1
+    )
     who = f"ask {' and '.join(users)} to mend it" if users else "mend what all these users' jobs share"
     return [
         f"{CHECKS.get(code, f'They have hold code {code}')}: read `condor_q {job} -af HoldReason`, and {who}.",

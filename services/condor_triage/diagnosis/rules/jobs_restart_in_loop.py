@@ -214,7 +214,7 @@ def _advice(run: Run, length: int, user: str) -> list[str]:
         )
     elif run.ending == Ending.HELD:
         step = (
-            f"See why with `condor_q {job} -af:r LastHoldReason PeriodicRelease`. Have {owner} mend that, and let "
+            f"See why with `condor_q {job} -af HoldReason LastHoldReason`. Have {owner} mend that, and let "
             "periodic_release, or SYSTEM_PERIODIC_RELEASE, give up at some NumHolds."
         )
     elif length > AT_ONCE and run.ending in SENT_BACK:
