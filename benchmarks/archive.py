@@ -1,9 +1,10 @@
 """Times the commands that use the archive.
 
-python -m benchmarks.archive [--only day|reparse] [--keep FOLDER]
+python -m benchmarks.archive [--only day|replay|reparse|storm] [--keep FOLDER]
 
 `day` archives what would have passed over the bus in a day: the ads, and the logs of a central manager and four access
 points, each cut every 10 s as shippers do. The access points are copies of one, whose text alone is stored.
+`replay` is only the replay of that day. `storm` shows what an open incident costs the engine as it ages.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from benchmarks import workload
-from benchmarks.analyze import MB, Run, best_of, measure
+from benchmarks.analyze import MB, Run, measure
 from benchmarks.workload import HOST, ROUND_SECONDS, START
 from condor_triage.ads.reading import Polls, read_dump
 from condor_triage.archiver import checkpoints
@@ -166,27 +167,26 @@ def with_earlier_days(source: Path, folder: Path, days: int) -> Path:
     return folder
 
 
-def day(scratch: Path, kept: Path | None) -> None:
+def day(scratch: Path, kept: Path | None, only_replay: bool) -> None:
     folder, output = kept or scratch / "day", scratch / "output"
     if not (folder / "made.json").exists():
         write_day(folder)
-    shutil.rmtree(folder / "v1/checkpoints", ignore_errors=True)  # a replay cannot use those of other code
-    write_checkpoints(folder)
     made = json.loads((folder / "made.json").read_text())
+    shutil.rmtree(folder / "v1/checkpoints", ignore_errors=True)  # they may be of other code
+    run = triage("replay", "--archive", folder, "--format=json", output=output)
+    replayed = json.loads(output.read_text())
+    if replayed["warnings"] or sum(log["lines"] for log in replayed["coverage"][0]["logs"]) != made["lines"]:
+        sys.exit(f"the replay was not complete: {replayed['warnings']}")
+    report(f"replay of a day, {made['lines'] / 1e6:.1f} million lines", "25 s on one core", told(run))
+    if only_replay:
+        return
+    write_checkpoints(folder)
     raw = size_of(folder / "v1/raw")
     rest = size_of(folder / "originals") + size_of(folder / "v1/checkpoints") // (len(COPIES) + 1)
     report("compression of shipped logs: raw", "10x", f"{made['text'] / raw:.1f}x")
     report("  with observations, ads and checkpoints", "", f"{made['text'] / (raw + rest):.1f}x")
-    run = best_of(
-        3, lambda memory: triage("replay", "--archive", folder, "--format=json", output=output, memory=memory)
-    )
-    replayed = json.loads(output.read_text())
-    if replayed["warnings"] or sum(log["lines"] for log in replayed["coverage"][0]["logs"]) != made["lines"]:
-        sys.exit(f"the replay was not complete: {replayed['warnings']}")
-    report(f"replay of a day, {made['lines'] / 1e6:.1f} million lines", "20 s", told(run))
     (changed := scratch / "changed.toml").write_text("[rules.thresholds.hold_storm]\ncount = 40\n")
-    report("  with --current-rules", "", told(triage("replay", "--archive", folder, "--current-rules")))
-    report("  with --compare", "", told(triage("replay", "--archive", folder, "--compare", changed)))
+    report("replay with --compare", "", told(triage("replay", "--archive", folder, "--compare", changed)))
     run = triage("search", "--archive", folder, "appears hung|Job 4000\\.")
     report(f"search of a day, {made['text'] / MB:.0f} MB", "", told(run))
     hour = ("--since=2026-03-02T12:30", "--until=2026-03-02T13:30")
@@ -210,19 +210,41 @@ def reparse(scratch: Path, megabytes: int) -> None:
     report("replay --reparse", "80% of its rate", f"{direct.seconds / again.seconds:.0%}: {told(again)}")
 
 
+def storm() -> None:
+    """A shared port refuses 50 connections a second, and its shipper sends them at once, as it does urgent lines."""
+    file = LogFile(POOL, f"shipper@{HOST}", HOST, naming.of_daemon("shared_port"), "SharedPortLog", "1")
+    stream, engine = LogStream(Scanner(built_in().signatures), file, ZoneInfo("UTC")), Engine(POOL)
+    for start in range(START, START + 7200, 1800):
+        sequence: list[Observation] = []
+        for now in range(start, start + 1800):
+            stamp = time.strftime(workload.STAMP, time.gmtime(now)).strip()
+            lines = (f"{stamp} ForkWork: not forking because reached max workers {50 + n}\n" for n in range(50))
+            sequence += [Tick(pool=POOL, source="correlator", at=now)] * (now % 5 == 0)
+            sequence += stream.feed("".join(lines).encode(), now)
+        began = time.process_time()
+        for observation in sequence:
+            engine.feed(observation)
+        spent, minute = time.process_time() - began, (start - START) // 60
+        if not any(incident.ended_at is None for incident in engine.incidents()):
+            sys.exit("the storm opened no incident")
+        report(f"engine in a storm, minutes {minute} to {minute + 30}", "no growth", f"{spent:.2f} CPU s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["day", "reparse"])
+    parser.add_argument("--only", choices=["day", "replay", "reparse", "storm"])
     parser.add_argument("--keep", type=Path, help="make the day's archive here, under TMPDIR, or use the one there")
     parser.add_argument("--megabytes", type=int, default=300, help="of logs to parse again")
     arguments = parser.parse_args()
     gc.set_threshold(200_000)
     report("", "goal", "result")
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.only != "day":
+        if arguments.only in (None, "storm"):
+            storm()
+        if arguments.only in (None, "reparse"):
             reparse(Path(scratch), arguments.megabytes)
-        if arguments.only != "reparse":
-            day(Path(scratch), arguments.keep)
+        if arguments.only in (None, "day", "replay"):
+            day(Path(scratch), arguments.keep, arguments.only == "replay")
 
 
 if __name__ == "__main__":

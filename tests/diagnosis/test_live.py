@@ -2,6 +2,8 @@
 
 import pytest
 
+from condor_triage.config.settings import Settings
+from condor_triage.notifier.backtest import count_messages
 from tests.diagnosis.live import Live
 from tests.support.daemon_lives import die
 from tests.support.story import Story, seconds
@@ -37,8 +39,10 @@ def crash_with_backoff(story, last):
 
 def test_a_first_start_tells_of_a_schedd_that_is_still_down(story):
     crash_with_backoff(story, -240)
-    [incident] = Live(story).run(30).told()
+    live = Live(story).run(30)
+    [incident] = live.told()
     assert (incident.kind, incident.ended_at) == ("daemon_crash_loop", None)
+    assert count_messages(live.updates, Settings()) == 1
 
 
 def test_so_does_a_start_after_downtime(story):
@@ -72,6 +76,7 @@ def test_a_source_with_wrong_times_is_measured_corrected_and_reported(story, wro
     assert (incident.kind, incident.ended_at) == ("shared_port_saturated", None)
     [incident] = live.run(900).told()
     assert (seconds(incident.started_at), seconds(incident.ended_at)) == pytest.approx((start, 500), abs=12)
+    assert count_messages(live.updates, Settings()) == count_messages(Live(story).run(900).updates, Settings())
     assert "times here are corrected" in incident.evidence[-1].text
     [source] = live.engine.coverage().sources
     expected = (offset, 0) if wrong == "host_clock" else (0, offset)

@@ -41,6 +41,8 @@ class Correlator:
         self._ticked = self._covered = 0
         self._unanswered_since: float | None = None
         self._can_publish = True
+        self._held_back: set[str] = set()
+        """Incidents that are late, but may turn out not to be once their logs and clocks are known."""
         self._watched = WatchedTimes()
 
     def step(self, timeout: float = 1) -> None:
@@ -117,7 +119,7 @@ class Correlator:
             self._stage.count("dead_letters", letters)
             log.warning("%d unreadable record(s) set aside; see `condor-triage dead-letters`", letters)
         for incident in incidents:
-            _announce(incident)
+            self._announce(incident)
 
     def _end_orphans(self, shard: Shard) -> None:
         now = datetime.fromtimestamp(int(self._clock()), UTC)
@@ -187,6 +189,7 @@ class Correlator:
         engines = [engine for shard in self._shards.values() for engine in shard.engines.values()]
         incidents = [incident for engine in engines for incident in engine.incidents()]
         open_ones: Counter[str] = Counter(incident.severity for incident in incidents if incident.ended_at is None)
+        self._held_back &= {incident.id for incident in incidents}
         for severity in SEVERITY_RANK:
             self._stage.gauge("open_incidents", open_ones[severity], severity=severity)
         self._stage.gauge("pools", len(engines))
@@ -195,10 +198,12 @@ class Correlator:
             for (topic, group), count in self._bus.dropped().items():
                 self._stage.gauge("bus_dropped", count, topic=topic, group=group)
 
-
-def _announce(incident: Incident) -> None:
-    ended = incident.ended_at is not None
-    if not (incident.late or incident.withdrawn) and (incident.revision == 1 or ended):
-        state = "ended" if ended else incident.severity
-        where = incident.host or incident.pool
-        log.info("incident %s (%s): %s on %s: %s", incident.id, state, incident.kind, where, incident.summary)
+    def _announce(self, incident: Incident) -> None:
+        ended, first = incident.ended_at is not None, incident.revision == 1 or incident.id in self._held_back
+        self._held_back.discard(incident.id)
+        if incident.late and not incident.withdrawn:
+            self._held_back.add(incident.id)
+        elif not (incident.late or incident.withdrawn) and (first or ended):
+            state = "ended" if ended else incident.severity
+            where = incident.host or incident.pool
+            log.info("incident %s (%s): %s on %s: %s", incident.id, state, incident.kind, where, incident.summary)

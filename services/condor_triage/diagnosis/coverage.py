@@ -99,6 +99,9 @@ def _doubts(state: State, view: View, stopped: set[str]) -> Iterator[str]:
             yield problem
         elif sources.is_catching_up(view, source.host):
             yield f"The logs of {source.host} are not yet read up to now."
-    if polled and all(history.polls[-1].error for history in polled):
+    answered = max((history.polls[-1].at for history in polled), default=0)
+    if timeline.own_denials and timeline.own_denials[-1][0] > answered:
+        yield "The collector refuses our login; run `condor-triage check`."
+    elif polled and all(history.polls[-1].error for history in polled):
         yield "The collector did not answer the last poll."
     yield from (f"The rule {name} failed and is switched off." for name in state.failed_rules)

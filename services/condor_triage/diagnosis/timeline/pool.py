@@ -288,6 +288,7 @@ class Timeline:
             name: queue for name, queue in self.queues.items() if not queue.looks or queue.looks[-1].at <= after
         }
         self.hosts.by_name = {name: host for name, host in self.hosts.by_name.items() if host.reported <= after}
+        self.own_denials = [denial for denial in self.own_denials if denial[0] <= after]
         self.nodes.drop_future(after, now)
         self.latest = {name: now if time > after else time for name, time in self.latest.items()}
         self.trimmed = {name: now if time > after else time for name, time in self.trimmed.items()}
