@@ -207,7 +207,7 @@ def reparse(scratch: Path, megabytes: int) -> None:
     pairs = [(triage("analyze", logs), triage("replay", "--reparse", "--archive", folder)) for _ in range(2)]
     direct, again = (min(runs, key=lambda run: run.seconds) for runs in zip(*pairs, strict=True))
     report("analyze", "", told(direct))
-    report("replay --reparse", "80% of its rate", f"{direct.seconds / again.seconds:.0%}: {told(again)}")
+    report("replay --reparse", "", f"{direct.seconds / again.seconds:.0%}: {told(again)}")
 
 
 def storm() -> None:

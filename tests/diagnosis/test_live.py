@@ -3,19 +3,16 @@
 import pytest
 
 from condor_triage.config.settings import Settings
+from condor_triage.messages.probe import Mount, ProbeSample, Wait
+from condor_triage.messages.snapshot import Snapshot
 from condor_triage.notifier.backtest import count_messages
-from tests.diagnosis.live import Live
+from tests.diagnosis.live import SENDER, Live
 from tests.support.daemon_lives import die
-from tests.support.story import Story, seconds
+from tests.support.story import START, seconds
 
 YEAR = 365 * 86400
 REFUSED = "ForkWork: not forking because reached max workers 50"
 IDLE = "About to update statistics in shared_port daemon ad file at /var/lock/condor/shared_port_ad :"
-
-
-@pytest.fixture
-def story(tmp_path):
-    return Story(tmp_path)
 
 
 def saturate(story, start, end):
@@ -194,3 +191,57 @@ def test_a_dead_letter_that_is_fed_back_late_changes_the_diagnosis_once(story):
         live.feed(letter)
     [incident] = live.run(500).told()
     assert (incident.kind, seconds(incident.ended_at), "5 " in incident.summary) == ("shared_port_saturated", 109, True)
+
+
+def stall(live, start, end, daemon, point):
+    """The probe's samples of it, which go on for a minute, with all else that is sent meanwhile."""
+    mount = Mount(point=point, type="nfs4", source=f"nfs1:{point}", server="nfs1", remote=True, unanswered=20)
+    place = {"daemon": daemon, "state": "file", "pid": 7, "paths": [f"{point}/job.log"], "mount": mount}
+    for now in range(start + 5, end + 60, 5):
+        last = min(now, end)
+        times = {
+            "since": START + start,
+            "last": START + last,
+            "seconds": min(last - start, 60),
+            "longest": last - start,
+        }
+        wait = Wait(**place, **times, processes=6 if daemon == "shadow" else 1, owners={"carol": 6})
+        live.run(now + 5).feed(ProbeSample(**SENDER, at=START + now, waits=[wait]))
+
+
+def test_a_mount_that_stalls_twice_keeps_both_times_on_record(story):
+    idle(story, 0, 3600)
+    live = Live(story)
+    stall(live, 100, 220, "shadow", "/home")
+    stall(live, 640, 760, "shadow", "/home")
+    [incident] = live.run(3600).told()
+    assert [(seconds(item.started_at), seconds(item.ended_at)) for item in incident.occurrence_times] == [
+        (100, 220),
+        (640, 760),
+    ]
+    assert (incident.occurrences, incident.duration()) == (2, 240)
+
+
+@pytest.mark.parametrize(("daemon", "point"), [("schedd", "/home"), ("shadow", "/data")])
+def test_a_later_stall_neither_explains_nor_reopens_another(story, daemon, point):
+    idle(story, 0, 630)
+    idle(story, 770, 1200)
+    live = Live(story)
+    stall(live, 100, 220, "shadow", "/home")
+    stall(live, 640, 760, daemon, point)
+    found = [
+        (seconds(item.started_at), item.occurrences, item.withdrawn, item.symptoms) for item in live.run(1200).told()
+    ]
+    assert found == [(100, 1, False, []), (640, 1, False, [])]
+
+
+@pytest.mark.parametrize(
+    ("poll", "doubt"), [({"error": "timed out"}, "did not answer"), ({"denied": True}, "our login")]
+)
+def test_a_pool_whose_collector_cannot_be_read_is_not_healthy(story, poll, doubt):
+    idle(story, 0, 100)
+    live = Live(story).run(50)
+    live.feed(Snapshot(pool="pool", source="collector@monitor", at=START + 50, **poll))
+    assert [doubt in sentence for sentence in live.engine.coverage().doubts] == [True]
+    live.run(70).feed(Snapshot(pool="pool", source="collector@monitor", at=START + 70))
+    assert live.engine.coverage().doubts == []

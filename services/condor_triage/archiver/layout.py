@@ -112,6 +112,3 @@ def numbered(seq: int, record: bytes) -> bytes:
 
 def seq_of(line: bytes) -> int:
     return int(line[len(b'{"seq":') : line.index(b",")])
-
-
-Span = TimeRange

@@ -1,11 +1,15 @@
 """Finds the raw records that hold the text of a batch."""
 
+from zoneinfo import ZoneInfo
+
 from pydantic import ValidationError
 
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import DAY, Folder, Segment, Stream, TimeRange, day_of
+from condor_triage.logs.stamps import Calendar
 from condor_triage.messages.base import Model
 from condor_triage.messages.log_batch import MAX_BATCH_SPAN, LogBatch
+from condor_triage.messages.raw import RawLines
 
 MAX_HELD = 96 * 2**20
 Place = tuple[str, str, int]
@@ -86,3 +90,16 @@ def before(member: bytes, record: bytes) -> bytes:
     """The record up to its one bulky member, which our own senders put last. It spares parsing that."""
     cut = record.find(member)
     return record if cut < 0 else record[:cut] + b"}"
+
+
+def calendar_of(raw: RawLines) -> tuple[ZoneInfo, bool]:
+    """Its zone, and whether its dates have the day first. Raises ValueError for an unknown zone."""
+    try:
+        zone = ZoneInfo(raw.timezone)
+    except (KeyError, OSError):
+        raise ValueError(f"unknown time zone {raw.timezone!r}") from None
+    for line in raw.text[:4000].split("\n"):
+        usual, other = (Calendar(zone, raw.first, day_first).read(line, raw.first) for day_first in (False, True))
+        if usual and other:
+            return zone, abs(other.time - raw.first) < abs(usual.time - raw.first)
+    return zone, False

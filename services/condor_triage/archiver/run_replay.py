@@ -117,9 +117,9 @@ class RunReplay:
         if self._request.reparse:
             from condor_triage.archiver.reparse import Reparser
 
-            reparser = Reparser(self._archive, self._pool, self._request.rules, self._decode)
+            reparser = Reparser(self._archive, self._pool, self._request.rules)
             try:
-                yield from reparser.observations(lines)
+                yield from chain.from_iterable(reparser.batches_for(line) or self._decode(line) for line in lines)
             finally:
                 self._outcome.without_text += reparser.without_text
         else:

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import Segment, Stream, TimeRange
-from condor_triage.archiver.raw_text import before
-from condor_triage.archiver.rescan import calendar_of
+from condor_triage.archiver.raw_text import before, calendar_of
 from condor_triage.logs.block import Block
 from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import OUT_OF_ORDER

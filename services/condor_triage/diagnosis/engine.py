@@ -30,6 +30,7 @@ from condor_triage.messages.snapshot import Snapshot
 
 TRIM_EVERY = 300
 RETRY_FAILED_AFTER = 3600
+MAX_ERROR_LENGTH = 300
 NOT_URGENT = frozenset({LINE, UNMATCHED_ERROR})
 CAUGHT_UP = "caught_up"
 """Makes every open finding due, so that none is told that the newest heartbeat has ended."""
@@ -212,7 +213,7 @@ class Engine:
         try:
             found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous, self._state.ledgers)))
         except Exception as error:  # one broken rule must not blind the others
-            self._state.failed_rules[rule.name] = f"{type(error).__name__}: {error}"[:300]
+            self._state.failed_rules[rule.name] = f"{type(error).__name__}: {error}"[:MAX_ERROR_LENGTH]
             self._count(f"runs of the rule {rule.name} that failed")
             ledger.close(ledger.version)
             return True

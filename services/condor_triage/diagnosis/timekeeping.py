@@ -6,6 +6,7 @@ from dataclasses import replace
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.state import State
 from condor_triage.diagnosis.timeline.clocks import (
+    JITTER,
     WORTH_CORRECTING,
     Offset,
     SourceClock,
@@ -56,7 +57,7 @@ def _poll_in_pool_time(state: State, poll: Snapshot) -> Snapshot:
     """Ads are dated by the central manager, whose offset is known if it has a shipper."""
     timeline = state.timeline
     clock = timeline.clocks.setdefault(poll.source, SourceClock(""))
-    if poll.interval and poll.daemon == "collector":
+    if poll.interval and poll.daemon == "collector" and (poll.seconds or 0) < JITTER:
         _measure(state, clock, clock.own, poll.at - timeline.now, timeline.now)
     if wrong := [other for other in timeline.clocks.values() if other.own.seconds and other.host]:
         hosts = [poll.host, *(ad.host for ad in poll.ads if ad.type == "Collector")]

@@ -9,7 +9,7 @@ from operator import attrgetter
 from condor_triage.diagnosis.causes import ALL_NODES, Layer, whole_host
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.pauses import host_paused, like_daylight_saving
+from condor_triage.diagnosis.joins.pauses import TOGETHER, host_paused, like_daylight_saving
 from condor_triage.diagnosis.merging import spanning
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -18,6 +18,7 @@ from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spans.events import QUIET, read_through
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.pool import CLOCK_SET
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
@@ -26,11 +27,13 @@ from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 KIND = "clock_jump"
 SAME_MOMENT = 60
+"""Masters compare their clocks with their timers at least this often."""
 TIMERS_FIRE_WITHIN = 120
 """How soon after a step its harm begins: overdue timers fire at once, and a master scans its children every minute."""
 MAX_READINGS = 40
 SERVERS_ADS = ("Collector", "Negotiator", "Scheduler")
 NOTED, INFERRED, SEEN, REPORTED = range(4)
+"""How well a step is proved: by one log, by what is missing, by two witnesses, or by the master's word."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def _stamps_fall(view: View) -> Iterator[Step]:
             agreed = any(
                 other is not log and other.host == log.host and abs(at - time) <= AD_DELAY for other, at, _ in falls
             )
-            an_hour = 3600 - AD_DELAY <= seconds <= 3600  # as in autumn, in a log that is read in the wrong time zone
+            an_hour = HOUR - AD_DELAY <= seconds <= HOUR  # as in autumn, in a log that is read in the wrong time zone
             evidence = lines(log, log[STEPPED_BACK].between(time, time))
             yield Step(log.host, time + seconds, time, SEEN if agreed and not an_hour else NOTED, evidence)
 
@@ -100,12 +103,14 @@ def _time_missing(view: View) -> Iterator[Step]:
     """The negotiator logs on a timer, so it is the one daemon whose silence means something."""
     for log in view.logs("negotiator"):
         for begin, end in log.silences(int(view.thresholds["seconds_forward"]), view.since):
-            before = log[LINE].between(begin - 3600, begin).times
+            before = log[LINE].between(begin - HOUR, begin).times
             usual = max((new - old for old, new in pairwise(before)), default=UPDATE_INTERVAL)
             if end and end - begin > 2 * usual + QUIET and host_paused(view, log, begin, end):
                 text = f"Every log of the host skips the same {duration(end - begin)}."
                 evidence = [measurement(log.host, end, text), *lines(log, log[LINE].between(begin, begin))]
-                yield Step(log.host, begin, end, NOTED if like_daylight_saving(begin, end, 65) else INFERRED, evidence)
+                yield Step(
+                    log.host, begin, end, NOTED if like_daylight_saving(begin, end, TOGETHER) else INFERRED, evidence
+                )
 
 
 def _in_ads(view: View) -> Iterator[Step]:
