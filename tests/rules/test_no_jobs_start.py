@@ -119,3 +119,20 @@ def test_near_miss_a_negotiator_that_was_turned_off(story):
 def test_fires_from_logs_where_nothing_is_rejected(name):
     logs = [item for item in observed(name) if item.type != "snapshot"]
     assert recordings.mistakes(recordings.truth(name), final(revisions(logs))) == []
+
+
+def test_it_stays_open_after_the_lines_that_showed_the_pool_emptying_have_expired(story):
+    Jobs(story).run(range(24), after=400)
+    cycles(story, range(0, 8 * 3600, 120))
+    story.every(600, 0, 8 * 3600, "SchedLog", "Number of Active Workers 0")
+    story.every(600, 0, 8 * 3600, "ShadowLog", "Daemon Log is logging: D_ALWAYS")
+    [incident] = story.alarms()
+    assert (incident.kind, seconds(incident.started_at), incident.ended_at) == (KIND, 480, None)
+
+
+def test_fires_although_a_spare_negotiator_is_off(story):
+    pool(story)
+    story.ad(0, "Negotiator", host="cm1.example.org")
+    stopped = ("Sent SIGTERM to NEGOTIATOR (pid 81)", "The NEGOTIATOR (pid 81) exited with status 0")
+    story.line(100, "MasterLog", *stopped, host="cm2.example.org")
+    assert KIND in [kind for incident in story.alarms() for kind in (incident.kind, *incident.symptoms)]

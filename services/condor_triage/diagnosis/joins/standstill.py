@@ -117,9 +117,14 @@ def _standstill(view: View, schedds: list[AdHistory], before: Capacity, now: Cap
     submitters = served_at(view.ads("Submitter"), now.at)
     # Jobs that flock here show only in their Submitter ads.
     idle = running <= few and (now.free_cpus >= ROOMY * now.cpus or total(submitters, "RunningJobs") <= few)
-    if not idle and not _is_emptying(schedds, submitters, running, now.at):
+    if not (idle or _goes_on(view, now.at) or _is_emptying(schedds, submitters, running, now.at)):
         return None
     return Standstill(0, waiting, running, now, tuple(ads.host for ads, _ in asking))
+
+
+def _goes_on(view: View, time: int) -> bool:
+    """A standstill can outlast what is kept of the time before it."""
+    return any(old.ended is None and old.detected <= time for old in view.previous)
 
 
 def _is_emptying(schedds: list[AdHistory], users: list[tuple[AdHistory, AdSample]], running: int, time: int) -> bool:
@@ -161,10 +166,9 @@ def _from_logs(view: View, points: list[AccessPoint]) -> Readings:
             users = len(asking(view, start, end))
             ends = ends_after(last) if users else []
             running = len(ends) - bisect_right(ends, start)
-            if len(ends) >= FILLED * slots and running <= (EMPTYING if users >= SEVERAL_USERS else BUSY_SHARE) * len(
-                ends
-            ):
-                reading = Standstill(slots, running=running)
+            emptied = running <= (EMPTYING if users >= SEVERAL_USERS else BUSY_SHARE) * len(ends)
+            if (emptied and len(ends) >= FILLED * slots) or (users and _goes_on(view, start)):
+                reading = Standstill(slots)
         yield start, reading
 
 

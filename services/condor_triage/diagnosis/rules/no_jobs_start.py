@@ -42,9 +42,9 @@ def find(view: View) -> Iterator[Finding]:
     readings = list(standstill.readings(view, points))
     if not any(reading for _, reading in readings):
         return
-    stops = [stop for stop in lives.stops(view) if stop.daemon in ("negotiator", "collector", "schedd")]
+    stops = [stop for stop in lives.stops(view) if stop.daemon in ("negotiator", "schedd")]
     excused = (
-        (time, None if reading and any(_is_down(stop, reading, time) for stop in stops) else reading)
+        (time, None if reading and any(_excuses(stop, reading, time, view) for stop in stops) else reading)
         for time, reading in readings
     )
     through = max([view.timeline.nodes.listed_at, *(log.through for log in view.logs("negotiator"))])
@@ -53,15 +53,21 @@ def find(view: View) -> Iterator[Finding]:
             yield _finding(span, detected, points, view)
 
 
-def _is_down(stop: Stop, reading: Standstill, time: int) -> bool:
-    matters = stop.daemon != "schedd" or all(same_host(stop.host, host) for host in reading.hosts)
-    return matters and stop.asked <= time <= (stop.back or END_OF_TIME)
+def _excuses(stop: Stop, reading: Standstill, time: int, view: View) -> bool:
+    """The only negotiator, or the schedd whose jobs wait, was turned off."""
+    if not stop.asked <= time <= (stop.back or END_OF_TIME):
+        return False
+    negotiators = [ads.host for ads, _ in served_at(view.ads("Negotiator"), time)]
+    needed = reading.hosts if stop.daemon == "schedd" else negotiators
+    return reading.capacity is not None and all(same_host(stop.host, host) for host in needed)
 
 
 def _is_unlike_leftovers(
     span: Span[list[tuple[int, Standstill]]], rejected: Series, points: list[AccessPoint], view: View
 ) -> bool:
     """Jobs that can never match linger in many a quiet pool. These are like jobs that ran, are new, or are many."""
+    if any(old.severity != "info" and old.ended is None and old.last_seen >= span.started for old in view.previous):
+        return True  # what showed it may have expired since
     clusters = set(zip(rejected.column("cluster"), map(user_name, rejected.column("submitter")), strict=True))
     if any(user and point.owner(cluster) == user for cluster, user in clusters for point in points):
         return True

@@ -51,10 +51,10 @@ def find(view: View) -> Iterator[Finding]:
         if schedd.ads:
             # Newer schedds trim their requests to the limit, and then log nothing.
             readings = ((sample.heard, _at_limit(sample, view)) for sample in schedd.ads.between(view.since))
-            for span in spans_of_readings(readings, known_through(schedd.log, schedd.ads)):
-                if len(span.events) > 1 or view.is_lone_dump(schedd.ads):
-                    finding = _finding(schedd, view, span.started, span.last_seen, span.ended, False)
-                    finding.detected = span.events[:2][-1][0]
+            for full in spans_of_readings(readings, known_through(schedd.log, schedd.ads)):
+                if len(full.events) > 1 or view.is_lone_dump(schedd.ads):
+                    finding = _finding(schedd, view, full.started, full.last_seen, full.ended, False)
+                    finding.detected = full.events[:2][-1][0]
                     yield finding
 
 
