@@ -16,7 +16,7 @@ from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
-from condor_triage.diagnosis.timeline.job_runs import STARTS, Ending, JobRuns, Run, cluster_of
+from condor_triage.diagnosis.timeline.job_runs import STARTS, Ending, JobRuns, Run, cluster_of, log_with
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
@@ -70,7 +70,7 @@ class AccessPoint:
         return max(self.schedd.through, self.shadow.through)
 
     def log_of(self, signature: Signature) -> Log:
-        return self.schedd if "schedd" in signature.daemons else self.shadow
+        return log_with(signature, self.schedd, self.shadow)
 
     def events(self, signature: Signature, start: int, end: int = END_OF_TIME) -> Series:
         return self.log_of(signature)[signature].between(start, end)

@@ -15,7 +15,7 @@ from condor_triage.diagnosis.evidence import duration, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, ended_in, ranked, victims
-from condor_triage.diagnosis.joins.job_runs import Outcomes
+from condor_triage.diagnosis.joins.like_work import Outcomes
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.spans.span import Span, group_by_gaps

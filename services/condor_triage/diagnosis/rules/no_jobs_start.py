@@ -103,7 +103,8 @@ def _finding(span: Span[list[tuple[int, Standstill]]], detected: int, points: li
         state = f"most jobs had ended, and no cycle matched the jobs {whose} with its {plural(peak.slots, 'slot')}"
     evidence = [measurement(host, at, state[0].upper() + state[1:])]
     for log in negotiators:
-        evidence += [line for kind in (REJECTED, SLOTS_SEEN) for line in lines(log, log[kind].between(span.started))]
+        for kind in (REJECTED, SLOTS_SEEN):
+            evidence += lines(log, log[kind].between(span.started, span.last_seen))
     schedd, *others = needed_to_start_jobs(host or ANY)
     return Finding(
         kind=KIND,

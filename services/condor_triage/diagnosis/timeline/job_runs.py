@@ -121,8 +121,8 @@ def cluster_of(job: str) -> str:
     return job.partition(".")[0]
 
 
-def series_of(signature: Signature, schedd: Log, shadow: Log) -> Series:
-    return (schedd if "schedd" in signature.daemons else shadow)[signature]
+def log_with(signature: Signature, schedd: Log, shadow: Log) -> Log:
+    return schedd if "schedd" in signature.daemons else shadow
 
 
 class StartIndex:
@@ -164,12 +164,12 @@ class JobRuns:
         if self.stale_since == END_OF_TIME:
             return
         cut, self.stale_since = self.stale_since - SAME_ENDING, END_OF_TIME
-        starts = [series_of(signature, schedd, shadow) for signature in STARTS]
+        starts = [log_with(signature, schedd, shadow)[signature] for signature in STARTS]
         for index, series in zip(self._indexes, starts, strict=True):
             index.add(series, cut)
         self._note_owners(starts[0], starts[1], cut)
         del self.lost[bisect_left(self.lost, cut, key=_ended) :]
-        signs = [sign for kind in ENDINGS for sign in _signs(series_of(kind, schedd, shadow), ENDINGS[kind], cut)]
+        signs = [sign for kind in ENDINGS for sign in _signs(log_with(kind, schedd, shadow)[kind], ENDINGS[kind], cut)]
         if signs:
             unfinished = bisect_left(self.lost, cut - SAME_ENDING, key=_ended)
             runs = _joined(self.lost[unfinished:], signs)
