@@ -6,6 +6,7 @@ import time
 from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.messages.control import Horizon, Match, Silence
 from condor_triage.messages.coverage import Coverage
+from condor_triage.messages.host_report import Change
 from condor_triage.notifier import service
 from condor_triage.notifier.routing import router_for
 from condor_triage.notifier.shared_state import SharedState
@@ -185,9 +186,11 @@ def test_a_fault_that_returns_after_resolved_is_no_longer_acknowledged(slack, bu
 
 def test_every_message_about_an_open_fault_says_what_must_not_be_done(slack, bus, settings_with):
     with serving(service.run, settings_with(slack=slack.bot_settings()), bus):
-        publish(bus, first := incident(do_not="Do not restart the schedd.", affected={"user": ["bob"]}))
+        change = Change(type="reboot", host="ap1", at=1, summary="It was rebooted.")
+        first = incident(do_not="Do not restart the schedd.", affected={"user": ["bob"]}, changes=[change])
+        publish(bus, first)
         until(lambda: slack.posts)
         publish(bus, revised(first, severity="critical"))
         until(lambda: len(slack.posts) == 2)
     assert slack.about("Do not restart the schedd.") == slack.posts
-    assert "user bob" in slack.posts[0].words
+    assert ("user bob" in slack.posts[0].words, "It was rebooted." in slack.posts[0].words) == (True, True)

@@ -29,8 +29,8 @@ def test_log_text_makes_no_markup_and_no_terminal_codes():
     line = Evidence(type="line", time=BEGAN, text=text)
     report = markdown.render(Analysis(incidents=[incident(summary=text, evidence=[line])], timezone="UTC"))
     assert [line for line in report.splitlines() if "heading" in line] == [
-        r"\<b>\[a](https\://example.net) \*b\* # heading \`\`\` \[2J",
-        "    <b>[a](https://example.net) *b* # heading ``` [2J",
+        r"\<b>\[a](https\://example.net) \*b\* # heading \`\`\`\\x1b\[2J",
+        r"    <b>[a](https://example.net) *b* # heading ```\x1b[2J",
     ]
 
 

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Callable
 
+import msgspec
 from pydantic import ValidationError
 
 from condor_triage.bus.interface import Bus, BusError, Outgoing, Partition, Record, Topic
@@ -21,6 +22,8 @@ from condor_triage.messages.control import (
 )
 from condor_triage.messages.incident import Incident
 from condor_triage.notifier.shared_state import TOLD_PREFIX, SharedState
+from condor_triage.notifier.tidying import GIVE_UP_AFTER
+from condor_triage.oncall.incident_index import Outline
 from condor_triage.runtime.stage import Stage
 
 GROUP = "notifier"
@@ -134,7 +137,9 @@ class BusLink:
         shared, situation, key, value = self._shared, self._shared.situation, record.key, record.value
         try:
             if record.partition.topic == Topic.INCIDENTS:
-                if value:
+                if value and not live and _is_long_over(value):
+                    situation.incidents.pop(key, None)
+                elif value:
                     shared.add(Incident.model_validate_json(value), time.time())
             elif key.startswith(SILENCE_PREFIX):
                 situation.silences.pop(key, None)
@@ -155,7 +160,13 @@ class BusLink:
                     shared.another_leads = Probe.model_validate_json(value) != OWN_PROBE
                     shared.bus_worked, shared.bus_error = time.monotonic(), ""
                 return False
-        except ValidationError:
+        except (ValidationError, msgspec.DecodeError, UnicodeDecodeError):
             self._stage.count("unreadable_records")
             log.warning("the record %r on %s is unreadable; ignored", key, record.partition.topic)
         return True
+
+
+def _is_long_over(encoded: bytes) -> bool:
+    """Nobody is owed word of it, and parsing a year of those whole would delay the first message by half a minute."""
+    ended = msgspec.json.decode(encoded, type=Outline).ended_at
+    return ended is not None and ended.timestamp() < time.time() - GIVE_UP_AFTER

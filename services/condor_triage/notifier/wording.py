@@ -12,6 +12,7 @@ from condor_triage.notifier.notice import CLOSING, Notice
 from condor_triage.notifier.policy import SETTLE
 from condor_triage.notifier.routing import TEST
 from condor_triage.oncall.names import listed
+from condor_triage.report.text import printable
 
 NAMES_SHOWN = 3
 ROWS_SHOWN = 12
@@ -88,6 +89,10 @@ class Wording:
             starts = [f"{item.started_at.astimezone(self.zone):%H:%M}" for item in first.occurrence_times]
             latest = f", lately at {', '.join(starts[-NAMES_SHOWN:])}" if starts else ""
             facts.append(("Began", f"{first.occurrences:,} times{latest}"))
+        if change := max(first.changes, key=lambda change: change.at, default=None):
+            more = f" ({len(first.changes) - 1:,} more before)" if len(first.changes) > 1 else ""
+            at = self._stamp(datetime.fromtimestamp(change.at, UTC))
+            facts.append(("Last change", f"{change.host}, {at}: {change.summary}{more}"))
         if first.alternatives:
             facts.append(("Not ruled out", ", ".join(first.alternatives)))
         rows = [f"{_where(item)}: {'ended' if item.ended_at else item.severity}" for item in incidents]
@@ -173,7 +178,7 @@ def title(incidents: list[Incident]) -> str:
 
 def clipped(text: str, limit: int) -> str:
     """On one line, with nothing in it that a terminal, a mail header or a change of writing direction would obey."""
-    text = "".join(char if char.isprintable() else " " for char in text[: limit + 1])
+    text = printable(text[: limit + 1])
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

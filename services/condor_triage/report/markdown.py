@@ -1,7 +1,6 @@
 """Writes an analysis as a report for a mailing list or a ticket, with what experts ask first."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
@@ -10,6 +9,7 @@ from condor_triage.report import recurrence
 from condor_triage.report.analysis import Analysis
 from condor_triage.report.backdrop import QUOTED_LOGS
 from condor_triage.report.templating import environment
+from condor_triage.report.text import printable
 
 # What would start a link, a tag, emphasis, a mention or a heading. An underscore inside a word does none of these.
 MARKUP = re.compile(r"[\\`*<\[|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|:(?=//)|(?<=\bwww)\.")
@@ -34,20 +34,16 @@ def page(template: str, zone: tzinfo, **values: object) -> str:
     return re.sub(r"\n{3,}", "\n\n", templates.get_template(template).render(**values)).strip() + "\n"
 
 
-def _one_line(text: str) -> str:
-    return "".join(" " if unicodedata.category(char) in ("Cc", "Cf", "Zl", "Zp") else char for char in text)
-
-
 def _text(text: str) -> str:
-    return MARKUP.sub(r"\\\g<0>", _one_line(text))
+    return MARKUP.sub(r"\\\g<0>", printable(text))
 
 
 def _prose(text: str) -> str:
     """Keeps the commands that stand between backticks."""
     parts = re.split(r"(`[^`]+`)", text)
-    return "".join(_one_line(part) if index % 2 else _text(part) for index, part in enumerate(parts))
+    return "".join(printable(part) if index % 2 else _text(part) for index, part in enumerate(parts))
 
 
 def _block(lines: Iterable[str]) -> str:
     """Indented, because no line can close that as it could a fence."""
-    return "\n".join(f"    {_one_line(line)}" for line in lines)
+    return "\n".join(f"    {printable(line)}" for line in lines)

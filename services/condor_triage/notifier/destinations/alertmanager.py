@@ -61,6 +61,7 @@ class Alertmanager:
             "advice": text.advice,
             "do_not": text.do_not,
             "affected": dict(text.facts).get("Affected", ""),
+            "last_change": dict(text.facts).get("Last change", ""),
             "symptoms": ", ".join(incident.symptoms),
             "shared_cause": incident.external_cause,
         }
