@@ -12,8 +12,8 @@ def test_a_console_with_no_state_of_its_own_rebuilds_its_view_from_the_topics(ka
         console.show(incident(), incident(revision=2, summary="Worse."), ended("old"), coverage())
         console.client.put("/api/v1/incidents/a1/acknowledgement")
         kept, gone = (
-            console.client.post("/api/v1/silences", json={"match": {"pool": ["physics"]}, "hours": 1}).json()["id"]
-            for _ in range(2)
+            console.client.post("/api/v1/silences", json={"match": {"pool": ["physics"]}, "hours": hours}).json()["id"]
+            for hours in (1, 2)
         )
         console.client.delete(f"/api/v1/silences/{gone}")
     with running_console(tmp_path / "second", kafka=kafka_settings) as console:

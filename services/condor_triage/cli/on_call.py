@@ -12,7 +12,7 @@ import click
 from condor_triage.bus.opening import existing_bus
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
-from condor_triage.messages.control import Match
+from condor_triage.messages.control import host_matcher
 from condor_triage.oncall.actions import Actions
 from condor_triage.oncall.names import listed
 from condor_triage.oncall.view import View
@@ -39,7 +39,7 @@ def chosen_pools(view: View, name: str | None) -> list[str]:
     known = sorted({*view.pool_names(), *(record.pool for record in view.watched.values())})
     if name is None or not known or name in known:
         return [name] if name else []
-    if longer := [pool for pool in known if Match.names_host([name], pool)]:
+    if longer := list(filter(host_matcher([name]), known)):
         return longer
     raise UserError(f"no pool is named {name}; there are: {listed(known, 100)}")
 

@@ -1,6 +1,7 @@
 """What people tell the monitor, on the compacted control topic."""
 
 import fnmatch
+import glob
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -57,7 +58,7 @@ class Match(Model):
     culprit: Patterns = Field(default_factory=list)
 
     def fits(self, incident: Matchable) -> bool:
-        return self.fits_but_for_host(incident) and (not self.host or self.names_host(self.host, incident.host))
+        return self.fits_but_for_host(incident) and (not self.host or host_matcher(self.host)(incident.host))
 
     def fits_but_for_host(self, incident: Matchable) -> bool:
         tests: tuple[tuple[list[str], Iterable[str]], ...] = (
@@ -78,15 +79,6 @@ class Match(Model):
     @staticmethod
     def allows(patterns: Iterable[str], values: Iterable[str]) -> bool:
         return any(map(_matcher(tuple(patterns)), values))
-
-    @staticmethod
-    def names_host(patterns: Iterable[str], host: str) -> bool:
-        """Either may be the short name: `ap1` is `ap1.example.org`."""
-        patterns, short = tuple(patterns), host.partition(".")[0]
-        if short != host:
-            return Match.allows(patterns, [host] if short.isdecimal() else [host, short])
-        qualified = (pattern.partition(".")[0] for pattern in patterns if host and pattern[:1].isalpha())
-        return Match.allows([*patterns, *qualified], [host])
 
     def __str__(self) -> str:
         return " ".join(f"{field}={','.join(patterns)}" for field, patterns in self if patterns)
@@ -176,7 +168,26 @@ class Horizon(Message):
     at: float
 
 
+def host_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Either side may be the short name: `ap1` is `ap1.example.org`."""
+    return _host_matcher(tuple(patterns))
+
+
 @lru_cache(maxsize=1024)
-def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
-    """A blank pattern fits nothing."""
-    return re.compile("|".join(map(fnmatch.translate, filter(None, patterns))) or "(?!)", re.IGNORECASE).match
+def _host_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    as_given = _matcher(patterns)
+    shortened = _matcher(tuple(pattern.partition(".")[0] for pattern in patterns if pattern[:1].isalpha()))
+
+    def fits(host: str) -> bool:
+        short, dot, _ = host.partition(".")
+        return as_given(host) or (as_given(short) and not short.isdecimal() if dot else shortened(host))
+
+    return fits
+
+
+@lru_cache(maxsize=1024)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Plain names are looked up, since a rack's may be thousands. A blank pattern fits nothing."""
+    plain = {pattern.lower() for pattern in patterns if pattern and not glob.has_magic(pattern)}
+    wild = re.compile("|".join(map(fnmatch.translate, filter(glob.has_magic, patterns))) or "(?!)", re.IGNORECASE)
+    return lambda name: name.lower() in plain or wild.match(name) is not None

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     destinations = open_destinations(settings)
     deadman_url = url_of("notify.deadman_url", settings.notify.deadman_url, settings.notify.deadman_url_file)
-    shared = SharedState(router_for(settings))
+    shared = SharedState(router_for(settings), turn_expires=bool(settings.kafka.servers))
     daily: list[Digest | OwnerMail] = [*digests(settings, bus, shared)]
     daily += [OwnerMail(settings, shared)] if shared.router.to_owners else []
     names = {named.name for named in destinations} | {mail.name for mail in daily}

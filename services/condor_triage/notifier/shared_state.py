@@ -44,6 +44,8 @@ class SharedState:
     """Hold `changed` to touch a field. The methods take it themselves."""
 
     router: Router
+    turn_expires: bool = True
+    """On Kafka. On the embedded bus a process keeps its turn for as long as it lives."""
     changed: threading.Condition = field(default_factory=threading.Condition)
     version: int = 0
     situation: Situation = field(default_factory=Situation)
@@ -71,14 +73,16 @@ class SharedState:
 
     @property
     def in_charge(self) -> bool:
-        return self.caught_up and self.has_turn and time.monotonic() - self.awake_at < PAUSED_AFTER
+        may_be_replaced = self.turn_expires and time.monotonic() - self.awake_at >= PAUSED_AFTER
+        return self.caught_up and self.has_turn and not may_be_replaced
 
     def wake(self, clock: float) -> bool:
-        """Called twice a second. True after a pause, which gives up the turn until the bus has been read again."""
+        """Called twice a second. True after a pause. A turn that may have expired is given up, and won anew."""
         with self.changed:
-            if paused := clock - self.awake_at >= PAUSED_AFTER:
+            paused = clock - self.awake_at >= PAUSED_AFTER
+            if paused and self.turn_expires:
                 self.pauses += 1
-                self.caught_up = self.has_turn = self.reports_bus_down = False
+                self.caught_up = self.has_turn = False
             self.awake_at = clock
             return paused
 

@@ -43,7 +43,7 @@ class Watchdog:
         shared = self._shared
         with shared.changed:
             if shared.wake(clock):
-                log.warning("this process stood still for a while, and reads the bus again before it sends anything")
+                log.warning("this process stood still for a while")
                 self._awake_since = clock
             if shared.in_charge and clock - self._probed >= self._settings.bus_timeout / PROBES_PER_TIMEOUT:
                 shared.store(PROBE_KEY, OWN_PROBE)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.errors import UserError
-from condor_triage.messages.control import OWN_KINDS, Match, Silence
+from condor_triage.messages.control import OWN_KINDS, Match, Silence, host_matcher
 from condor_triage.messages.incident import SEVERITY_RANK, CulpritType
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.oncall.names import host_in, listed, names_in
@@ -157,7 +157,7 @@ def _known(what: str, patterns: Iterable[str], known: Collection[str], warnings:
     for pattern in patterns:
         if not known or Match.allows([pattern], known):
             resolved.append(pattern)
-        elif longer := [name for name in known if Match.names_host([pattern], name)]:
+        elif longer := list(filter(host_matcher([pattern]), known)):
             resolved += map(_exactly, longer)
         elif len(words := pattern.split()) > 1:
             resolved += _known(what, words, known, warnings)
@@ -176,7 +176,7 @@ def _hosts_named(match: Match, view: View, warnings: list[str]) -> list[str]:
         return []
     known = {source.host for coverage in view.coverages() for source in coverage.sources}
     known.update(host for outline in view.incidents.outlines() for host in (outline.host, *outline.nodes))
-    hosts = sorted(host for host in known if host and Match.names_host(match.host, host))
+    hosts = sorted(filter(host_matcher(match.host), known - {""}))
     spellings = {name.lower() for host in hosts for name in (host, host.partition(".")[0])}
     unknown = [name for name in match.host if not glob.has_magic(name) and name.lower() not in spellings]
     if unknown and known:

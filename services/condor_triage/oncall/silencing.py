@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import filterfalse
 
-from condor_triage.messages.control import Match, Matchable, Silence
+from condor_triage.messages.control import Match, Matchable, Silence, host_matcher
 from condor_triage.messages.incident import Incident
 from condor_triage.oncall.names import listed
 
@@ -22,12 +22,12 @@ def all_fit(matches: Iterable[Match], incident: Matchable) -> bool:
     fitting = [match for match in matches if match.fits_but_for_host(incident)]
     if not fitting or not all(match.host for match in fitting):
         return bool(fitting)
-    patterns = tuple(pattern for match in fitting for pattern in match.host)
-    if incident.host not in incident.nodes and Match.names_host(patterns, incident.host):
+    is_named = host_matcher(pattern for match in fitting for pattern in match.host)
+    if incident.host not in incident.nodes and is_named(incident.host):
         return True
     # Nodes that are mere victims say nothing of a fault on another host.
     nodes = incident.nodes if "node" in incident.culprits or not incident.host else []
-    return bool(nodes) and all(Match.names_host(patterns, node) for node in nodes)
+    return bool(nodes) and all(map(is_named, nodes))
 
 
 def touches(silence: Silence, incident: Matchable) -> bool:
@@ -60,7 +60,7 @@ def without_maintenance(silences: Iterable[Silence], incident: Incident, now: da
 
 
 def _nodes_in_maintenance(silences: Sequence[Silence], incident: Matchable) -> list[str]:
-    patterns = tuple(
+    is_named = host_matcher(
         pattern for silence in silences if silence.match.fits_but_for_host(incident) for pattern in silence.match.host
     )
-    return [node for node in incident.nodes if Match.names_host(patterns, node)] if patterns else []
+    return list(filter(is_named, incident.nodes))
