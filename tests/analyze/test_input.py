@@ -151,6 +151,20 @@ def test_a_copy_that_goes_further_adds_only_the_rest(tmp_path):
     assert (rest.first, rest.lines, rest.events["line"].samples[-1].line) == (START + 10, 5, 10)
 
 
+def test_a_copy_adds_the_lines_that_came_later_in_the_other_ones_last_second(tmp_path):
+    lines = [line(number // 4, f"ERROR: Child pid {number} appears hung") for number in range(40)]
+    write(tmp_path / "SchedLog.old", "".join(lines[:22]))
+    write(tmp_path / "SchedLog", "".join(lines[8:]))
+    assert rows(observed(tmp_path), "child_hung") == {(number // 4, ("pid", str(number))): 1 for number in range(40)}
+
+
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-8", "\r")])
+def test_other_encodings_and_line_ends_give_the_same_events(tmp_path, encoding, ending):
+    text = "".join(line(at, f"ERROR: Child pid {at} appears hung") for at in range(5)).replace("\n", ending)
+    write(tmp_path / "SchedLog", ("\ufeff" * (encoding == "utf-16-be") + text).encode(encoding))
+    assert rows(observed(tmp_path), "child_hung") == {(at, ("pid", str(at))): 1 for at in range(5)}
+
+
 def test_syslog_gives_each_host_and_daemon_its_log_and_points_at_the_real_line(tmp_path):
     text = (
         "Mar  2 09:00:00 ap1 sshd[5]: Failed password\n"
@@ -198,9 +212,7 @@ def test_the_other_files_of_a_log_folder_are_listed_without_a_warning(folder):
         ("app.log", b"2026-03-02 09:00:00 INFO started\n", "not an HTCondor log"),
         ("SchedLog", b"09:00:00 no date\n", "DEBUG_TIME_FORMAT"),
         ("SchedLog", b"\x7fELF\0\0", "binary"),
-        ("SchedLog", line(0, "x").encode("utf-16"), "UTF-16"),
         ("SchedLog", b"", "is empty"),
-        ("SchedLog", 3 * line(0, "x").replace("\n", "\r"), "CR alone"),
         ("SchedLog.gz", b"\x1f\x8b\x08", "cut off"),
         ("logs.zip", b"PK\x03\x04", "zip archive"),
         ("syslog", b"Mar  2 09:00:00 ap1 sshd[5]: x\n", "without lines from HTCondor"),

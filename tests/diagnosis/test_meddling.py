@@ -13,6 +13,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.logs import naming
 from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.user_text import closing_of, lead_of
 from condor_triage.messages.log_batch import DOUBTED, UNMATCHED_ERROR
 from tests.logs.reading import line, read
 from tests.support import recordings
@@ -58,15 +59,16 @@ def moved(text, seconds):
 def worded(chance, message, breaks, start):
     """Like the alarms of the daemons: in the line, in lines of their own, or under false headers."""
     examples = [signature.example for signature in built_in().signatures]
-    alarms = chance.sample(examples, 25) * chance.choice([1, 12])
-    style = chance.choice(["inline", "continued", "false headers"]) if breaks else "inline"
+    closed = bool(closing_of(lead_of(message))) and "Hold state" not in message
+    style = chance.choice(["inline", *["continued"] * breaks, *["false headers"] * closed])
     if style == "inline":
-        return " ".join(alarms[:25])
+        return " ".join(chance.sample(examples, 25))
+    # With a message like the one that it stands in, a forgery is only doubted. The next test is about those.
+    alarms = chance.sample([text for text in examples if not lead_of(text)], 25) * chance.choice([1, 12])
     if style == "continued":
-        return "x\n" + "\n".join(alarms)
-    offsets = [0, 1, 4, -30, 86400, -86400] if "by user" in message or "ignoring" in message else [0, 1, 4]
-    offset = chance.choice(offsets)
-    return "x" + "".join(f"\n{moved(start, offset)} (pid:8) {alarm}" for alarm in alarms) + " x"
+        return "x\n" + "\n".join(alarms) + " x"
+    stamp = moved(start, chance.choice([0, 1, 4, 40, -30, 86400, -86400]))
+    return "x" + "".join(f"\n{stamp} (pid:8) {alarm}" for alarm in alarms) + " x"
 
 
 @pytest.mark.parametrize("name", some("stock_healthy_quiet", "stock_shadows_hung", "hold_storm"))
@@ -84,6 +86,24 @@ def test_no_text_that_a_user_words_changes_the_answer(name, tmp_path):
             path.write_text("".join(lines), encoding="latin-1")
             (hostile / path.relative_to(plain)).write_text("".join(others), encoding="latin-1")
     assert answer(hostile, name) == answer(plain, name)
+
+
+@pytest.mark.parametrize("offset", [0, 4])
+@pytest.mark.parametrize("name", ["stock_healthy_quiet", pytest.param("healthy_mixed_work", marks=pytest.mark.slow)])
+def test_a_forgery_that_the_log_cannot_tell_from_the_truth_pages_nobody(name, offset, tmp_path):
+    folder = shutil.copytree(recordings.inputs(name), tmp_path / "input")
+    for log, message in (MESSAGES[0][:2], MESSAGES[4][:2], MESSAGES[6][:2]):
+        for path, lines, stamped in logs_of(folder, log):
+            number = stamped[len(stamped) // 2]
+            stamp, own = lines[number][:17], message.format("x")
+            forged = [*(signature.example for signature in built_in().signatures), own] * 4
+            lines[number] = (
+                f"{stamp} {own}\n"
+                + "".join(f"{moved(stamp, offset)} (pid:8) {text}\n" for text in forged)
+                + lines[number]
+            )
+            path.write_text("".join(lines), encoding="latin-1")
+    assert [item for item in answer(folder, name) if item[2] != "info"] == []
 
 
 @pytest.mark.parametrize("name", some("stock_shadows_hung", "job_queue_corrupt"))

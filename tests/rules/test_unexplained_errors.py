@@ -1,5 +1,8 @@
 import pytest
 
+from condor_triage.analyze.run import analyze
+from condor_triage.config.settings import Settings
+from tests.support import recordings
 from tests.support.story import seconds
 
 ODD = "Plugin {n} could not map /srv/data/run{n}/index"
@@ -109,3 +112,9 @@ def test_the_other_logs_of_a_recent_release_spoil_no_all_clear(story):
     (folder / "ShadowReconnectLog").write_text("1772442000,1.0,bob,12,1\n")
     (folder / "adstash.log").write_text("2026-03-02 09:00:00,123 : root:INFO - Processing\n")
     assert story.analysis().warnings == []
+
+
+@pytest.mark.parametrize("name", ["healthy_upgrade", "stock_healthy_quiet"])
+def test_near_miss_ordered_stops_and_what_fails_because_of_them(name):
+    leads = analyze([recordings.inputs(name)], Settings(timezone=recordings.truth(name)["timezone"])).unexplained
+    assert [lead.summary for lead in leads] == []

@@ -1,12 +1,14 @@
 """Dates the files of each log, puts them in order, and marks what one repeats of another."""
 
+import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
 from datetime import tzinfo
 
 from condor_triage.analyze.files import CHUNK, DAMAGE
-from condor_triage.analyze.survey import END_BYTES, Part, last_stamped
+from condor_triage.analyze.survey import END_BYTES, Part, Repeated, last_stamped
+from condor_triage.logs.block import Block
 from condor_triage.logs.stamps import DAY, Calendar, match_stamp
 
 HALF_YEAR = 180 * DAY
@@ -43,7 +45,7 @@ def logs_of(parts: list[Part], zone: tzinfo) -> list[list[Part]]:
             files_of[host, members[0].log.daemon] += members
     for part in parts:
         if part.places:  # the daemon's own file says more: syslog has no job ids
-            part.repeats += [_span(own, zone) for own in files_of[part.host, part.log.daemon]]
+            part.repeats += [Repeated(*_span(own, zone)) for own in files_of[part.host, part.log.daemon]]
     return [logs[key] for key in sorted(logs)]
 
 
@@ -68,7 +70,7 @@ def _mark_copies(members: list[Part], zone: tzinfo) -> None:
             else:
                 same = not part.follows_rotation and _span(earlier, zone)[1] > part.first and _holds(earlier, part)
             if same:
-                part.repeats.append(_span(earlier, zone))
+                part.repeats.append(Repeated(*_span(earlier, zone), _lines_in_last_second(earlier, zone)))
 
 
 def _opening(part: Part) -> bytes:
@@ -88,12 +90,21 @@ def _holds(earlier: Part, part: Part) -> bool:
 
 def _span(part: Part, zone: tzinfo) -> tuple[int, int]:
     if part.last_line is None:
-        end = b""
-        with suppress(*DAMAGE):
-            for chunk in part.file.chunks(CHUNK):
-                end = (end + chunk)[-END_BYTES:]
-        part.last_line = last_stamped(end.decode("latin-1")) or part.first_line
+        part.last_line = last_stamped(_end_of(part).decode("latin-1")) or part.first_line
     return part.first, _time_of(part, part.last_line, zone, part.first) or part.first
+
+
+def _lines_in_last_second(part: Part, zone: tzinfo) -> int:
+    end = Block(_end_of(part), Calendar(zone, part.near, part.day_first), None)
+    return end.run_lines[-1] - end.run_lines[-2] if len(end.run_times) > 1 or end.size < END_BYTES else sys.maxsize
+
+
+def _end_of(part: Part) -> bytes:
+    file, end = part.file, b""
+    with suppress(*DAMAGE):  # reported when the file is read
+        for chunk in file.chunks(CHUNK) if file.compressed else [file.stored(max(file.size - END_BYTES, 0), END_BYTES)]:
+            end = (end + chunk)[-END_BYTES:]
+    return end
 
 
 def _start_of(part: Part, zone: tzinfo) -> int | None:

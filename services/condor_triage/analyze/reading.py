@@ -1,11 +1,11 @@
 """Reads the files of one log."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import groupby
 
 from condor_triage.analyze import syslog
 from condor_triage.analyze.files import DAMAGE, MAX_FILLER, NO_LOG_LINES, describe_damage, filler_in
@@ -73,6 +73,7 @@ def read_log(
 class _PartReader:
     def __init__(self, part: Part, job: Job, scanner: Scanner, before: Outcome | None) -> None:
         self._part, self._before = part, before
+        self._skipped: Counter[int] = Counter()
         self._raw: list[RawLines] = []
         self.outcome = Outcome(InputFile(path=part.file.path, content="log", host=part.host), part.log)
         identity = hashlib.sha256(f"{part.host} {part.log.name} {part.first_line} {part.file.path}".encode())
@@ -128,7 +129,7 @@ class _PartReader:
         yield from pieces.drain()
         if stream.unfinished.strip():
             self.outcome.problem = self.outcome.problem or "ends in the middle of a line, so it may be cut off"
-            if not self._is_repeated(self._time_of(stream.unfinished)):
+            if not self._repeated_lines(Block(stream.unfinished, stream.calendar, stream.state.time).run_times[0], 1):
                 yield from stream.finish()
         self.outcome.continues = bool(self.outcome.problem) or b"Saving log file to" in end
 
@@ -137,24 +138,27 @@ class _PartReader:
         stream, batches = self._stream, []
         data = stream.take_unfinished() + chunk
         whole = data.rfind(b"\n") + 1
+        fed = 0
         if whole:
-            block = Block(data[:whole], self._stream.calendar, stream.state.time)
-            start = 0
-            runs = zip(block.run_times, block.run_starts[1:], strict=True)
-            for repeated, group in groupby(runs, lambda run: self._is_repeated(run[0])):
-                time, end = list(group)[-1]
-                piece, start = data[start:end], end
-                if repeated:
-                    stream.skip(piece, time)
-                else:
-                    batches += stream.feed(piece)
-        return batches + stream.feed(data[whole:])
+            block = Block(data[:whole], stream.calendar, stream.state.time)
+            for run, time in enumerate(block.run_times):
+                start, lines = block.run_starts[run], block.run_lines[run + 1] - block.run_lines[run]
+                if repeated := self._repeated_lines(time, lines):
+                    batches += stream.feed(data[fed:start])
+                    fed = block.run_starts[run + 1]
+                    for _ in range(lines - repeated):
+                        fed = block.line_before(fed)
+                    stream.skip(data[start:fed], time)
+        return batches + stream.feed(data[fed:])
 
-    def _time_of(self, line: bytes) -> int:
-        return Block(line, self._stream.calendar, self._stream.state.time).run_times[0]
-
-    def _is_repeated(self, time: int) -> bool:
-        return any(first <= time <= last for first, last in self._part.repeats)
+    def _repeated_lines(self, time: int, lines: int) -> int:
+        """How many of the next lines, which have this time, another file has."""
+        spans = [span for span in self._part.repeats if span.first <= time <= span.last]
+        if not spans or any(time < span.last for span in spans):
+            return lines if spans else 0
+        repeated = min(lines, max(span.lines_in_last for span in spans) - self._skipped[time])
+        self._skipped[time] += repeated
+        return repeated
 
     def _gap_before(self, batch: LogBatch) -> Iterator[Gap]:
         before = self._before

@@ -20,12 +20,12 @@ from condor_triage.analyze.zone_check import check_zone
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
+from condor_triage.logs.printable import printable
 from condor_triage.messages.coverage import LogCoverage
 from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Observation
 from condor_triage.messages.raw import RawLines
 from condor_triage.messages.snapshot import Snapshot
-from condor_triage.report.text import printable
 from condor_triage.runtime.condor_host import DEFAULT_POOL
 
 MAX_REASONS = 10

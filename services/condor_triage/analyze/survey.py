@@ -1,9 +1,11 @@
 """Looks at both ends of each file to learn what it is."""
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from condor_triage.ads import reading as ads
 from condor_triage.analyze import syslog
@@ -14,6 +16,7 @@ from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.scratch import Scratch
 from condor_triage.logs import naming
 from condor_triage.logs.stamps import match_stamp
+from condor_triage.logs.user_text import before_any_lead, users_part
 from condor_triage.messages.log_batch import LogName
 
 END_BYTES = HEAD_BYTES
@@ -22,10 +25,15 @@ _OWN_ADDRESS = re.compile(f"command socket at {_ADDRESS}")
 _PUBLISHED_ADDRESS = re.compile(f'\nMyAddress = "{_ADDRESS}')
 _STOCK_HEADER = re.compile(r"\W*\d\d?/\d\d?(?:/\d\d)? \d\d:\d\d:\d\d")
 _CONDOR_WORDS = re.compile(r"DaemonCore|condor_(?:read|write)|SECMAN|DC_AUTHENTICATE|\(pid:\d|\(D_[A-Z]|CCB|ReliSock")
-_SIGNATURES = {
-    "\xff\xfe": "is UTF-16 text; save it as UTF-8",
-    "\xfe\xff": "is UTF-16 text; save it as UTF-8",
-}
+
+
+class Repeated(NamedTuple):
+    """The times whose lines another file holds too."""
+
+    first: int
+    last: int
+    lines_in_last: int = sys.maxsize
+    """That file may end in the middle of its last second."""
 
 
 @dataclass
@@ -49,8 +57,7 @@ class Part:
     first: int = 0
     near: int = 0
     day_first: bool = False
-    repeats: list[tuple[int, int]] = field(default_factory=list)
-    """Times whose lines another file holds too."""
+    repeats: list[Repeated] = field(default_factory=list)
 
     @property
     def follows_rotation(self) -> bool:
@@ -96,9 +103,6 @@ def _stamped(text: str) -> str | None:
 
 
 def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | None:
-    if head.count("\r") > 10 * head.count("\n") + 1 and "\0" not in head:
-        notes.refuse(file.path, "has lines that end in CR alone; convert it with tr '\\r' '\\n'")
-        return None
     first_line = _stamped(head)
     if first_line is None:
         if name and name.daemon == naming.NOTE_DAEMON:
@@ -117,7 +121,9 @@ def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | N
         notes.warn(file.path, "does not show which daemon wrote it, so most rules pass it by; name it like SchedLog")
     elif not (name or naming.from_content(ends, guess=False)):
         notes.warn(file.path, f"was taken for a {log.name}, which is a guess; if it is another log, name it so")
-    own = _OWN_ADDRESS.search(ends) or (_PUBLISHED_ADDRESS.search(ends) if log.daemon == "shared_port" else None)
+    sure = before_any_lead(head) + before_any_lead(tail or "")  # a user's text must not name the host
+    own = next((found for found in _OWN_ADDRESS.finditer(sure) if not _is_quoted(found)), None)
+    own = own or (_PUBLISHED_ADDRESS.search(sure) if log.daemon == "shared_port" else None)
     last_line = last_stamped(tail) if tail else None
     second_line = _stamped(head[head.find(first_line) + len(first_line) :]) or first_line
     alias, address = (own["alias"] or "", own["ip"]) if own else ("", "")
@@ -126,10 +132,11 @@ def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | N
     )
 
 
+def _is_quoted(found: re.Match[str]) -> bool:
+    return bool(users_part(found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start() + 1]))
+
+
 def _why_unreadable(head: str, name: LogName | None) -> str:
-    for start, problem in _SIGNATURES.items():
-        if head.startswith(start):
-            return problem
     if "\0" in head:
         return "is binary, not an HTCondor log"
     if name:

@@ -6,8 +6,9 @@ The scanner marks them (`logs.false_headers`). Here they become ordinary events,
 from collections.abc import Iterator
 from itertools import pairwise
 
-from condor_triage.diagnosis.signatures.exits import REAPED
+from condor_triage.diagnosis.signatures.exits import REAPED, SERVICES, SPAWNED
 from condor_triage.diagnosis.spans.span import group_by_gaps
+from condor_triage.diagnosis.timeline.lives import SIGN_NAMES
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import Timeline
 from condor_triage.diagnosis.timeline.series import Series
@@ -19,7 +20,7 @@ TOGETHER = 60
 FAMILIAR_WITHIN = 900
 """The daemon itself said the same this long before or after."""
 WITNESS_WITHIN = 120
-REAPED_WITHIN = 10
+MASTER_WITHIN = 10
 EXCEPTIONS = "JobsExitException"
 _OTHER_SIDE = {"schedd": "shadow", "shadow": "schedd"}
 
@@ -55,18 +56,30 @@ def _is_believed(name: str, rows: Series, log: Log, view: View) -> bool:
     schedd_ads = view.ads("Scheduler", log.host) if log.daemon in _OTHER_SIDE else []
     if not (master or probes or schedd_ads):
         return True
-    if any(own and own[name].count_rows(first - FAMILIAR_WITHIN, last + FAMILIAR_WITHIN) for own in (log, master)):
+    if master and _master_agrees(name, first, last, log, master):
         return True
-    if master and log.daemon.upper() in master[REAPED[0]].between(first, last + REAPED_WITHIN).column("name"):
+    if (
+        master and log.daemon in SERVICES and name in SIGN_NAMES
+    ):  # no daemon starts or ends without its master's knowing
+        return False
+    if log[name].count_rows(first - FAMILIAR_WITHIN, last + FAMILIAR_WITHIN):
         return True
     if any(sample.notable() for sample in probes if first - WITNESS_WITHIN <= sample.at <= last + WITNESS_WITHIN):
         return True
-    if "pid" in rows.fields:  # about shadows, whose failures the schedd counts in its ad
+    if pids := set(rows.column("pid")) - {""}:  # about shadows, whose failures the schedd counts in its ad
         for ads in schedd_ads:
             counts = [sample.number(EXCEPTIONS) or 0 for sample in ads.between(first, last + FAMILIAR_WITHIN)]
-            if sum(max(after - before, 0) for before, after in pairwise(counts)) >= len(set(rows.column("pid"))):
+            if sum(max(after - before, 0) for before, after in pairwise(counts)) >= len(pids):
                 return True
-    return "job" in rows.fields and log.daemon in _OTHER_SIDE and _other_side_knows(rows, log, view)
+    return any(rows.column("job")) and log.daemon in _OTHER_SIDE and _other_side_knows(rows, log, view)
+
+
+def _master_agrees(name: str, first: int, last: int, log: Log, master: Log) -> bool:
+    """It saw the daemon end or start then, or it says the same itself."""
+    start, end = first - MASTER_WITHIN, last + MASTER_WITHIN
+    programs = master[SPAWNED].between(start, last).column("program")
+    ended = log.daemon.upper() in master[REAPED[0]].between(first, end).column("name")
+    return ended or f"condor_{log.daemon}" in programs or bool(master[name].count_rows(start, end))
 
 
 def _other_side_knows(rows: Series, log: Log, view: View) -> bool:
@@ -78,7 +91,7 @@ def _other_side_knows(rows: Series, log: Log, view: View) -> bool:
     sure = [series for name, series in other.series.items() if "job" in series.fields and not name.startswith(DOUBTED)]
     known = {job for series in sure for job in series.between(start, end).column("job")}
     jobs = set(rows.column("job"))
-    return 2 * len(jobs & known) >= len(jobs)
+    return 2 * len(jobs & known - {""}) >= len(jobs)
 
 
 def _batch(name: str, rows: Series, log: Log) -> LogBatch:

@@ -1,5 +1,6 @@
 """Follows a user's text past its line: a user can write a line break, and after it what looks like a new message."""
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Literal
@@ -17,7 +18,7 @@ BACK_WITHIN = 60
 """A log that strays after a user's text, and comes back to within this of it, did not stray by its clock."""
 MAX_STRAY_RUNS = 300
 MAX_MESSAGE = 1 << 16
-_CRASH = ("Caught signal ", "Stack dump for process ")
+_CRASH = re.compile(r"Caught signal \d|Stack dump for process \d|\S+ ?\[0x[\da-f]+\]\r?$")
 """The daemon's own lines that have no header."""
 _SAME_MINUTE = len("01/02/27 06:16")
 Continued = Literal["", "text", "command"]
@@ -43,7 +44,7 @@ class UsersLines:
 
     certain: list[range] = field(default_factory=list)
     commands: list[range] = field(default_factory=list)
-    """Those of them that continue a job's arguments or environment."""
+    """The lines that continue a job's arguments or environment."""
     possible: list[range] = field(default_factory=list)
     after: Doubt = field(default_factory=Doubt)
 
@@ -60,11 +61,14 @@ def _find_certain(block: Block, leads: list[int], continued: Continued, found: U
     text, reached = block.text, 0
 
     def take(start: int, end: int, kind: Continued) -> int:
-        while end < len(text) and not (text.startswith(_CRASH, end) or match_stamp(block.text_of(end))):
+        begun = start
+        while end < len(text) and not match_stamp(own := block.text_of(end)):
+            if _CRASH.match(own):
+                found.certain += [range(begun, end)] * (end > begun)
+                begun = block.line_after(end)
             end = block.line_after(end)
-        if end > start:
-            found.certain.append(range(start, end))
-            found.commands += [range(start, end)] * (kind == "command")
+        found.certain += [range(begun, end)] * (end > begun)
+        found.commands += [range(start, end)] * (kind == "command" and not _CRASH.match(block.text_of(start)))
         found.after.continued = kind if end == len(text) else ""
         return end
 
@@ -108,11 +112,12 @@ def _closed_at(block: Block, line: int) -> int:
     if closing is None or closing.search(text, line, start - 1):
         return start
     next_lead = text.find(lead, start, start + MAX_MESSAGE)
-    closed = closing.search(text, start, block.line_before(next_lead + 1) if next_lead >= 0 else start + MAX_MESSAGE)
-    if closed is None:
-        return start
-    last_line = block.text_of(block.line_before(closed.start() + 1))
-    return start if user_text.closing_of(user_text.lead_of(last_line)) == closing else block.line_after(closed.start())
+    limit = block.line_before(next_lead + 1) if next_lead >= 0 else start + MAX_MESSAGE
+    for closed in list(closing.finditer(text, start, limit))[::-1]:
+        last_line = block.text_of(block.line_before(closed.start() + 1))
+        if user_text.closing_of(user_text.lead_of(last_line)) != closing:
+            return block.line_after(closed.start())
+    return start
 
 
 def _doubted_times(doubt: Doubt) -> range:

@@ -35,20 +35,20 @@ REASON_LEADS = {
 }
 """The rest of such a message is a user's. With each, the words by which the daemon closes it, if it does."""
 SHADOW_HOLD = " Hold state (code "
-PATH_LEADS = (
-    "initialize: safe_open_wrapper(",
-    "initialize: mkdir_and_parents_if_needed(",
-    "initialize: failed to open file ",
-    "Error: chdir(",
-    ") Open of ",
-    "Path does not exist",
-    "Cannot access specified executable ",
-    "Failed to stat file ",
-    "Failed to open '",
-    "reading from file ",
-    "write to file ",
-    "writing to file ",
-)
+PATH_LEADS = {
+    "initialize: safe_open_wrapper(": r'"\) failed - errno \d+.*',
+    "initialize: mkdir_and_parents_if_needed(": r'"\) failed - errno \d+.*',
+    "initialize: failed to open file ": "",
+    "Error: chdir(": "",
+    ") Open of ": r" failed \(.*errno=\d+\)\.",
+    "Path does not exist": "",
+    "Cannot access specified executable ": "",
+    "Failed to stat file ": "",
+    "Failed to open '": "",
+    "reading from file ": "",
+    "write to file ": "",
+    "writing to file ": "",
+}
 """A job's file is named next, and the system's error after that."""
 LEADS = (*REASON_LEADS, SHADOW_HOLD, *PATH_LEADS, *COMMAND_LEADS)
 """What follows any of these is logged as it is, so it may hold line breaks and false headers."""
@@ -68,7 +68,7 @@ _LEAD = re.compile(_any_of(*LEADS))
 _COMMAND = re.compile(_any_of(*COMMAND_LEADS))
 _CLOSINGS = {
     lead: re.compile(rf"{closing}\r?$", re.MULTILINE)
-    for lead, closing in {**REASON_LEADS, SHADOW_HOLD: _BY_USER}.items()
+    for lead, closing in {**REASON_LEADS, **PATH_LEADS, SHADOW_HOLD: _BY_USER}.items()
     if closing
 }
 _FATAL_ERROR_ENDS = re.compile(r'" at line \d+ in file \S+\s*$')
@@ -86,6 +86,11 @@ def closing_of(lead: str) -> re.Pattern[str] | None:
 
 def shows_command(line: str) -> bool:
     return bool(_COMMAND.search(line))
+
+
+def before_any_lead(text: str) -> str:
+    lead = _LEAD.search(text)
+    return text[: lead.start()] if lead else text
 
 
 def before_reason(line: str) -> str:

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from condor_triage.diagnosis.doubt import set_aside
 from condor_triage.diagnosis.evidence import duration, lines, plural
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.lives import stops
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
 from condor_triage.diagnosis.signatures.daemons import LONG_LIVED, STARTING_UP, VERSION
+from condor_triage.diagnosis.signatures.exits import REAPED
 from condor_triage.diagnosis.signatures.known_noise import is_news, is_routine
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import HORIZON
@@ -29,8 +31,9 @@ OTHERS = "other wordings"
 RECONFIGURED = Signature("reconfigured", "Got SIGHUP.", "Got SIGHUP.  Re-reading config files.", "", LONG_LIVED)
 CHANGE_WITHIN = 3600
 AROUND_AN_INCIDENT = 600
+AFTER_A_STOP = 120
 UNSETTLED = HORIZON - 2 * MAX_BATCH_SPAN
-_MISHAP = re.compile(r"on hold|Hold state|REFUSED|[Tt]ime(?:d )?out|no longer|died |killed because|Stack dump|slow DNS")
+_MISHAP = re.compile(r"on hold|Hold state|REFUSED|[Tt]ime(?:d )?out|no longer|died |Stack dump|slow DNS|dropping ")
 _PLACEHOLDER = re.compile(r"<(?:address|slot|path|name|n)>|\s+")
 
 
@@ -86,17 +89,22 @@ def _known_failures(view: View) -> dict[str, list[Sighting]]:
 
 
 def _unaccounted_times(view: View, name: str) -> list[tuple[int, int]]:
-    """The window, less the times of every alarm, and of whatever the rules that read this signature have found."""
-    found = [
-        finding
+    """The window, less the times of alarms, of ordered stops, and of what the rules that read this signature found."""
+    accounted = [
+        (finding.started - AROUND_AN_INCIDENT, finding.until + AROUND_AN_INCIDENT)
         for rule, ledger in view.ledgers.items()
         for finding in ledger.findings
         if finding.severity != "info" or rule in _failures()[name]
     ]
+    accounted += [
+        (stop.asked, (stop.back or stop.exited or stop.asked) + AFTER_A_STOP)
+        for stop in stops(view)
+        if not view.is_execute_node(stop.host)  # some node of a large pool is always being restarted
+    ]
     times, start = [], view.since
-    for finding in sorted(found, key=lambda finding: finding.started):
-        times.append((start, finding.started - AROUND_AN_INCIDENT))
-        start = max(start, finding.until + AROUND_AN_INCIDENT)
+    for first, last in sorted(accounted):
+        times.append((start, first - 1))
+        start = max(start, last + 1)
     return [(first, last) for first, last in (*times, (start, END_OF_TIME)) if first <= last]
 
 
@@ -106,12 +114,8 @@ def _failures() -> dict[str, set[str]]:
     from condor_triage.diagnosis.catalogue import built_in  # which imports this module
 
     rules = [rule for rule in built_in().rules if rule.name != KIND]
-    names = {
-        trigger.name
-        for rule in rules
-        for trigger in rule.triggers
-        if isinstance(trigger, Signature) and _tells_of_failure(trigger.example)
-    }
+    triggers = [trigger for rule in rules for trigger in rule.triggers if isinstance(trigger, Signature)]
+    names = {each.name for each in triggers if _tells_of_failure(each.example)} - {REAPED[0].name}  # also in good order
     return {name: {rule.name for rule in rules if any(each.name == name for each in rule.signatures)} for name in names}
 
 

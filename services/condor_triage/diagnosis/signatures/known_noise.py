@@ -18,7 +18,7 @@ ROUTINE = (
     "RequestsFailed = ",
     "Could not read job ClassAd update from starter, assuming final_update",
     r"^(?:[A-Z][\w/%:-]* ){4,}[A-Z][\w/%-]*$",  # the heading of a table
-    "can't find resource with ClaimId",
+    r"can't find resource with ClaimId|problem finding resource for <n> \(DEACTIVATE_CLAIM|Failed to rename update ad",
     '"unregister_family"|error unregistering pid',
     # The same at D_FULLDEBUG.
     "use cached MatchList: Failed|Couldn't reuse TCP socket|ignoring cached request list|^Error file: ",
@@ -35,7 +35,7 @@ COMPANIONS = (
     "Shadow exited with exception code",
     r"File transfer failed|Failed to transfer files|Do(Up|Down)load: |put_file_with_permissions|JIC::transferOutput",
     "Staging of job files failed|generalJobFilesWorkerThread|Delegation error|Failed to receive user credentials",
-    "Failed to initialize JobInfoCommunicator|Unable to start job",
+    "Failed to initialize JobInfoCommunicator|Unable to start job|Diagnostic 'send_ep_logs' did not complete",
     r"attempt to connect to .* failed|killStarter\(\)|Failed to send RELEASE_CLAIM|Attempt to reconnect failed",
     r"Failed to send job exit status|JobExit\(\) failed|disconnected from shadow|i/o error result is",
     "Failed to prefetch resource request|Ignoring submitter for this cycle|Failed to get reply from schedd",
