@@ -7,8 +7,8 @@ HEAD = """\
 
 <!-- Written by `make generate` from the rules' runbooks. -->
 
-`condor-triage explain KIND` prints a kind's whole runbook. A symptom is folded into its cause when they concern the
-same daemon, host or pool at the same time. [Site rules](site-rules.md) says how to change a threshold.
+`condor-triage explain KIND` prints a kind's whole runbook. A fault that another explains is listed as that one's symptom.
+[Site rules](site-rules.md) says how to change a threshold.
 """
 
 
@@ -17,10 +17,6 @@ def page() -> str:
     parts = [HEAD, "| Kind | Evidence that it needs | Checked against |", "|-|-|-|"]
     for kind, runbook in sorted(catalogue.runbooks.items()):
         parts.append(row(f"`{kind}`<br>{runbook.title}", runbook.signs, runbook.checked))
-    parts += ["", "## Causes and their symptoms", "", "| Cause | Can fold in |", "|-|-|"]
-    for cause in sorted({cause for cause, _ in catalogue.causes}):
-        effects = sorted(effect for other, effect in catalogue.causes if other == cause)
-        parts.append(row(f"`{cause}`", ", ".join(effects)))
     parts += ["", "## Thresholds", "", "| Rule | Defaults |", "|-|-|"]
     for rule in catalogue.rules:
         if rule.thresholds:
