@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from condor_triage.diagnosis.causes import ALL_NODES, ANY, Component
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.pool import PollHistory
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View, same_host
 
@@ -22,10 +25,10 @@ class Roles:
 
     @classmethod
     def of(cls, view: View) -> "Roles":
-        serving = {
-            daemon: frozenset(item.host for item in (*view.logs(daemon), *view.ads(ad_type), *view.polls(daemon)))
-            for ad_type, daemon in AD_TYPES.items()
-        }
+        serving = {}
+        for ad_type, daemon in AD_TYPES.items():
+            known: list[Log | AdHistory | PollHistory] = [*view.logs(daemon), *view.ads(ad_type), *view.polls(daemon)]
+            serving[daemon] = frozenset(item.host for item in known)
         nodes = frozenset(log.host for log in view.logs("startd", "starter"))
         return cls(serving, nodes.difference(*serving.values()))
 
