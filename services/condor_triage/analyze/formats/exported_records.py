@@ -1,6 +1,7 @@
 """What `export` keeps of the bus besides logs and ads: probe samples, polls of schedds, and hosts' reports."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from operator import attrgetter
 
@@ -13,7 +14,12 @@ from condor_triage.messages.base import MAX_RECORD_BYTES
 from condor_triage.messages.observations import Observation, decode_observation
 from condor_triage.report.analysis import InputFile
 
-_RECORD = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{"format":\d+,"pool":"[^\n]{0,2000}"type":"(?:probe|snapshot|heartbeat)"')
+_TYPE = re.compile(rb'"type": ?"(?:probe|snapshot|heartbeat)"')
+
+
+def recognises(_: File, head: bytes) -> bool:
+    first = head.removeprefix(BOM_UTF8).lstrip().partition(b"\n")[0]
+    return first.startswith(b"{") and b'"pool":' in first and bool(_TYPE.search(first))
 
 
 def read(files: list[File], context: Context) -> list[Observation]:
@@ -26,7 +32,7 @@ def _records(file: File, context: Context) -> Iterator[Observation]:
         with file.open() as stream:
             while line := stream.readline(2 * MAX_RECORD_BYTES):
                 try:
-                    record = decode_observation(line.removeprefix(b"\xef\xbb\xbf"))
+                    record = decode_observation(line.removeprefix(BOM_UTF8))
                 except ValidationError:
                     unreadable += not line.isspace()
                     continue
@@ -40,4 +46,4 @@ def _records(file: File, context: Context) -> Iterator[Observation]:
     context.notes.inputs.append(InputFile(path=file.path, content="records", lines=len(times), first=first, last=last))
 
 
-FORMAT = Readable(lambda _, head: bool(_RECORD.match(head)), read)
+FORMAT = Readable(recognises, read)
