@@ -147,10 +147,7 @@ def _starters(view: View, startd: Log) -> Iterator[Finding]:
             kind=KIND,
             host=startd.host,
             subject="starter",
-            started=span.started,
-            detected=span.detected,
-            last_seen=span.last_seen,
-            ended=span.ended,
+            **span.times,
             severity="warning",
             confidence="high",
             summary=f"The startd killed {plural(span.events.total(), 'starter')} that had stopped responding, and "

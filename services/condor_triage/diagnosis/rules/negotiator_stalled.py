@@ -185,11 +185,8 @@ def _stall(view: View, host: str, subject: str, span: Span[list[Evidence]]) -> F
         kind=KIND,
         host=host,
         subject=subject,
-        started=span.started,
+        **span.times,
         started_within=AD_DELAY,
-        detected=span.detected,
-        last_seen=span.last_seen,
-        ended=span.ended,
         severity="critical" if waiting else "warning",
         confidence="medium",
         summary=f"Nothing was matched for {duration(span.last_seen - span.started)}"

@@ -59,10 +59,7 @@ def _harmless(view: View, ads: AdHistory) -> Iterator[Finding]:
             kind=KIND,
             host=ads.host,
             subject="schedd",
-            started=span.started,
-            detected=span.detected,
-            last_seen=span.last_seen,
-            ended=span.ended,
+            **span.times,
             severity="info",
             confidence="medium",
             summary=f"{plural(idle, 'idle job')} fall into {plural(groups, 'group')}, each matched by itself. "
