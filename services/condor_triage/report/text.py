@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from condor_triage.diagnosis.evidence import duration, plural
+from condor_triage.logs.printable import printable as printable
 from condor_triage.messages.control import OWN_KIND_PREFIX
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.host_report import Change
@@ -28,13 +29,6 @@ SHOWN_APART = ("log", "ads", "failed poll", "skipped")
 MAX_NAMED = 100
 _COMMAND = re.compile(r"`[^`]{1,70}`")
 _GLUE = "\0"
-
-
-def printable(text: str) -> str:
-    """One line that cannot drive a terminal: control and direction characters are written as escapes."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
 
 
 def render(analysis: Analysis, width: int = WIDTH, everything: bool = False) -> str:
