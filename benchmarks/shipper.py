@@ -24,11 +24,19 @@ from tests.support.kafka import Cluster, env
 
 SHADOWS = 10_000
 BLOCKED = 500
-WARM_UP, MEASURED = 15, 30
+WARM_UP, MEASURED = 15, 60
+"""Seconds. The second covers one report on the host."""
+SCENARIO = """
+STOCK_TIMERS, CONFIG = True, "AUTH_SSL_SERVER_CERTFILE = /etc/ssl/certs/ca-certificates.crt\\n"
+def prepare(pool):
+    pool.sh("mount -t tmpfs -o size=200m,mode=755 tmpfs /srv/condor/spool; chown condor: /srv/condor/spool")
+    pool.sh("mkdir /srv/condor/spool/old; cd /srv/condor/spool/old; seq 50000 | xargs touch")
+"""
 Row = tuple[str, str, str]
 
 
 def cpu_seconds(pid: int) -> float:
+    """With the children that have ended, such as condor_config_val."""
     return Proc().stat(pid).cpu_ticks / CLOCK_TICKS
 
 
@@ -37,8 +45,9 @@ def megabytes(pid: int, field: str) -> float:
 
 
 def quiet(folder: Path, broker: Cluster) -> Iterator[Row]:
-    """Real daemons with a trickle of jobs."""
-    with start_lab(folder, stock_timers=True) as lab, contextlib.ExitStack() as stack:
+    """Real daemons with a trickle of jobs, in a minute with a reconfiguration and a walk of a crowded SPOOL."""
+    (scenario := folder / "scenario.py").write_text(SCENARIO)
+    with start_lab(folder, scenario=scenario) as lab, contextlib.ExitStack() as stack:
         lab.let_in(broker.ports[0])
         lab.background_jobs(every=20, count=1)
         pids = {}
@@ -48,6 +57,8 @@ def quiet(folder: Path, broker: Cluster) -> Iterator[Row]:
         time.sleep(WARM_UP)
         pids = {bus: next(pid for pid in Proc().pids() if _parent(pid) == parent) for bus, parent in pids.items()}
         before = {bus: cpu_seconds(pid) for bus, pid in pids.items()}
+        lab.sh("head -c 16m /dev/zero > /srv/condor/spool/grown; echo 'MAX_JOBS_RUNNING = 9' >> /srv/condor_config")
+        lab.sh("condor_reconfig")
         time.sleep(MEASURED)
         for bus, pid in pids.items():
             share = (cpu_seconds(pid) - before[bus]) / MEASURED

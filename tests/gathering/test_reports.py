@@ -7,10 +7,10 @@ import time
 
 import pytest
 
+from condor_triage.cli.credential_checks import checks
 from condor_triage.condor_config.summary import parse_summary, summary_text
 from condor_triage.config.settings import Settings
 from condor_triage.shipper.reports import growth
-from condor_triage.shipper.reports.checks import checks
 from tests.support.host_reports import HEADER, summary
 
 
@@ -60,7 +60,7 @@ def test_check_warns_of_our_own_token(tokens, statuses, tmp_path):
     (tmp_path / "token").write_text(tokens)
     found = [
         check
-        for check in checks(Settings(collector={"token_file": tmp_path / "token"}))
+        for check in checks(Settings(collector={"address": ["cm"], "token_file": tmp_path / "token"}))
         if check.subject == "own token"
     ]
     assert [check.status for check in found] == statuses

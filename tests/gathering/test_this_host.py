@@ -76,9 +76,8 @@ def test_a_healthy_host_takes_five_seconds_and_a_stalled_mount_is_named_in_thirt
         server = lab.shared_mount("/srv/nfs/home")
         lab.submit("alice", "executable=/bin/sleep\narguments=600\nlog=/srv/nfs/home/jobs.log\nqueue 2\n")
         wait_for(lambda: lab.sh("condor_q -all -af JobStatus").split() == ["2", "2"], "the jobs", 180, every=2)
-        healthy, seconds = timed(lab)
+        healthy, when_healthy = timed(lab)
         assert (healthy["incidents"], healthy["warnings"]) == ([], [])
-        assert seconds <= 5
         with lab.stalled(server):
             unused, seconds = timed(lab)
             assert (any("/srv/nfs/home" in warning for warning in unused["warnings"]), seconds <= 30) == (True, True)
@@ -87,6 +86,7 @@ def test_a_healthy_host_takes_five_seconds_and_a_stalled_mount_is_named_in_thirt
     print(told(stalled), stalled["warnings"])
     assert stalled["incidents"][0]["culprits"]["path"][0].startswith("/srv/nfs/home")
     assert seconds <= 30
+    assert when_healthy <= 5
 
 
 @pytest.mark.slow

@@ -29,6 +29,14 @@ def test_fires_as_a_note_first_and_as_one_incident():
     assert len({incident.id for incident in live.told}) == 1
 
 
+def test_fires_for_our_own_token_whatever_a_shipper_on_that_host_reports():
+    live = Live()
+    live.report(0, own_tokens=[Credential(type="own token", path="/etc/token", expires=START + 900)])
+    for at in (60, 120):
+        live.report(at, credentials=[])
+    assert (live.warnings()[-1].ended_at, "own token" in live.told[0].summary) == (None, True)
+
+
 def test_near_miss_far_off_and_long_forgotten():
     for expires in (60 * DAY, -400 * DAY):
         live = Live()

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+import click
+
 from condor_triage.ads.reading import stamp_of
 from condor_triage.analyze.files import DAMAGE, File, describe_damage
 from condor_triage.analyze.input_format import Context
@@ -16,6 +18,10 @@ _HOST_THEN_STAMP = re.compile(r"(?:(?:df|config|summary)[._-])*([a-z\d][a-z\d.-]
 _NOT_A_HOST = re.compile(r"(?:df|config|summary|inodes|disks?|condor)(?:-\w+)?", re.IGNORECASE)
 
 
+def as_text(data: bytes) -> str:
+    return click.unstyle(data.decode("utf-8-sig", errors="replace"))
+
+
 def text_of(file: File) -> str:
     """Raises UserError for a file that cannot be read, or is too long to be one of these."""
     try:
@@ -24,7 +30,7 @@ def text_of(file: File) -> str:
         raise UserError(describe_damage(error)) from None
     if len(data) == MAX_BYTES:
         raise UserError(f"is over {MAX_BYTES >> 20} MB, which is more than one host's configuration or disks")
-    return data.decode("utf-8-sig", errors="replace")
+    return as_text(data)
 
 
 def reports(

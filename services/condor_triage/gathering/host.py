@@ -58,12 +58,17 @@ def gather(settings: Settings, parent: Path) -> tuple[Path, Manifest]:
     probed = parts.start("the processes", partial(processes.probe, settings), WITHIN)
     measured = parts.start("the disks", partial(reporter.measure, now), WITHIN)
     configuration = None if condor.problem else parts.start("the configuration", current_configuration, WITHIN)()
-    report = (measured() or HostReport()).model_copy(
-        update={"configuration": configuration, "syntax_error": syntax_error(condor.problem), "path": "/proc"}
-    )
-    records: list[Observed] = [reporter.record(report, now), *filter(None, [probed()])]
     for wait in waits:
         wait()
+    report = (measured() or HostReport()).model_copy(
+        update={
+            "configuration": configuration,
+            "own_tokens": look.own_tokens,
+            "syntax_error": syntax_error(condor.problem),
+            "path": "/proc",
+        }
+    )
+    records: list[Observed] = [reporter.record(report, now), *filter(None, [probed()])]
     parts.warnings += [
         f"the mount {mount.point} ({mount.type} {mount.source}) did not answer in {STUCK_FOR} s"
         for mount in stalled() or ()

@@ -18,8 +18,10 @@ from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.diagnosis.view import same_host
 from condor_triage.errors import UserError
+from condor_triage.messages.host_report import Credential
 from condor_triage.messages.snapshot import Snapshot
 from condor_triage.runtime.condor_host import pool_of_collector
+from condor_triage.runtime.credentials import own_tokens
 
 T = TypeVar("T")
 
@@ -31,6 +33,7 @@ class PoolLook:
         self._settings, self._host, self._warnings = settings, host, warnings
         self._projection = Projection(catalogue_for(settings.rules).attributes)
         self.snapshots: list[Snapshot] = []
+        self.own_tokens: list[Credential] = []
         self.jobs = self.slots = ""
         """Ads, as `-long` text."""
 
@@ -38,6 +41,7 @@ class PoolLook:
         if not has_bindings():
             raise UserError(NO_BINDINGS)
         for pool in configured_pools(self._settings)[:1]:
+            self.own_tokens = own_tokens(pool.token_file)
             for address in pool.address:
                 if listed := self._poll_collector(collector := Daemon(address, pool.token_file)):
                     for schedd in [each for each in listed.schedds if same_host(each.host, self._host)][:1]:

@@ -68,6 +68,8 @@ class HostReport(Model):
     """What HTCondor says in place of a configuration that it cannot parse."""
     headroom: list[Headroom] = Field(default_factory=list)
     credentials: list[Credential] | None = None
+    own_tokens: list[Credential] | None = None
+    """From whatever polls the pool."""
     booted: int | None = None
     path: str = ""
     """The file, for saved input."""

@@ -10,14 +10,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from condor_triage.config.settings import Settings
 from condor_triage.messages.host_report import Credential
 from condor_triage.runtime.condor_host import condor_host
 
 MAX_BYTES = 1 << 20
 TIMEOUT = 20
-OWN_TOKEN = Path("/etc/condor-triage/token")
-"""Where `condor-triage token` puts it."""
+USERS_TOKENS = "~/.condor/tokens.d"
 LAST_DATE = 253402300799
 """The end of the year 9999."""
 # In a process of its own, since the library would stay in a shipper's memory for good.
@@ -29,17 +27,16 @@ print(int(leaf.not_valid_after_utc.timestamp()), ascii(leaf.subject.rfc4514_stri
 """
 
 
-def credentials(settings: Settings) -> list[Credential]:
-    """Those that this user can read, and that expire at all."""
+def credentials() -> list[Credential]:
+    """The daemons': those that this user can read, and that expire at all."""
     condor = condor_host()
     found = [item for path in dict.fromkeys(condor.certificates) for item in _certificate(path, _content(path))]
-    if condor.token_directory:
-        found += _tokens(_files_in(condor.token_directory), own=False)
-    for path in dict.fromkeys([settings.collector.token_file, *(pool.token_file for pool in settings.collector.pools)]):
-        found += _tokens(
-            [path] if path else [OWN_TOKEN, *_files_in(Path(os.path.expanduser("~/.condor/tokens.d")))], own=True
-        )
-    return found
+    return [*found, *_tokens(_files_in(condor.token_directory) if condor.token_directory else (), own=False)]
+
+
+def own_tokens(token_file: Path | None) -> list[Credential]:
+    """Without a file of our own, HTCondor's tools would use this user's."""
+    return list(_tokens([token_file] if token_file else _files_in(Path(os.path.expanduser(USERS_TOKENS))), own=True))
 
 
 def _files_in(directory: Path) -> list[Path]:

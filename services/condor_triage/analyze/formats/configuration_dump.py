@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from condor_triage.analyze.files import File
 from condor_triage.analyze.input_format import Context, Readable
 from condor_triage.analyze.notes import Notes
-from condor_triage.analyze.saved_reports import reports, text_of
+from condor_triage.analyze.saved_reports import as_text, reports, text_of
 from condor_triage.condor_config.summary import is_summary, parse_summary, syntax_error
 from condor_triage.errors import UserError
 from condor_triage.messages.host_report import Configuration, HostReport
@@ -17,7 +17,7 @@ _ERROR = b"Configuration Error"
 
 
 def recognises(_file: File, head: bytes) -> bool:
-    return head.startswith((_FULL_DUMP, _ERROR)) or is_summary(head[:2000].decode(errors="replace"))
+    return head.startswith((_FULL_DUMP, _ERROR)) or is_summary(as_text(head[:2000]))
 
 
 def configuration_in(file: File, notes: Notes, key: bytes = b"") -> Configuration:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from condor_triage.analyze.files import File
 from condor_triage.analyze.input_format import Context, Readable
-from condor_triage.analyze.saved_reports import reports, text_of
+from condor_triage.analyze.saved_reports import as_text, reports, text_of
 from condor_triage.errors import UserError
 from condor_triage.messages.host_report import Headroom, HostReport, Resource
 from condor_triage.messages.observations import Heartbeat
@@ -20,7 +20,7 @@ HEAD_LINES = 6
 
 
 def _recognises(_file: File, head: bytes) -> bool:
-    lines = head[:2000].decode(errors="replace").strip().splitlines()[:HEAD_LINES]
+    lines = as_text(head[:2000]).strip().splitlines()[:HEAD_LINES]
     return any(map(_ROW.search, lines[1:])) and not re.match(r"\W*\d", lines[0])
 
 

@@ -90,8 +90,9 @@ class Hosts:
         for gauge in host.gauges.values() if report.booted else ():
             if gauge.headroom.resource in OF_DAEMONS:  # one that a shipper leaves out uses next to nothing
                 gauge.add(at, gauge.headroom.model_copy(update={"free": gauge.headroom.limit}), "")
-        if report.credentials is not None and at == host.reported:
-            _note_credentials(host, at, report.credentials)
+        for own, credentials in ((False, report.credentials), (True, report.own_tokens)):
+            if credentials is not None:
+                _note_credentials(host, at, credentials, own)
 
     def named(self, name: str) -> list[HostHistory]:
         """Logs may know a host by its short name."""
@@ -173,8 +174,12 @@ def shown(value: str) -> str:
     return line if len(line) <= SHOWN_VALUE else f"{line[:SHOWN_VALUE]}..."
 
 
-def _note_credentials(host: HostHistory, at: int, credentials: list[Credential]) -> None:
-    held = [expiry for expiry in host.expiries if expiry.gone is None]
+def _note_credentials(host: HostHistory, at: int, credentials: list[Credential], own: bool) -> None:
+    held = [
+        expiry for expiry in host.expiries if expiry.gone is None and (expiry.credential.type == "own token") == own
+    ]
+    if any(at < expiry.last_seen for expiry in held):
+        return
     for expiry in held:
         if expiry.credential in credentials:
             expiry.last_seen = at

@@ -73,8 +73,8 @@ RUNBOOK = Runbook(
     title="A credential is about to expire",
     meaning="Daemons go on until their security sessions end, and are then refused one by one. When condor-triage's "
     "own token expires, it can no longer read the pool's ads.",
-    signs="A shipper reads the dates of the SSL certificates that the configuration names, of the tokens in "
-    "SEC_TOKEN_SYSTEM_DIRECTORY, and of our own token. It is a warning from 7 days ahead, and a note from 21.",
+    signs="A shipper reads the dates of the SSL certificates that the configuration names and of the daemons' "
+    "tokens, and the ad collector that of its own token. It is a warning from 7 days ahead, and a note from 21.",
     look_alikes="A short-lived credential that has been seen renewed stays quiet until its renewal is overdue. A token "
     "is passed over if one from the same issuer outlasts it.",
     advice=(Advice("Replace it before that date, and run `condor_reconfig`."),),

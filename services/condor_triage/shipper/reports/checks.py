@@ -12,6 +12,6 @@ from condor_triage.runtime.credentials import credentials
 def checks(settings: Settings) -> Iterator[Check]:
     now = int(time.time())
     days = (dict(RULE.thresholds) | settings.rules.thresholds.get(RULE.name, {}))["warning_days"]
-    for credential in credentials(settings):
+    for credential in credentials():
         near = credential.expires - now <= days * DAY
         yield Check(credential.type, "warning" if near else "ok", in_words(credential, now), renewal(credential))

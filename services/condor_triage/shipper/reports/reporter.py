@@ -98,7 +98,7 @@ class Reporter:
 
     def _credentials(self, _: str) -> list[Credential] | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return credentials(self._settings)
+            return credentials()
         return None
 
     def _stamped(self, _: str = "") -> object:
