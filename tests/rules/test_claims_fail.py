@@ -65,3 +65,11 @@ def test_near_miss_nodes_that_are_gone_while_their_ads_linger(story):
     advertise(story, range(0, 900, 60), NODES[3:])
     fail(story, range(300, 900, 20), NODES[:3])
     assert [(incident.kind, incident.symptoms) for incident in story.incidents()] == [("execute_nodes_lost", [])]
+
+
+def test_failures_under_the_threshold_are_listed(story):
+    fail(story, range(100, 116))
+    Jobs(story).run(range(3), ends="held")
+    analysis = story.analysis()
+    listed = " ".join(item.text for lead in analysis.unexplained for item in lead.evidence)
+    assert (analysis.incidents, "REQUEST_CLAIM" in listed, "Hold state" in listed) == ([], True, True)
