@@ -10,6 +10,7 @@ from typing import NamedTuple
 from condor_triage.diagnosis.doubt import set_aside
 from condor_triage.diagnosis.evidence import duration, lines, plural
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.hosts.changes import RECONFIGURED
 from condor_triage.diagnosis.joins.lives import stops
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
@@ -28,7 +29,6 @@ from condor_triage.messages.log_batch import DOUBTED, MAX_BATCH_SPAN, UNMATCHED_
 
 KIND = "unexplained_errors"
 OTHERS = "other wordings"
-RECONFIGURED = Signature("reconfigured", "Got SIGHUP.", "Got SIGHUP.  Re-reading config files.", "", LONG_LIVED)
 CHANGE_WITHIN = 3600
 AROUND_AN_INCIDENT = 600
 AFTER_A_STOP = 120
