@@ -12,7 +12,7 @@ import click
 
 from condor_triage.archiver import checks as archiver
 from condor_triage.bus import checks as bus
-from condor_triage.cli import options
+from condor_triage.cli import credential_checks, options
 from condor_triage.cli.service_unit import own_unit
 from condor_triage.collector import checks as collector
 from condor_triage.config.loading import load_settings
@@ -27,7 +27,6 @@ from condor_triage.report.text import printable
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.service_log import Scrubber
 from condor_triage.shipper import checks as shipper
-from condor_triage.shipper.reports import checks as credentials
 
 Checks = Callable[[Settings], Iterable[Check]]
 SUBJECT_WIDTH = 24
@@ -94,7 +93,7 @@ def _parts(send_test: bool) -> dict[str, Checks]:
         "state": bus.checks,
         "logs": shipper.checks,
         "ad collector": collector.checks,
-        "credentials": credentials.checks,
+        "credentials": credential_checks.checks,
         "rules": correlator.checks,
         "notifier": partial(notifier.checks, send_test=send_test),
         "archive": archiver.checks,
