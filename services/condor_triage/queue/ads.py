@@ -17,7 +17,7 @@ SPELLINGS: dict[str, str] = {}
 """How each name was first written."""
 _PRIVATE = re.compile(r"(?:orig_?)?(?:args|arguments|env|environment)|.*(?:claimids?|password|secret\w*)|transferkey")
 _ASSIGNMENT = re.compile(r"\s*+([A-Za-z_]\w*+)\s*+=\s*+(\S.*)", re.ASCII)
-_BETWEEN_ADS = re.compile(r"\n(?:[ \t]*+|\*\*\* [^\n]*+)\n")
+_BETWEEN_ADS = re.compile(r"\n(?=[\n \t*])(?:[ \t]*+|\*\*\* [^\n]*+)\n")
 _REMARK = re.compile(r"\s*+(?:$|--|\*\*\*|#|(?:\[[^]]*+\]|\S*)[$#>%] )")
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!$))')
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
@@ -81,9 +81,9 @@ def _blocks(text: str, stream: TextIO) -> Iterator[str]:
 def parse_long(blocks: Iterable[str], on_damage: OnDamage = lambda _: None) -> Iterator[Ad]:
     parse = _Lines().__getitem__
     for block in blocks:
-        pairs = list(map(parse, block.split("\n")))
-        whole = dict(pairs)
-        for ad in [whole] if len(pairs) < 1.5 * len(whole) else _run_together(pairs):
+        lines = block.split("\n")
+        whole = dict(map(parse, lines))
+        for ad in [whole] if len(lines) < 1.5 * len(whole) else _run_together(map(parse, lines)):
             ad.pop(_DROPPED, None)
             broken = ad.pop(_BROKEN, None) is not None
             if broken and ad:
@@ -92,7 +92,7 @@ def parse_long(blocks: Iterable[str], on_damage: OnDamage = lambda _: None) -> I
                 yield ad
 
 
-def _run_together(pairs: list[tuple[str, str]]) -> list[Ad]:
+def _run_together(pairs: Iterable[tuple[str, str]]) -> list[Ad]:
     """Pasting can lose the blank lines between ads."""
     ads: list[Ad] = [{}]
     for key, value in pairs:

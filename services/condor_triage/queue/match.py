@@ -53,9 +53,8 @@ class Match:
     def tests(self) -> list[Test]:
         """Against the slots as if they were empty."""
         slots, lasting = self.pool.emptied, self.pool.lasting
-        tests = [
-            Test(one, slots.meeting(one, self.job) & lasting, slots.reads(one, self.job)) for one in self._conditions
-        ]
+        read = ((one, slots.reads(one, self.job)) for one in self._conditions)
+        tests = [Test(one, slots.meeting(one, self.job, reads) & lasting, reads) for one, reads in read]
         return [test for test in tests if test.met != lasting and not self._beyond_us(test)]
 
     @cached_property
@@ -82,10 +81,8 @@ class Match:
 
     def changes_by_itself(self, test: Test) -> bool:
         texts = [test.condition.text, *(self.job.get(key, "") for key in test.reads.job)]
-        return not PASSING.isdisjoint(test.reads.slot) or any(map(CLOCK.search, texts)) or self._slots_read_clock(test)
-
-    def _slots_read_clock(self, test: Test) -> bool:
-        return any(value and CLOCK.search(value) for key in test.reads.slot for value in self.pool.slots.distinct(key))
+        texts += (policy for key in test.reads.slot for policy in self.pool.slots.policies(key))
+        return not PASSING.isdisjoint(test.reads.slot) or any(map(CLOCK.search, texts))
 
     def _beyond_us(self, test: Test) -> bool:
         unseen = (key for key in test.reads.job if key not in self.job and key.startswith(_NEGOTIATORS))

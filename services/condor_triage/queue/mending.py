@@ -8,7 +8,6 @@ from condor_triage.queue.ads import Ad, as_number, as_text, spelled
 from condor_triage.queue.expressions import STRING, Unparsable, conditions, references
 from condor_triage.queue.match import Match, Test
 from condor_triage.queue.pool import Pool
-from condor_triage.queue.slots import members
 
 Edit = dict[str, str]
 """New values of a job's attributes."""
@@ -53,9 +52,7 @@ def likely_meant(name: str, pool: Pool) -> str:
 
 def gpu_values(pool: Pool, slots: int, name: str) -> list[str]:
     """A property's distinct values among the GPUs of these slots, the greatest last."""
-    pattern = re.compile(rf"\b{name} = ({STRING}|[^;\] ]+)", re.IGNORECASE)
-    nested = {value for number in members(slots) for value in pool.gpus(number).values()}
-    values = {found[1] for value in nested if (found := pattern.search(value))}
+    values = (value for value, theirs in pool.gpu_properties.get(name.lower(), {}).items() if theirs & slots)
     return sorted(values, key=lambda value: (as_number(value) or 0, value))
 
 
@@ -93,7 +90,7 @@ def _candidates(test: Test, match: Match, job: Ad, slots: int) -> Iterator[Edit]
     if is_about_gpus(test):
         yield from _lesser_gpus(job, pool, slots)
     if resource := resource_of(test):
-        largest = as_number((pool.emptied.values_among(resource, slots) or ("0",))[-1]) or 0
+        largest = pool.emptied.largest(resource, slots)
         yield {f"request{resource}": str(int(largest * DISK_MARGIN) if resource == "disk" else int(largest))}
         return
     compared = COMPARISON.fullmatch(text)

@@ -1,5 +1,6 @@
 """What jobs are judged against: the slots as they stand and as if empty, the daemons' ads and the settings."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -7,12 +8,14 @@ from itertools import groupby
 
 from condor_triage.ads.summary import SLOT_TYPES
 from condor_triage.queue.ads import Ad, as_number, flag, spelled, text, whole
-from condor_triage.queue.expressions import has_evaluator
+from condor_triage.queue.expressions import STRING, has_evaluator
 from condor_triage.queue.slots import Slots, members, set_of
 
 RESOURCES = ("cpus", "memory", "disk", "gpus")
 ON_DEMAND = ("glidein_site", "glidein_name", "glidein_toretire", "isannex", "annexname", "ec2instanceid")
 """Attributes of nodes that something starts when jobs wait."""
+MAX_GPU_MODELS = MAX_SIZES = 100
+_PROPERTY = re.compile(rf"(\w++) = ({STRING}|[^;\] ]++)")
 
 
 def is_slot(ad: Ad) -> bool:
@@ -50,7 +53,7 @@ class Pool:
     @cached_property
     def emptied(self) -> Slots:
         """The same slots with the same numbers. Only those in `lasting` mean anything here."""
-        return Slots(self.slots.ads, self.now, list(map(self._as_if_empty, range(len(self.hosts)))))
+        return Slots(self.slots.ads, self.now, list(map(self._as_if_empty, range(len(self.hosts)))), self.slots)
 
     @cached_property
     def lasting(self) -> int:
@@ -90,8 +93,10 @@ class Pool:
         return self.slots.ads[(slots & -slots).bit_length() - 1]
 
     def total(self, key: str, slots: int, emptied: bool = False) -> float:
-        column = (self.emptied if emptied else self.slots).column(key)
-        return sum(as_number(column[number]) or 0 for number in members(slots))
+        table = self.emptied if emptied else self.slots
+        if len(values := table.distinct(key)) <= MAX_SIZES:
+            return sum((as_number(value) or 0) * (table.having(key, value) & slots).bit_count() for value in values)
+        return sum(as_number(table.column(key)[number]) or 0 for number in members(slots))
 
     @cached_property
     def cpus(self) -> int:
@@ -133,14 +138,32 @@ class Pool:
         resources = text(slot, "machineresources").lower().split() or RESOURCES
         changes = {key: slot[total] for key in resources if (total := f"totalslot{key}") in slot}
         changes["numdynamicslots"] = "0"
-        if whole(changes, "gpus") and (gpus := self.gpus(number)):
-            changes["availablegpus"] = "{" + ",".join(gpus.values()) + "}"
+        if whole(changes, "gpus") and (gpus := self._gpus(number)):
+            changes["availablegpus"] = "{" + ",".join(sorted(gpus.values())) + "}"
         return changes
 
-    def gpus(self, number: int) -> dict[str, str]:
+    @cached_property
+    def gpu_properties(self) -> dict[str, dict[str, int]]:
+        """By its name in lower case and its value, the slots that have such a GPU."""
+        found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for number, gpus in enumerate(self.emptied.column("gpus")):
+            nested = "".join(self._gpus(number).values()) if as_number(gpus) else ""
+            for name, value in _PROPERTY.findall(nested):
+                found[name.lower()][value].append(number)
+        return {
+            name: {value: set_of(numbers) for value, numbers in values.items()}
+            for name, values in found.items()
+            if len(values) <= MAX_GPU_MODELS
+        }
+
+    def _gpus(self, number: int) -> dict[str, str]:
         """The nested ad of each of a slot's GPUs, those that its dynamic slots hold included."""
         own = self.slots.ads[number]
         node = (self.slots.ads[other] for other in self.node_slots[self.hosts[number]])
         children = (slot for slot in node if flag(slot, "dynamicslot") and slot.get("slotid") == own.get("slotid"))
         slots = [own, *children] if whole(own, "totalslotgpus") else [own]
-        return {key: value for slot in slots for key, value in slot.items() if key[:5] == "gpus_" and value[0] == "["}
+        return {key: slot[key] for slot in slots for key in self._gpu_keys.intersection(slot) if slot[key][0] == "["}
+
+    @cached_property
+    def _gpu_keys(self) -> set[str]:
+        return {key for key in self.attribute_names if key.startswith("gpus_")}

@@ -1,6 +1,7 @@
 """Why a node's policy says no."""
 
 import shlex
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from condor_triage.queue import mending
@@ -58,7 +59,7 @@ def refusal_of(test: Test, match: Match, slots: int) -> Refusal:
             condition, reason, "user", evidence, [f"If the nodes should take such jobs, change START. {look}"], missing
         )
     advice = [look]
-    if any(word in key for key in own for word in _HEALTH_WORDS):
+    if any(map(_is_about_health, own)):
         said = next((said for key in _health(slot) if key not in own and (said := as_text(slot[key]))), "")
         reason = f"its health check fails ({short(said) or _values(slot, *own[:3])})"
         advice = [
@@ -82,7 +83,12 @@ def _draining(slot: Ad, host: str) -> Refusal:
 
 
 def _health(slot: Ad) -> list[str]:
-    return [key for key in slot if any(word in key for word in _HEALTH_WORDS)][:3]
+    return list(filter(_is_about_health, slot))[:3]
+
+
+@lru_cache(10_000)
+def _is_about_health(key: str) -> bool:
+    return any(word in key for word in _HEALTH_WORDS)
 
 
 def _values(ad: Ad, *keys: str, limit: int = 80) -> str:

@@ -6,9 +6,11 @@ A condition is evaluated once for each distinct value of what it reads, and by b
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import accumulate, compress, repeat
+from operator import eq, or_
 from typing import Any, NamedTuple
 
 from condor_triage.queue import expressions
@@ -18,6 +20,8 @@ from condor_triage.queue.expressions import STRING, bare, conditions, references
 FEW = 8
 """With more distinct values of an attribute than this, it pays to look for a short cut."""
 MAX_POLICIES = 50
+STRIDE = 64
+ANY_OTHER_NAME = '"a name that no job asks for"'
 Values = tuple[str | None, ...]
 _SCOPED = r"(?:my\.|target\.)?"
 _INEQUALITY = r"(?:^|[(&|,]|\? )\s*{0}\s*[<>]=?(?![<>])|(?<![<>])[<>]=?\s*{0}\s*(?:$|[)&|,?])"
@@ -50,12 +54,31 @@ class _Alike:
     values: Values
     members: list[int]
     sizes: list[str | None]
-    heads: dict[int, int] = field(default_factory=dict)
+
+    @cached_property
+    def _strides(self) -> list[int]:
+        starts = range(0, len(self.members), STRIDE)
+        return list(accumulate((set_of(self.members[start : start + STRIDE]) for start in starts), or_, initial=0))
+
+    def switch(self, accepts: Callable[[Values], bool], guesses: list[float]) -> tuple[bool, int]:
+        """Whether the smallest is accepted, and how many fare alike. It often changes at a number in the job."""
+
+        def fares(place: int) -> bool:
+            return accepts((*self.values, self.sizes[place]))
+
+        low, count = fares(0), len(self.sizes)
+        if fares(-1) == low:
+            return low, count
+        for guess in guesses:
+            place = bisect_left(self.sizes, guess, key=lambda size: as_number(size) or 0)
+            if 0 < place < count and fares(place - 1) == low != fares(place):
+                return low, place
+        return low, bisect_left(range(count), True, key=lambda place: fares(place) != low)
 
     def first(self, count: int) -> int:
-        if count not in self.heads:
-            self.heads[count] = set_of(self.members[:count])
-        return self.heads[count]
+        if count == len(self.members):
+            return self._strides[-1]
+        return self._strides[count // STRIDE] | set_of(self.members[count - count % STRIDE : count])
 
 
 def set_of(numbers: Iterable[int]) -> int:
@@ -66,26 +89,33 @@ def set_of(numbers: Iterable[int]) -> int:
     return int.from_bytes(bits, "little")
 
 
+@lru_cache(10_000)
+def _shape(expression: str | None) -> str | None:
+    return expression and ("" if is_literal(expression) else expression)
+
+
 def members(slots: int) -> Iterator[int]:
     return (found.start() for found in re.finditer("1", f"{slots:b}"[::-1]))
 
 
 class Slots:
-    def __init__(self, ads: list[Ad], now: int, changes: list[Ad] | None = None) -> None:
-        """`changes` holds, for each ad, the attributes to take in place of its own."""
-        self.ads, self.now, self._changes = ads, now, changes or []
+    def __init__(self, ads: list[Ad], now: int, changes: Sequence[Ad] = (), unchanged: "Slots | None" = None) -> None:
+        """`changes` holds, for each ad, attributes to take in place of its own. `unchanged` answers all else."""
+        self.ads, self.now, self._changes, self._unchanged = ads, now, changes, unchanged
         self._changed = {key for change in self._changes for key in change}
         self.all = (1 << len(ads)) - 1
         # Caches that live as long as this table does.
         self.column, self.distinct, self._named_by = cache(self._column), cache(self._distinct), cache(self._names)
+        self._ranked, self.largest, self.policies = cache(self._rank), cache(self._largest), cache(self._policies)
         self.having, self.values_among = cache(self._having), cache(self._values_among)
         self._judge, self._alike, self._ad = cache(self._judge_once), cache(self._sort), cache(self._build)
-        self._short_cut = cache(self._find_short_cut)
+        self._short_cut, self._by_text = cache(self._find_short_cut), cache(self._index_texts)
+        self._reads: dict[tuple[object, ...], dict[tuple[str, ...], dict[Values, Reads]]] = {}
 
     def _column(self, key: str) -> list[str | None]:
         if key in self._changed:
             return [change.get(key) or ad.get(key) for ad, change in zip(self.ads, self._changes, strict=True)]
-        return [ad.get(key) for ad in self.ads]
+        return self._unchanged.column(key) if self._unchanged else [ad.get(key) for ad in self.ads]
 
     def _distinct(self, key: str) -> frozenset[str | None]:
         return frozenset(self.column(key))
@@ -94,15 +124,32 @@ class Slots:
         return len(values := self.distinct(key)) > (None in values)
 
     def _having(self, key: str, value: str | None) -> int:
-        return set_of(number for number, own in enumerate(self.column(key)) if own == value)
+        return set_of(compress(range(len(self.ads)), map(eq, self.column(key), repeat(value))))
 
     def _values_among(self, key: str, slots: int) -> tuple[str, ...]:
         """Distinct and sorted, numbers by size."""
-        values = self.distinct(key) if slots == self.all else set(map(self.column(key).__getitem__, members(slots)))
-        return tuple(sorted(filter(None, values), key=lambda value: (as_number(value) or 0, value)))
+        if len(self.distinct(key)) <= MAX_POLICIES:
+            return tuple(value for value in self._ranked(key) if self.having(key, value) & slots)
+        present = set(compress(self.column(key), map("1".__eq__, f"{slots:b}"[::-1])))
+        return tuple(filter(present.__contains__, self._ranked(key)))
+
+    def _rank(self, key: str) -> list[str]:
+        return sorted(filter(None, self.distinct(key)), key=lambda value: (as_number(value) or 0, value))
+
+    def _largest(self, key: str, slots: int) -> float:
+        """0 if none of these slots has a number."""
+        for alike in self._alike((), key, ""):
+            if as_number(alike.sizes[0]) is not None and (present := slots & alike.first(len(alike.members))):
+                count = bisect_left(range(len(alike.members)), True, key=lambda n: not present & ~alike.first(n + 1))
+                return as_number(alike.sizes[count]) or 0
+        return 0
 
     def _names(self, key: str) -> frozenset[expressions.Reference]:
-        return frozenset(name for value in self.distinct(key) if value for name in references(value))
+        return frozenset(name for policy in self.policies(key) for name in references(policy))
+
+    def _policies(self, key: str) -> list[str]:
+        """Its distinct values that are expressions."""
+        return sorted(value for value in self.distinct(key) if value and not is_literal(value))
 
     @cached_property
     def own_conditions(self) -> list[Condition]:
@@ -112,8 +159,8 @@ class Slots:
         def expand(text: str, slots: int, path: tuple[str, ...]) -> None:
             name = bare(text)
             if name and name.scope != "target" and name.key not in path and len(path) < FEW:
-                policies = [value for value in self.distinct(name.key) if value and not is_literal(value)]
-                for policy in sorted(policies) if len(policies) <= MAX_POLICIES else ():
+                policies = self.policies(name.key)
+                for policy in policies if len(policies) <= MAX_POLICIES else ():
                     if theirs := slots & self.having(name.key, policy):
                         slots ^= theirs
                         for part in conditions(policy):
@@ -125,6 +172,17 @@ class Slots:
         return [Condition(text, False, slots, is_size) for (text, is_size), slots in found.items()]
 
     def reads(self, condition: Condition, job: Ad) -> Reads:
+        """Jobs that agree in what it read of an earlier one, but for the numbers, are not followed again."""
+        known = self._reads.setdefault(condition[:2], {})
+        for keys, by_shape in known.items():
+            if reads := by_shape.get(tuple(map(_shape, map(job.get, keys)))):
+                return reads
+        reads = self._follow(condition, job)
+        if len(known) < FEW:
+            known.setdefault(reads.job, {})[tuple(map(_shape, map(job.get, reads.job)))] = reads
+        return reads
+
+    def _follow(self, condition: Condition, job: Ad) -> Reads:
         of_job: dict[str, None] = {}
         of_slot: dict[str, bool] = {}
         pending = [(condition.of_job, True, name) for name in references(condition.text)]
@@ -146,10 +204,11 @@ class Slots:
                 of_slot[key] = direct and of_slot.get(key, True)
         return Reads(tuple(of_job), tuple(of_slot), tuple(key for key, direct in of_slot.items() if direct))
 
-    def meeting(self, condition: Condition, job: Ad) -> int:
+    def meeting(self, condition: Condition, job: Ad, reads: Reads | None = None) -> int:
         """Slots that do not have the condition meet it. Raises Unparsable for a job's, but not for a slot's."""
-        reads = self.reads(condition, job)
-        met = self._judge(condition.text, condition.of_job, reads, tuple(map(job.get, reads.job)))
+        reads = reads or self.reads(condition, job)
+        table = self._unchanged if self._unchanged and self._changed.isdisjoint(reads.slot) else self
+        met = table._judge(condition.text, condition.of_job, reads, tuple(map(job.get, reads.job)))
         return self.all & (met | ~condition.applies)
 
     def _judge_once(self, text: str, of_job: bool, reads: Reads, job_values: Values) -> int:
@@ -163,22 +222,27 @@ class Slots:
         size, name, literals = self._short_cut(text, reads.direct)
         keys = (*(key for key in reads.slot if key != size), size or "none")
 
+        @cache
         def accepts(values: Values) -> bool:
             slot = self._ad(keys, values)
             return expressions.is_true(tree, job, slot) if of_job else expressions.is_true(tree, slot, job)
 
-        met, lone = 0, []
-        for alike in self._alike(keys[:-1], size, name, literals):
-            count = len(alike.members)
-            low = accepts((*alike.values, alike.sizes[0]))
-            switch = count
-            if alike.sizes[0] != alike.sizes[-1] and accepts((*alike.values, alike.sizes[-1])) != low:
-                switch = bisect_left(alike.sizes, True, key=lambda value: accepts((*alike.values, value)) != low)
+        met, lone, guesses = 0, [], list(filter(None, map(as_number, job_values)))
+        for alike in self._alike(keys[:-1], size, name):
+            count, (low, switch) = len(alike.members), alike.switch(accepts, guesses)
             if count <= FEW:
                 lone += alike.members[:switch] if low else alike.members[switch:]
             else:
                 met |= alike.first(switch) if low else alike.first(count) ^ alike.first(switch)
-        return met | set_of(lone)
+        named = [number for literal in literals for number in self._by_text(name).get(literal, ())]
+        accepted = (number for number in named if accepts(tuple(self.column(key)[number] for key in keys)))
+        return (met | set_of(lone)) & ~set_of(named) | set_of(accepted)
+
+    def _index_texts(self, key: str) -> dict[str, list[int]]:
+        index = defaultdict(list)
+        for number, value in enumerate(self.column(key)):
+            index[as_text(value).lower()].append(number)
+        return index
 
     def _build(self, keys: tuple[str, ...], values: Values) -> Any:
         return expressions.class_ad(tuple(zip(keys, values, strict=True)), self.now)
@@ -196,12 +260,10 @@ class Slots:
                     name, literals = key, frozenset(as_text(literal).lower() for literal in compared)
         return size, name, literals
 
-    def _sort(self, keys: tuple[str, ...], size: str, name: str, literals: frozenset[str]) -> list[_Alike]:
+    def _sort(self, keys: tuple[str, ...], size: str, name: str) -> list[_Alike]:
         columns = {key: self.column(key) for key in keys}
         if name:
-            others = {value for value in self.distinct(name) if (own := as_text(value)) and own.lower() not in literals}
-            stand_in = min(filter(None, others), default=None)
-            columns[name] = [stand_in if value in others else value for value in columns[name]]
+            columns[name] = [ANY_OTHER_NAME if as_text(value) else value for value in columns[name]]
         sizes = self.column(size or "none")
         numbers = {value: as_number(value) for value in set(sizes)}
         unordered = [value if numbers[value] is None else "" for value in sizes]

@@ -154,7 +154,7 @@ def _lack(test: Test, group: Group, match: Match, slots: int) -> Lack:
         offer = f"the GPUs here ({listed(models)}) reach {limits}" if best else "no node describes such a GPU"
         return Lack("GPU properties", f"{size('gpus', group.asks('gpus'))} with {short(wanted)}", offer)
     if resource and group.asks(resource):
-        largest = as_number((pool.emptied.values_among(resource, slots) or ("0",))[-1]) or 0
+        largest = pool.emptied.largest(resource, slots)
         if largest < group.asks(resource):
             which = "node" if slots == pool.lasting else "of those nodes"
             offer = f"the largest {which} has {size(resource, largest)}" if largest else "none has any"

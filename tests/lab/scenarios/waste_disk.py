@@ -3,8 +3,6 @@ import time
 import queues
 from pool import wait_for
 
-CONFIG = "DISK = 8400000nRESERVED_DISK = 0"
-
 
 def run(pool):
     pool.note = "alice's two jobs reserve nearly all scratch space and write nothing, while bob's wait."
