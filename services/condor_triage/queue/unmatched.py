@@ -50,7 +50,7 @@ def never(group: Group, match: Match) -> Answer:
         problem = f"{needs}, and {offers or 'no node offers that'}"
     problem = f"{group.it} {group.verb('needs', 'need')} {problem}"
     evidence = [census(group, match), *_asked(group, blocking)]
-    advice = [*_edits(group, match, blocking, slots), *(lack.advice for lack in lacks if lack.advice)]
+    advice = [*(lack.advice for lack in lacks if lack.advice), *_edits(group, match, blocking, slots)]
     cause = " and ".join(sorted(lack.cause for lack in lacks))
     if elsewhere := pool.other_nodes(group.job):
         summary = f"{group.name} can run on no node that is here now: {problem}. Another may come, since {elsewhere}."
