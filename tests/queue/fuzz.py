@@ -1,4 +1,4 @@
-"""Fuzzes the readers of jobs' files, and the answers, by mutating recorded ones: python -m tests.queue.fuzz [SECONDS]"""
+"""Fuzzes the readers of jobs' files by mutating recorded ones: python -m tests.queue.fuzz [SECONDS]"""
 
 import io
 import random

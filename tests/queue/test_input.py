@@ -152,3 +152,17 @@ EXPRESSIONS = st.lists(st.sampled_from([*WORDS, *"()[]{}?:!", "&&", "||", ">=", 
 def test_any_expression_gets_an_answer(tmp_path_factory, of_job, of_slot):
     save(folder := tmp_path_factory.mktemp("any"), 0, [job(**of_job), job("2.0")], node(**of_slot) + node("ep2"))
     assert answers(folder)
+
+
+@pytest.mark.parametrize("prefix", ["/var/log/condor-ce/JobRouterLog:", "JobRouterLog:{n}:", "  JobRouterLog.old:"])
+def test_lines_pasted_from_grep(tmp_path, prefix):
+    lines = [f"03/02/26 09:0{n}:00 JobRouter failure (src={n}.0,route=A): failed to submit job" for n in range(4)]
+    pasted = "".join(f"{prefix.format(n=n)}{line}\n--\n" for n, line in enumerate(lines))
+    (tmp_path / "paste.txt").write_text(f"$ grep -r failure .\n{pasted}")
+    assert [incident.kind for incident in Story(tmp_path).incidents()] == ["job_routing_fails"]
+
+
+def test_an_event_log_pasted_from_grep(tmp_path):
+    lines = (f"job.log{'-:'['(007' in line]}{line}\n" for line in EVENTS.splitlines())
+    (tmp_path / "paste.txt").write_text("".join(lines))
+    assert "gone over its memory limit" in answers(tmp_path, "7.0")[0]["summary"]

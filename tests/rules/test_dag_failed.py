@@ -41,3 +41,13 @@ def test_near_miss_of_a_dag_that_was_removed(tmp_path):
     story = Story(tmp_path)
     story.line(0, LOG, START_UP, "DAG status: 4 (DAG_STATUS_RM)", EXIT + "2")
     assert story.incidents() == []
+
+
+def test_fires_once_for_a_sub_dag_and_its_parent_from_their_logs(tmp_path):
+    story = Story(tmp_path)
+    story.line(0, LOG, START_UP, "Node fit job proc (8.0.0) failed with status 1.", *FAILURE)
+    story.line(
+        0, "inner.dag.dagman.out", *(line.replace("7.0", "8.0").replace("fit", "sum") for line in (START_UP, *FAILURE))
+    )
+    [incident] = story.incidents()
+    assert "node fit, the sub-DAG inner.dag, which failed at node sum" in incident.summary

@@ -19,3 +19,12 @@ def test_near_miss_of_a_full_pool(tmp_path):
     story = Story(tmp_path)
     keep(story, 0, 900, QUEUE, node(claims=[claim(cpus=8, CpusUsage=8)]))
     assert story.incidents() == []
+
+
+def test_fires_from_the_negotiators_log_alone(tmp_path):
+    story = Story(tmp_path)
+    rejection = "      Rejected 4.3 alice@example.org <192.0.2.1:9618>: concurrency limit matlab reached"
+    story.every(60, 0, 400, "NegotiatorLog", rejection)
+    assert [(found.kind, found.culprits) for found in story.incidents()] == [
+        ("limit_starves_jobs", {"user": ["alice"]})
+    ]

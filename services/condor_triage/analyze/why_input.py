@@ -34,4 +34,6 @@ def read_saved(paths: Iterable[str], settings: Settings) -> Saved:
             raise UserError("\n  ".join([wanted, *notes.warnings[:10]]))
         context = Context("", settings.zone(), settings, notes, lambda _: "", found.dumps, found.others)
         schedds = SavedJobs(found.others.get(FORMAT, []), context).latest()
+    if FORMAT not in found.others:
+        notes.warnings.append("the input holds no jobs; save them with condor_q -allusers -long")
     return Saved(schedds, list(dict.fromkeys(notes.warnings)), bool(found.parts))

@@ -44,6 +44,8 @@ DAEMON_ATTRIBUTES = {
         "WeightedResourcesUsed",
         "EffectiveQuota",
         "ConfigQuota",
+        "SubtreeQuota",
+        "IsAccountingGroup",
         "SurplusPolicy",
     ),
 }

@@ -32,6 +32,8 @@ WAITING: tuple[Verdict, ...] = (
     "waiting_turn",
 )
 """The verdicts of work that is not getting done, the most in need of attention first."""
+NO_NODE_WANTED = "no node wanted"
+"""The cause of jobs whose Requirements are false by themselves, as those that wait for a job router are."""
 
 
 class Answer(Model):

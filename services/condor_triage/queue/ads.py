@@ -1,6 +1,5 @@
 """Whole ads as unevaluated text, read from `-long`, `-json` and history files. Needs no HTCondor."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -22,6 +21,7 @@ _REMARK = re.compile(r"\s*+(?:$|--|\*\*\*|#|(?:\[[^]]*+\]|\S*)[$#>%] )")
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!$))')
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{0,20})?(?:[eE][-+]?\d{1,2})?", re.ASCII)
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\0": ""})
 _DROPPED, _BROKEN = "", " "
 
 
@@ -134,7 +134,7 @@ def spelled(key: str) -> str:
 
 
 def quote(value: str) -> str:
-    return json.dumps(value.encode(errors="replace").decode(), ensure_ascii=False)
+    return f'"{value.encode(errors="replace").decode().translate(_ESCAPES)}"'
 
 
 @lru_cache(50_000)

@@ -14,6 +14,7 @@ _LINES = {
     "start": r"\*\* (?:condor_scheduniv_exec\.(?P<id>\d+\.\d+)|\S+) \(CONDOR_DAGMAN\) STARTING UP",
     "exit": r"\*{4} (?:condor_scheduniv_exec\.(?P<id>\d+\.\d+)|\S+) .* EXITING WITH STATUS (?P<status>\d{1,3})",
     "batch": r"Workflow batch-id: <(?P<id>\d+\.\d+)>",
+    "outermost": r"Warning: failed to get attribute DAGNodeName",
     "own_id": r"Running: \S*condor_rm -const .?DAGManJobId\W+(?P<id>\d+)",
     "file": r"(?:DAG Input file is|Parsing) (?P<name>\S+)(?: \.\.\.)?$",
     "total": r"Of (?P<total>\d{1,9}) nodes total",
@@ -88,7 +89,7 @@ class DagLog:
 
 
 def read_dag_log(stream: TextIO, path: str, calendar: Calendar) -> DagLog:
-    name = PurePath(path).name.partition(".dagman.out")[0]
+    name = re.split(r"(?i)\.dagman\.out", PurePath(path).name)[0]
     log, at = DagLog(path, name), 0
     for number, text in enumerate(iter(lambda: stream.readline(MAX_LINE), ""), 1):
         stamp = calendar.read(text, at or None)
@@ -113,6 +114,8 @@ def _take(log: DagLog, kind: str, fields: dict[str, str], line: Line, message: s
             log.job, log.exit, log.exit_code = log.job or fields["id"], line, int(fields["status"])
         case "batch":
             log.batch = fields["id"]
+        case "outermost":
+            log.job = log.job or log.batch
         case "file":
             log.name = PurePath(fields["name"]).name
         case "total":

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -40,18 +40,20 @@ class Outcome(NamedTuple):
     """The job at the bottom of it."""
 
 
-def ad_from_log(log: DagLog) -> Ad:
-    """For a DAG whose job is not otherwise known."""
-    status = RUNNING if not (log.exit or log.failed) else REMOVED if log.status == "RM" else COMPLETED
-    ad = {"clusterid": log.job.partition(".")[0] or "0", "procid": "0", "jobuniverse": str(SCHEDULER_UNIVERSE)}
-    ad |= {"jobstatus": str(status), "dag_nodestotal": str(log.total), "enteredcurrentstatus": str(log.last)}
-    if log.batch and log.job and log.batch != log.job:
-        ad["dagmanjobid"] = log.batch.partition(".")[0]
-    return (
-        ad
-        | {"dagmanlog": quote(log.path)}
-        | ({"exitcode": str(log.exit_code or int(bool(log.failed)))} if status == COMPLETED else {})
-    )
+def ads_from_logs(logs: list[DagLog]) -> Iterator[Ad]:
+    """For DAGs whose jobs are not otherwise known. One that does not give its id gets cluster 0."""
+    parents = {node.job: (log, node) for log in logs for node in log.nodes.values() if log.job and node.job}
+    for number, log in enumerate(logs):
+        cluster, _, proc = (log.job or f"0.{number}").partition(".")
+        status = RUNNING if not (log.exit or log.failed) else REMOVED if log.status == "RM" else COMPLETED
+        ad = {"clusterid": cluster, "procid": proc, "jobuniverse": str(SCHEDULER_UNIVERSE), "jobstatus": str(status)}
+        ad |= {"dag_nodestotal": str(log.total), "enteredcurrentstatus": str(log.last), "dagmanlog": quote(log.path)}
+        if status == COMPLETED:
+            ad["exitcode"] = str(log.exit_code or int(bool(log.failed)))
+        if log.job in parents:
+            parent, node = parents[log.job]
+            ad |= {"dagmanjobid": parent.job.partition(".")[0], "dagnodename": quote(node.name)}
+        yield ad
 
 
 def name_of(job: Ad) -> str:
@@ -89,7 +91,7 @@ class Dags:
         progress = [group.fact(f"{done:,} of {plural(total, 'node')} are done")] if total else []
         answer = group.answer(
             outcome.verdict,
-            f"The DAG {name}{whose}{f' (job {job})' if job != '0.0' else ''} {outcome.words}",
+            f"The DAG {name}{whose}{f' (job {job})' if whole(group.job, 'clusterid') else ''} {outcome.words}",
             evidence=outcome.evidence + progress,
             advice=outcome.advice,
             cause="DAG",

@@ -81,7 +81,7 @@ def _texts(stream: TextIO, on_damage: OnDamage) -> Iterator[tuple[re.Match[str],
                 on_damage("an event has no first line")
             header, lines = found, [line.lstrip()] if found else []
         elif len(lines) < MAX_EVENT_LINES:
-            lines.append(line)
+            lines.append(line.replace("\0", ""))
     if header and int(header[1]) in _READ:
         yield header, "".join(lines).rstrip("\n") + "\n...\n"
 

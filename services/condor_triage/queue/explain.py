@@ -9,7 +9,7 @@ from condor_triage.messages.queue import WAITING, Answer, Queue, Verdict
 from condor_triage.queue import nodes, runs
 from condor_triage.queue.ads import Ad, job_id, time_of, whole
 from condor_triage.queue.dagman_out import DagLog
-from condor_triage.queue.dags import Dags, Explained, ad_from_log, log_of
+from condor_triage.queue.dags import Dags, Explained, ads_from_logs, log_of
 from condor_triage.queue.event_log import LoggedJob
 from condor_triage.queue.groups import COMPLETED, HELD, IDLE, REMOVED, Group, grouped, is_dagman, safe
 from condor_triage.queue.held import held
@@ -40,8 +40,8 @@ class Known:
         jobs |= {job_id(job): job for job in self.past}
         queued = {job_id(job): job for job in self.queued} if jobs or self.dag_logs else {}
         dagmen = [job for job in (*queued.values(), *jobs.values()) if is_dagman(job)]
-        used = [log_of(job, self.dag_logs) for job in dagmen]
-        from_logs = [ad_from_log(log) for log in self.dag_logs if not any(log is other for other in used)]
+        used = {id(log_of(job, self.dag_logs)) for job in dagmen}
+        from_logs = list(ads_from_logs([log for log in self.dag_logs if id(log) not in used]))
         for ad in from_logs:
             jobs.pop(job_id(ad), None)
         return [job for name, job in jobs.items() if name not in queued] + from_logs
@@ -111,8 +111,7 @@ def queue_of(known: Known, schedd: str, jobs: list[Ad], whole_queue: bool = True
         schedd=safe(schedd),
         origin="queue" if whole_queue else "record",
         totals=dict(totals),
-        groups=[answer for answer in kept if answer.job and answer.verdict != "running"]
-        + [answer for answer in kept if answer.job and answer.verdict == "running"],
+        groups=sorted((answer for answer in kept if answer.job), key=lambda answer: ORDER.index(answer.verdict)),
         left_out=len(candidates) - len(kept),
         nodes=[answer for answer in kept if not answer.job],
         cpus=known.pool.cpus,

@@ -110,7 +110,7 @@ class IdleJobs:
             return (
                 "the pool lists no slots" if self._pool.daemons["Collector"] else "there are no slots' ads to judge by"
             )
-        return f"{'the slots' if 'requirements' in group.job else 'what is known of the job'} lack the Requirements"
+        return "the slots' ads are incomplete" if "requirements" in group.job else "its Requirements are not known"
 
     def _unknown(self, group: Group, why: str) -> Answer:
         waited = f" for {duration(group.now - group.since)}" if 0 < group.since < group.now else ""

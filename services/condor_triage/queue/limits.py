@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.messages.queue import Answer
-from condor_triage.queue.ads import Ad, as_number, text, time_of, whole
+from condor_triage.queue.ads import Ad, as_number, flag, text, time_of, whole
 from condor_triage.queue.groups import RUNNING, Group, count_of
 from condor_triage.queue.pool import Pool
 from condor_triage.queue.wording import listed, short
@@ -28,6 +28,7 @@ class Limit(NamedTuple):
 class Limits:
     def __init__(self, jobs: Iterable[Ad], pool: Pool) -> None:
         self._pool = pool
+        self._groups = [ad for ad in pool.daemons["Accounting"].values() if flag(ad, "isaccountinggroup")]
         self._in_use: Counter[str] = Counter()
         self._reached: dict[str, Ad] = {}
         """The last job that the negotiator turned down for each; it tells only the first of a group."""
@@ -88,13 +89,21 @@ class Limits:
         )
 
     def _quota(self, group: Group) -> Limit | None:
-        name = text(self._account(group), "accountinggroup") or text(group.job, "acctgroup")
+        """Its own group's, or that of one above it."""
+        parts = (text(self._account(group), "accountinggroup") or text(group.job, "acctgroup")).split(".")
+        names = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+        return next(filter(None, (self._quota_of(name, group) for name in names)), None)
+
+    def _quota_of(self, name: str, group: Group) -> Limit | None:
         account = self._pool.daemons["Accounting"].get(name.lower(), {})
-        quota, used = as_number(account.get("effectivequota")), whole(account, "weightedresourcesused")
+        own = account.get("effectivequota")
+        quota = as_number(own if name == "<none>" else account.get("subtreequota", own))
+        below = (ad for ad in self._groups if text(ad, "name").lower().startswith(f"{name.lower()}."))
+        used = sum(whole(ad, "weightedresourcesused") for ad in (account, *below))
         if quota is None or text(account, "surpluspolicy") != "no" or used + group.asks("cpus") <= quota:
             return None
         if name == "<none>":
-            if len(self._pool.daemons["Accounting"]) < 2 or quota >= self._pool.cpus:
+            if len(self._groups) < 2 or quota >= self._pool.cpus:
                 return None
             words = f"the groups' quotas, which leave {plural(quota, 'core')} for jobs without an accounting group"
             advice = "Submit with an `accounting_group`, or have the administrator lower the groups' quotas."
@@ -106,9 +115,7 @@ class Limits:
                 f"To let the group use idle cores, set `GROUP_ACCEPT_SURPLUS_{name} = true` on the central manager, "
                 "or raise its quota, and run `condor_reconfig`."
             )
-        evidence = (
-            f'Accounting ad {name}: EffectiveQuota = {quota:g}, WeightedResourcesUsed = {used}, SurplusPolicy = "no"'
-        )
+        evidence = f'Accounting ad {name}: quota {quota:g}, {used} in use, SurplusPolicy = "no"'
         return Limit(f"quota of {name}", words, [advice], evidence)
 
     def _account(self, group: Group) -> Ad:

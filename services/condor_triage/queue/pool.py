@@ -12,7 +12,15 @@ from condor_triage.queue.expressions import STRING, has_evaluator
 from condor_triage.queue.slots import Slots, members, set_of
 
 RESOURCES = ("cpus", "memory", "disk", "gpus")
-ON_DEMAND = ("glidein_site", "glidein_name", "glidein_toretire", "isannex", "annexname", "ec2instanceid")
+ON_DEMAND = (
+    "glidein_site",
+    "glidein_name",
+    "glidein_toretire",
+    "isannex",
+    "annexname",
+    "ec2instanceid",
+    "daemonshutdown",
+)
 """Attributes of nodes that something starts when jobs wait."""
 MAX_GPU_MODELS = MAX_SIZES = 100
 _PROPERTY = re.compile(rf"(\w++) = ({STRING}|[^;\] ]++)")
@@ -48,7 +56,7 @@ class Pool:
 
     @cached_property
     def can_match(self) -> bool:
-        return self.slots.has("requirements") and has_evaluator()
+        return bool(self.lasting & ~self.slots.having("requirements", None)) and has_evaluator()
 
     @cached_property
     def emptied(self) -> Slots:
@@ -124,6 +132,8 @@ class Pool:
             return f"jobs from here also flock to {pools}"
         if whole(schedd, "totalflockedjobs") or any(whole(ad, "flockedjobs") for ad in self._submitters(schedd)):
             return "jobs from here also flock to other pools"
+        if "desired_sites" in job or "glidein" in job.get("requirements", "").lower():
+            return "the request is for glideins, which are started on demand"
         if mark := next(filter(self.slots.has, ON_DEMAND), None):
             return f"the pool grows on demand (some nodes have {spelled(mark)})"
         return ""

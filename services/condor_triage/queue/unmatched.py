@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.messages.incident import Evidence
-from condor_triage.messages.queue import Answer
+from condor_triage.messages.queue import NO_NODE_WANTED, Answer
 from condor_triage.queue import mending
 from condor_triage.queue.ads import as_number, as_text, spelled, text
 from condor_triage.queue.expressions import references
@@ -179,7 +179,8 @@ def _lack(test: Test, group: Group, match: Match, slots: int) -> Lack:
         offer = f"no node defines {unknown[0]}" + (f", which is probably {meant} misspelt" if meant else "")
         return Lack(unknown[0], f"`{condition}`", offer)
     if not keys:
-        return Lack(condition, f"`{condition}`", "that is false whatever the node")
+        advice = "If a job router should take such jobs, see JobRouterLog."
+        return Lack(NO_NODE_WANTED, f"`{condition}`", "that is false whatever the node", advice)
     return Lack(spelled(keys[0]), f"`{condition}`", _offer(keys[0], match, slots))
 
 

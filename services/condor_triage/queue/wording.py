@@ -17,7 +17,7 @@ def size(resource: str, value: float) -> str:
     unit = 1 if resource == "memory" else 0
     while value >= 1024 and unit < len(_UNITS) - 1:
         value, unit = value / 1024, unit + 1
-    return f"{round(value, 1):,g} {_UNITS[unit]}"
+    return f"{value:,.1f}".removesuffix(".0") + f" {_UNITS[unit]}"
 
 
 def quantity(resource: str, value: float) -> str:

@@ -22,7 +22,7 @@ _GLUE = "\0"
 def render(answers: list[Answer], zone: tzinfo, width: int, everything: bool = False) -> str:
     """With colours, which `click.echo` takes out for anything but a terminal."""
     if not answers:
-        return "The queue is empty."
+        return "No jobs."
     few = everything or len(answers) <= 2
     stuck_dags = {answer.job for answer in answers if answer.dag and answer.whose}
     troubles = [answer for answer in answers if answer.whose or answer.verdict in ("restarting", "failed")]

@@ -14,7 +14,7 @@ from condor_triage.diagnosis.timeline.queues import QUEUE, QueueHistory, Trouble
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
-from condor_triage.messages.queue import Answer
+from condor_triage.messages.queue import NO_NODE_WANTED, Answer
 
 STALE = 3600
 """A queue that has not been looked at for this long says nothing."""
@@ -64,7 +64,7 @@ def find(view: View) -> Iterator[Finding]:
         by_cause: dict[tuple[str, str], list[tuple[Finding, Trouble]]] = defaultdict(list)
         for trouble in queue.troubles:
             kind = kind_of(trouble.latest)
-            if kind == "jobs_never_match" and any(log[FLOCKS] for log in view.logs("schedd", host=queue.host)):
+            if kind == "jobs_never_match" and _meant_for_elsewhere(view, queue.host, trouble.latest):
                 continue
             recent = (trouble.ended or view.timeline.now) >= view.since
             if (
@@ -79,6 +79,11 @@ def find(view: View) -> Iterator[Finding]:
                     yield finding
         for (kind, cause), found in by_cause.items():
             yield from _by_user_or_cause(view, kind, cause, found)
+
+
+def _meant_for_elsewhere(view: View, host: str, answer: Answer) -> bool:
+    routed = answer.cause == NO_NODE_WANTED and view.logs("job_router", host=host)
+    return bool(routed) or any(log[FLOCKS] for log in view.logs("schedd", host=host))
 
 
 def _told_by_dag(trouble: Trouble, dags: list[Trouble]) -> bool:
@@ -122,6 +127,8 @@ def _finding(view: View, queue: QueueHistory, trouble: Trouble, kind: str) -> Fi
         finding.needs = [jobs_of(answer.user)] if answer.user and answer.verdict in ("held", "restarting") else []
     elif kind != "resources_wasted":
         finding.breaks = [jobs_of(answer.user)] if finding.severity != "info" else []
+        if kind == "jobs_never_match" and trouble.started > trouble.first.since + AD_DELAY:
+            finding.needs = [ALL_NODES]  # they used to match
         finding.alternatives = ["jobs_never_match"] if kind == "nodes_refuse_jobs" else []
     return finding
 
@@ -182,6 +189,13 @@ RULE = Rule(
     triggers=(QUEUE,),
     consults=(FLOCKS,),
     attributes={"Scheduler": ("RecentDaemonCoreDutyCycle", "TotalJobAds")},  # by which the collector paces itself
-    thresholds={"seconds": 270, "many_users": 4, "many_jobs": 30, "idle_share": 0.75, "refusing_share": 0.25, "wasted_share": 0.5},
+    thresholds={
+        "seconds": 270,
+        "many_users": 4,
+        "many_jobs": 30,
+        "idle_share": 0.75,
+        "refusing_share": 0.25,
+        "wasted_share": 0.5,
+    },
     blind_spots=blind_spots,
 )

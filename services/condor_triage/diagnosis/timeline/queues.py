@@ -80,7 +80,8 @@ class QueueHistory:
 
 
 def _is_trouble(answer: Answer) -> bool:
-    return bool(answer.whose) or answer.verdict == "restarting"
+    held_job = answer.verdict == "held" and not answer.dag  # the logs tell more of those
+    return (bool(answer.whose) and not held_job) or answer.verdict == "restarting"
 
 
 def _key(answer: Answer) -> tuple[str, ...]:
