@@ -15,6 +15,7 @@ from condor_triage.bus.interface import Bus, BusError, Outgoing, Topic
 from condor_triage.bus.rule_feed import published_rules
 from condor_triage.collector.poller import Poller
 from condor_triage.collector.pools import NO_BINDINGS, NO_POOL, configured_pools, has_bindings
+from condor_triage.collector.token_report import token_report
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
@@ -49,6 +50,8 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
                 if time.monotonic() >= settings_due:
                     _follow_rule_settings(pollers, bus, stage)
                     settings_due = time.monotonic() + SETTINGS_EVERY
+                    for pool in pools:
+                        outbox.put(token_report(pool, host_name(settings)))
                 stage.beat(ready=outbox.publish())
                 for ended in (future for future in running if future.done()):
                     ended.result()
