@@ -62,8 +62,9 @@ def command(
     Ask about a job, a cluster, a DAGMan job, a user or a node, or about nothing for the whole queue.
     """
     settings = load_settings(config, {"timezone": timezone, "state": state, "collector.address": collector})
-    gc.disable()  # ads are many and hold no cycles
-    click.get_current_context().call_on_close(gc.enable)
+    gc.disable()  # ads are many, and all are needed to the end
+    for afterwards in (gc.enable, gc.freeze):
+        click.get_current_context().call_on_close(afterwards)
     subject = subject.strip()
     found, watched = (
         _from_saved(subject, paths, settings) if paths else (_from_pool(subject, schedd or "", settings), True)

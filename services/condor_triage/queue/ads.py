@@ -15,7 +15,6 @@ MAX_REMEMBERED = 200_000
 SPELLINGS: dict[str, str] = {}
 """How each name was first written."""
 _PRIVATE = re.compile(r"(?:orig_?)?(?:args|arguments|env|environment)|.*(?:claimids?|password|secret\w*)|transferkey")
-_ASSIGNMENT = re.compile(r"\s*+([A-Za-z_]\w*+)\s*+=\s*+(\S.*)", re.ASCII)
 _BETWEEN_ADS = re.compile(r"\n(?=[\n \t*])(?:[ \t]*+|\*\*\* [^\n]*+)\n")
 _REMARK = re.compile(r"\s*+(?:$|--|\*\*\*|#|(?:\[[^]]*+\]|\S*)[$#>%] )")
 _LITERAL_BACKSLASH = re.compile(r'\\(?!"(?!$))')
@@ -31,22 +30,21 @@ class _Lines(dict[str, tuple[str, str]]):
     def __missing__(self, line: str) -> tuple[str, str]:
         if len(self) > MAX_REMEMBERED:
             self.clear()
-        if found := _ASSIGNMENT.match(line):
-            value = found[2].rstrip()
-            pair = _pair(found[1], _LITERAL_BACKSLASH.sub(r"\\\\", value) if "\\" in value else value)
-        else:
-            pair = (_DROPPED if _REMARK.match(line) else _BROKEN, "")
-        self[line] = pair
+        name, _, value = line.partition("=")
+        key, value = _key(name), value.strip()
+        if key == _BROKEN or not value:
+            key = _DROPPED if _REMARK.match(line) else _BROKEN
+        elif "\\" in value:
+            value = _LITERAL_BACKSLASH.sub(r"\\\\", value)
+        pair = self[line] = (key, value if key else "")
         return pair
-
-
-def _pair(name: str, value: str) -> tuple[str, str]:
-    key = _key(name)
-    return (key, value if key else "")
 
 
 @lru_cache(10_000)
 def _key(name: str) -> str:
+    name = name.strip()
+    if not (name.isascii() and name.isidentifier()):
+        return _BROKEN
     key = name.lower()
     SPELLINGS.setdefault(key, name)
     return _DROPPED if is_private(key) else key
@@ -103,7 +101,7 @@ def _run_together(pairs: Iterable[tuple[str, str]]) -> list[Ad]:
 
 
 def _from_json(values: dict[str, object]) -> Ad:
-    return {key: _expression(value) for name, value in values.items() if (key := _key(name))}
+    return {key: _expression(value) for name, value in values.items() if (key := _key(name)).strip()}
 
 
 def _expression(value: object, depth: int = 0) -> str:

@@ -18,6 +18,7 @@ from condor_triage.queue.limits import Limits, not_yet_made
 from condor_triage.queue.pool import Pool
 
 ORDER: tuple[Verdict, ...] = (*WAITING[:4], "failed", *WAITING[4:], "running", "removed", "finished")
+MANY_GROUPS = 20
 MAX_QUEUE_BYTES = 300_000
 """A queue's share of a record on the bus."""
 
@@ -52,8 +53,9 @@ class Explanation:
         """`context` holds other jobs of the same schedd, which may be what keeps these waiting."""
         self._known, self.pool = known, known.pool
         jobs = list(jobs)
-        self._idle = IdleJobs(self.pool, Limits(context or jobs, self.pool))
-        self._explained = [Explained(group, self._answer(group)) for group in grouped(jobs, self.pool, known.path)]
+        groups = grouped(jobs, self.pool, known.path)
+        self._idle = IdleJobs(self.pool, Limits(context or jobs, self.pool), brief=len(groups) > MANY_GROUPS)
+        self._explained = [Explained(group, self._answer(group)) for group in groups]
 
     def _answer(self, group: Group) -> Answer:
         if group.status in (REMOVED, COMPLETED):

@@ -19,7 +19,9 @@ SOON = 300
 
 
 class IdleJobs:
-    def __init__(self, pool: Pool, limits: Limits) -> None:
+    def __init__(self, pool: Pool, limits: Limits, brief: bool) -> None:
+        """`brief` spares jobs that can start now the account of all nodes."""
+        self._brief = brief
         self._pool, self._limits, self.usage = pool, limits, Usage(pool)
         self.matches: list[tuple[Group, Match, Answer]] = []
         """Those that were judged against the slots."""
@@ -85,7 +87,8 @@ class IdleJobs:
         pool, slots_now = self._pool, match.now.bit_count()
         asks = listed(quantity(key, group.asks(key)) for key in ("cpus", "memory", "gpus") if group.asks(key))
         start = f"{group.name} {group.verb('waits its', 'wait their')} turn for {asks}"
-        evidence, advice = [unmatched.census(group, match), *_last_word(group)], []
+        evidence = [] if slots_now and self._brief else [unmatched.census(group, match), *_last_word(group)]
+        advice = []
         if slots_now:
             summary = f"{start}; {plural(slots_now, 'slot')} could take {group.verb('it', 'one')} now."
             if group.since and group.now - group.since > 4 * SOON:
