@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, SecretStr
 
 from condor_triage.config.settings import Settings
+from condor_triage.logs.printable import printable
 from condor_triage.logs.redaction import redact
 
 MIN_SECRET = 4
@@ -42,9 +43,7 @@ class JsonLines(logging.Formatter):
 class PlainLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = "" if record.levelno < logging.WARNING else f"{record.levelname}: "
-        text = "".join(
-            char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in record.getMessage()
-        )
+        text = "\n".join(map(printable, record.getMessage().split("\n")))
         return f"{self.formatTime(record, '%H:%M:%S')} {level}{text}"
 
 
