@@ -38,16 +38,17 @@ class NotLoaded(NotAsked):
 
 
 def within(
-    seconds: float, stopping: threading.Event, call: Callable[[], T], load_within: int = LOAD_WITHIN
+    seconds: float, stopping: threading.Event, call: Callable[[], T], load_within: int = LOAD_WITHIN, once: bool = False
 ) -> tuple[T, float]:
     """Returns the result of a picklable call and how long it took, or raises Failed or NotAsked.
 
     The first call also loads the bindings, which a service can afford to wait longer for than a person.
+    `once` is for a command without threads that makes one call: a plain fork spares it a second start of Python.
     """
     os.environ[LOAD_WITHIN_VARIABLE] = str(load_within)
     get_temp_dir()  # made here, the children share it and this process removes it
     # Forked from a server that has loaded the bindings, a child starts in milliseconds and shares its memory.
-    context = multiprocessing.get_context("forkserver")
+    context = multiprocessing.get_context("fork") if once else multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "condor_triage.collector.preload"])
     try:
         receiving, sending = context.Pipe(duplex=False)
