@@ -5,10 +5,11 @@ import time
 
 from slack import Slack
 
-with Slack(8099) as slack:
-    printed = 0
-    while True:
-        for post in slack.posts[printed:]:
-            print(json.dumps({"at": float(post.ts), "body": post.body}), flush=True)
-            printed += 1
-        time.sleep(0.5)
+
+class PrintingSlack(Slack):
+    def _post(self, channel, body):
+        super()._post(channel, body)
+        print(json.dumps({"at": time.time(), "body": body}), flush=True)
+
+
+PrintingSlack(8099).serve_forever(poll_interval=60)

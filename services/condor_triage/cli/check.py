@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from subprocess import SubprocessError
 
 import click
 
@@ -109,7 +110,7 @@ def _run(settings: Settings, part: tuple[str, Checks]) -> list[Check]:
     found: list[Check] = []
     try:
         found += checks(settings)
-    except (UserError, OSError) as error:
+    except (UserError, OSError, SubprocessError) as error:
         found.append(Check(subject, "failed", str(error)))
     clean = Scrubber(settings).clean
     return [Check(check.subject, check.status, clean(check.detail), clean(check.remedy)) for check in found]

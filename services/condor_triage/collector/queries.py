@@ -8,9 +8,7 @@ from typing import Any
 
 from condor_triage.ads.attributes import IDENTITY, Projection, RawAd, clean, host_of, text
 from condor_triage.ads.summary import SLOT_ATTRIBUTES, Summary
-from condor_triage.collector.login import Denied as Denied
 from condor_triage.collector.login import logged_in
-from condor_triage.collector.login import read_token as read_token
 from condor_triage.messages.snapshot import Ad, Node
 
 AD_TYPE_MEMBERS = {

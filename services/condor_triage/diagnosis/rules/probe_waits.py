@@ -204,7 +204,7 @@ RULE = Rule(
                 Advice("Have users keep DAG directories and job event logs on the access point's local disk."),
             ),
             do_not="Do not remove the jobs: the schedd would block on their files too.",
-            checked="23.9.6 and 25.14.1 on real NFS",
+            checked="23.9.6 on real NFS",
         ),
     ),
     triggers=(PROBE,),

@@ -190,7 +190,7 @@ RULE = Rule(
                 Advice("Raising SHADOW_NOT_RESPONDING_TIMEOUT only postpones the kills."),
             ),
             do_not="Do not restart the schedd or remove these jobs: it would block on their files too.",
-            checked="23.9.6 and 25.14.1 on real NFS; messages from 7.2 to 25.14 in the source",
+            checked="23.9.6 on real NFS, 25.14.1 on FUSE; messages from 7.2 to 25.14 in the source",
             charts=(
                 EventChart("Shadows found hung", CHILD_HUNG.name, "schedd"),
                 EventChart("Jobs finished", JOB_ENDED.name, "shadow"),

@@ -39,7 +39,8 @@ def look(proc: Proc, member: Member, before: Blocked | None) -> Look | None:
     if idle and member.is_one_of_many and not member.forked_from:
         return None
     stat = proc.stat(member.pid)
-    if stat.state in "RZX" or (stat.state == "S" and idle):
+    # A daemon blocks signals whenever it is not waiting for work, and anyone may read that.
+    if stat.state in "RZX" or (stat.state == "S" and (idle or not (channel or stat.blocks_signals))):
         return Look(stat, None)
     status = proc.status(member.pid)
     if before and before.switches == status.switches:
@@ -54,7 +55,7 @@ def look(proc: Proc, member: Member, before: Blocked | None) -> Look | None:
     elif stat.state in UNINTERRUPTIBLE or REMOTE_CHANNEL.match(channel) or call:
         state = "file"
     elif not seen and stat.blocks_signals:
-        state = "asleep"  # a daemon blocks signals whenever it is not waiting for work, and anyone may read that
+        state = "asleep"
     else:
         return Look(stat, None)  # waiting for a peer, which the logs tell better
     moved = proc.bytes_moved(member.pid)
