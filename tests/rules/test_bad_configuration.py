@@ -163,6 +163,43 @@ def test_near_miss_the_schedds_last_count_is_of_jobs_that_have_started_since(sto
     assert kinds(story) == []
 
 
+@pytest.mark.parametrize(
+    ("code", "reason", "kind"),
+    [
+        (26, "Ran too long.", "bad_configuration"),
+        (3, "The system macro SYSTEM_PERIODIC_HOLD expression 'true' evaluated to TRUE", "hold_storm"),
+    ],
+    ids=["the site's own wording", "a user's forgery"],
+)
+def test_holds_are_blamed_on_a_policy_by_their_code(story, code, reason, kind):
+    push(story, SYSTEM_PERIODIC_HOLD="RemoteWallClockTime > 5")
+    story.every(3, 600, 750, "SchedLog", STARTED)
+    story.every(
+        3, 610, 760, "ShadowLog", f"(1.{{n}}) (1{{n}}): Job 1.{{n}} going into Hold state (code {code},0): {reason}"
+    )
+    assert [incident.kind for incident in story.incidents()] == [kind]
+
+
+@pytest.mark.parametrize(("start", "found"), [("HasScratch", ["bad_configuration"]), ("False", [])])
+def test_a_node_that_a_change_has_emptied_is_named_unless_that_was_its_plain_purpose(story, start, found):
+    push(story, hosts=NODES[1:2], START=start)
+    story.every(10, 0, 1200, "SchedLog", STARTED)
+    story.every(50, 5, 600, "SchedLog", STARTED.replace("ep1", "ep2").replace("job 1.", "job 2."))
+    for time in range(0, 1200, 30):
+        story.ad(time, "Scheduler", TotalIdleJobs=50)
+        for node in NODES:
+            free = time > 630 and node == NODES[1]
+            story.ad(
+                time,
+                "Machine",
+                f"slot1@{node}",
+                node,
+                State="Unclaimed" if free else "Claimed",
+                Cpus=1 if node == NODES[1] else 8,
+            )
+    assert [incident.kind for incident in story.incidents()] == found
+
+
 def test_an_upgrade_and_a_changed_secret_are_listed_without_the_secret(story):
     dump(story, 0, DB_PASSWORD="hunter2")
     dump(story, 500, version="25.0.3", DB_PASSWORD="hunter3")

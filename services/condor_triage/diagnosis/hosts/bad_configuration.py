@@ -63,8 +63,7 @@ def _blamed(view: View, group: list[tuple[Fault, list[Blame]]]) -> Fault:
         external_cause="",
     )
     members = [member for fault in faults for member in fault.members]
-    # Whoever made a change wants to hear of its harm, unless that is what they asked for in so many words.
-    if first.change and (first.edit.new or "").lower() != "false" and worst.kind != "unexplained_errors":
+    if first.change and worst.kind != "unexplained_errors":  # whoever made a change wants to hear of its harm
         members = [replace(item, severity="warning") if item.severity == "info" else item for item in members]
     symptoms = [item for fault in faults for item in (Symptom(KIND, fault.cause), *fault.symptoms)]
     return Fault(cause, faults[0].occurrences if len(faults) == 1 else [cause], symptoms, members)

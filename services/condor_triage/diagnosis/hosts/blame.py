@@ -12,7 +12,7 @@ from condor_triage.diagnosis.explaining import Roles
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hosts.changes import readings_of
 from condor_triage.diagnosis.hosts.history import HostHistory
-from condor_triage.diagnosis.hosts.suspects import SUSPECTS, Edit, Suspect
+from condor_triage.diagnosis.hosts.suspects import BY_THE_SYSTEM, SUSPECTS, Edit, Suspect, hits_everyone, hold_code
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.host_report import Change
 
@@ -29,6 +29,7 @@ MAX_NODES = 20
 MAX_PEERS = 500
 OF_EACH_NODE = {"LOCAL_DIR", "NETWORK_INTERFACE", "NETWORK_HOSTNAME", "MEMORY", "DISK", "NUM_CPUS"}
 """Nodes differ in these as a matter of course."""
+ABOUT_JOBS = (Layer.JOB_NEEDS, Layer.JOBS, Layer.WORKFLOWS)
 POOL_WIDE = ("collector", "negotiator")
 IDLE = {"never_matches", "refused_by_nodes", "waiting_turn", "limited", "not_offered"}
 _DISTINCTIVE = re.compile(r'"([^"]{5,200})"|(?<![\w$)])(/[\w.-]+/[\w./-]+)')
@@ -65,6 +66,8 @@ def blames(view: View, harm: Finding) -> list[Blame]:
         return []
     found = _widespread(view, harm, [blame for blame in _changed(view, harm) if _queue_agrees(view, blame, harm)])
     found = found or list(_odd_nodes(view, harm)) or list(_refused_values(view, harm))
+    # Whoever writes `false` means it, and where that is no more than a note there is nothing to blame.
+    found = [blame for blame in found if harm.severity != "info" or (blame.edit.new or "").lower() != "false"]
     return sorted(found, key=lambda blame: (-blame.tie, -(blame.at or 0), blame.edit.name, blame.host))
 
 
@@ -125,7 +128,11 @@ def _tie(
     own = (harm.culprits.get("daemon") or [harm.subject])[0].partition("@")[0]
     on_node = any(same_host(host.name, node) for node in _nodes(harm))
     here = on_node or same_host(host.name, harm.host)
-    said = " ".join([harm.summary, *(item.text for item in harm.evidence if item.type != "measurement")])
+    lines = [item.text for item in harm.evidence if item.type != "measurement"]
+    if harm.layer in ABOUT_JOBS:  # any one line may be a user's, and so may the commonest reason if it is one user's
+        said = harm.summary if hits_everyone(edit, harm) or hold_code(harm) == BY_THE_SYSTEM else ""
+    else:
+        said = " ".join([harm.summary, *lines])
     covering = [suspect for suspect in SUSPECTS if suspect.covers(edit.name)]
     harmless = covering and not any(suspect.harmful(edit, harm) for suspect in covering)
     tie = Tie.GOVERNS

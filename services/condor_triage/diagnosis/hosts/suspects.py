@@ -10,6 +10,8 @@ from condor_triage.diagnosis.finding import Finding
 
 DRASTIC = 2
 """A limit is blamed if it was changed by this factor. Less is tuning, and reaching it is then daily life."""
+BY_USERS, BY_THE_NODE, BY_THE_SYSTEM = ("1", "3"), "21", "26"
+"""Hold codes."""
 ANY_DAEMON = ""
 """Whichever daemon came to harm."""
 
@@ -101,10 +103,23 @@ def _not_about_access(edit: Edit, harm: Finding) -> bool:
     return not known and (not edit.name.endswith("METHODS") or _narrowed(edit, harm))
 
 
-def _hits_everyone(edit: Edit, harm: Finding) -> bool:
+def hold_code(harm: Finding) -> str:
+    """Shadows write it before the reason, which a user may have worded. Holds of idle jobs have none."""
+    codes = (re.search(r"Hold state \(code (\d+)", item.text) for item in harm.evidence)
+    return next((code[1] for code in codes if code), "")
+
+
+def _by_system_policy(edit: Edit, harm: Finding) -> bool:
+    code = hold_code(harm)
+    return _switched_on(edit, harm) and (
+        code == BY_THE_SYSTEM or (not code and "SYSTEM_PERIODIC_HOLD" in harm.summary and hits_everyone(edit, harm))
+    )
+
+
+def hits_everyone(edit: Edit, harm: Finding) -> bool:
     """One user's failures are their own, wherever they run."""
     users = {*harm.culprits.get("user", ()), *harm.affected.get("user", ())}
-    return bool(harm.culprits.get("node")) or len(users) != 1
+    return hold_code(harm) not in BY_USERS and (bool(harm.culprits.get("node")) or len(users) != 1)
 
 
 IDLE = ("no_jobs_start", "bad_configuration")
@@ -153,14 +168,15 @@ SUSPECTS = (
     Suspect(CUT_OFF, "collector", "CLASSAD_LIFETIME", _lowered(900)),
     Suspect(CUT_OFF, "master", "DAEMON_LIST", _drops("COLLECTOR")),
     Suspect(("execute_nodes_lost",), "startd", "UPDATE_INTERVAL", _raised(beyond=900)),
-    Suspect((*JOBS_FAIL, "hold_storm"), "startd", JOB_SURROUNDINGS, _hits_everyone),
+    Suspect((*JOBS_FAIL, "hold_storm"), "startd", JOB_SURROUNDINGS, hits_everyone),
     Suspect(JOBS_FAIL, "startd", "PREEMPT", _switched_on),
     Suspect(
         ("hold_storm",),
         "startd",
         "WANT_HOLD",
-        lambda edit, harm: _switched_on(edit, harm) and _hits_everyone(edit, harm),
+        lambda _edit, harm: hold_code(harm) == BY_THE_NODE,
     ),
+    Suspect(("hold_storm",), "schedd", r"SYSTEM_PERIODIC_HOLD(?!\w*_(REASON|SUBCODE)$)\w*", _by_system_policy),
     Suspect(("jobs_restart_in_loop",), "schedd", r"SYSTEM_PERIODIC_VACATE\w*", _switched_on),
     Suspect(("jobs_restart_in_loop",), "negotiator", "PREEMPTION_REQUIREMENTS", _switched_on),
     Suspect(("shadow_exception_storm", "jobs_restart_in_loop", *IDLE), "schedd", "SHADOW|SHADOW_LOG|SHADOW_LOCK", _set),
