@@ -75,12 +75,12 @@ def test_growth_is_the_deepest_path_with_most_of_it_and_not_the_largest_file(tmp
     def seen():
         return list(growth.entries([str(tmp_path)], {str(tmp_path / "mounted")}))
 
-    before = growth.baseline(seen(), 0)
+    _, before = growth.compare(seen(), None, 0, "space", str)
     for file in ("7/0/a", "7/1/b", "mounted/c", "mounted/d", "mounted/e"):
         (tmp_path / file).write_bytes(os.urandom(100_000))
     with (tmp_path / "old/history").open("ab") as history:
         history.write(os.urandom(10_000))
-    [grown] = growth.growth(seen(), before, 60, "space", str)
+    [grown], _ = growth.compare(seen(), before, 60, "space", str)
     assert (grown.path, grown.amount) == (str(tmp_path / "7"), pytest.approx(210_000, rel=0.1))
 
 

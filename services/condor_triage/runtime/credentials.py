@@ -28,9 +28,12 @@ print(int(leaf.not_valid_after_utc.timestamp()), ascii(leaf.subject.rfc4514_stri
 
 
 def credentials() -> list[Credential]:
-    """The daemons': those that this user can read, and that expire at all."""
+    """The daemons': those that this user can read, and that expire at all. Raises OSError on a starved host."""
     condor = condor_host()
-    found = [item for path in dict.fromkeys(condor.certificates) for item in _certificate(path, _content(path))]
+    try:
+        found = [item for path in dict.fromkeys(condor.certificates) for item in _certificate(path, _content(path))]
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"a certificate was not read within {TIMEOUT} s") from None
     return [*found, *_tokens(_files_in(condor.token_directory) if condor.token_directory else (), own=False)]
 
 

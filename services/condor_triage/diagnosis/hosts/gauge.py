@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
 from operator import attrgetter
-from statistics import median
 from typing import NamedTuple
 
 from condor_triage.messages.host_report import Headroom
@@ -136,7 +135,7 @@ class Gauge:
             one = min(max(bisect_left(seen, seen[0].at + seconds // 3, key=_at), 1), len(seen) - 3)
             two = min(max(bisect_left(seen, last.at - seconds // 3, key=_at), one + 1), len(seen) - 2)
             rates = [_rate(*pair) for pair in pairwise((seen[0], seen[one], seen[two], last))]
-            rate = min(median(rates), _rate(seen[0], last))
+            rate = min(sorted(rates)[1], _rate(seen[0], last))
             if min(rates) >= STEADY * _rate(seen[0], last) and self.headroom.free <= rate * min(
                 REACH * seconds, FORESEEN
             ):

@@ -61,8 +61,7 @@ class Disks:
             self._free_at_walk[key] = headroom.free
         if gone <= WORTH_A_WALK * headroom.free:
             return
-        seen = list(growth.entries(set(headroom.directories.values()), mount_points))
-        if since := self._baselines.get(key):
-            grown = growth.growth(seen, since, now, headroom.resource, self._users.name)
-            headroom.growing = [item for item in grown if item.amount >= EXPLAINS * gone]
-        self._free_at_walk[key], self._baselines[key] = headroom.free, growth.baseline(seen, now)
+        seen, since = growth.entries(set(headroom.directories.values()), mount_points), self._baselines.get(key)
+        grown, self._baselines[key] = growth.compare(seen, since, now, headroom.resource, self._users.name)
+        headroom.growing = [item for item in grown if item.amount >= EXPLAINS * gone]
+        self._free_at_walk[key] = headroom.free

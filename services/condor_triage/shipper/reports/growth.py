@@ -47,25 +47,24 @@ def entries(directories: Iterable[str], mount_points: Collection[str]) -> Iterat
                             heapq.heappush(waiting, (-status.st_mtime, entry.path))
 
 
-def baseline(seen: list[Entry], now: float) -> Baseline:
-    return Baseline(
-        now, {entry.path: entry.size for entry in heapq.nlargest(REMEMBERED, seen, lambda entry: entry.size)}
-    )
-
-
-def growth(
-    seen: list[Entry], since: Baseline, now: float, resource: Resource, name_of: Callable[[int], str]
-) -> list[Growth]:
-    """By owner, each with the deepest path that holds most of it."""
+def compare(
+    seen: Iterable[Entry], since: Baseline | None, now: float, resource: Resource, name_of: Callable[[int], str]
+) -> tuple[list[Growth], Baseline]:
+    """The growth of each owner, with the deepest path that holds most of it, and the baseline for the next walk."""
     by_owner: dict[int, Counter[str]] = defaultdict(Counter)
+    largest: list[tuple[int, str]] = []
     for entry in seen:
-        amount = entry.size - since.sizes.get(entry.path, 0) if resource == "space" else entry.path not in since.sizes
-        if entry.changed >= since.at and amount > 0:
-            by_owner[entry.uid][entry.path] += amount
-    return [
+        (heapq.heappush if len(largest) < REMEMBERED else heapq.heappushpop)(largest, (entry.size, entry.path))
+        if since and entry.changed >= since.at:
+            before = since.sizes.get(entry.path)
+            if (amount := entry.size - (before or 0) if resource == "space" else before is None) > 0:
+                by_owner[entry.uid][entry.path] += amount
+    grown = [
         Growth(path=_holder(amounts), owner=name_of(uid), amount=amounts.total(), seconds=round(now - since.at))
         for uid, amounts in heapq.nlargest(MAX_LISTED, by_owner.items(), lambda item: item[1].total())
+        if since
     ]
+    return grown, Baseline(now, {path: size for size, path in largest})
 
 
 def _holder(amounts: Counter[str]) -> str:

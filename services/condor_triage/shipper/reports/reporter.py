@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import re
-import subprocess
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from condor_triage.condor_config.summary import is_summary, parse_summary, synta
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.messages.base import MAX_RECORD_BYTES
-from condor_triage.messages.host_report import Configuration, Credential, HostReport
+from condor_triage.messages.host_report import Configuration, HostReport
 from condor_triage.messages.observations import Heartbeat
 from condor_triage.runtime.condor_host import condor_host, config_val, host_name, pool_name
 from condor_triage.runtime.credentials import credentials
@@ -92,14 +91,9 @@ class Reporter:
         booted = re.search(r"^btime (\d+)", Path(self._proc.root, "stat").read_text(), re.MULTILINE)
         return HostReport(
             headroom=[*self._disks.headroom(directories, now), *(item for each in usage.values() for item in each)],
-            credentials=self._reading.map(self._credentials, ["credentials"]).get("credentials"),
+            credentials=self._reading.map(lambda _: credentials(), ["credentials"]).get("credentials"),
             booted=int(booted[1]) if booted else None,
         )
-
-    def _credentials(self, _: str) -> list[Credential] | None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return credentials()
-        return None
 
     def _stamped(self, _: str = "") -> object:
         return {path: (status.st_ino, status.st_ctime_ns) for path, status in _statuses(self._sources).items()}
