@@ -67,7 +67,7 @@ class PiecewiseStream:
             source = self._reread or begun + data[:whole]
             size, signatures = len(begun) + whole, _pickled(stream.scanner)
             piece = _Piece(stream.file, stream.calendar, signatures, self._offset, size, source, self._above)
-            self._under_way.append((piece, self._workers and self._workers.submit(_scan_and_pack, piece)))
+            self._under_way.append((piece, self._workers.submit(_scan_and_pack, piece) if self._workers else None))
             self._offset += size
             self._above = data[max(whole - LINES_ABOVE_BYTES, 0) : whole].partition(b"\n")[2]
         stream.unfinished += data[whole:]

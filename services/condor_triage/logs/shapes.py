@@ -2,13 +2,16 @@
 
 import re
 from collections import deque
+from collections.abc import Callable
 from functools import cache
 from itertools import accumulate, chain, count, repeat
 from operator import add, getitem
+from typing import cast
 
 from condor_triage.logs.block import MAX_LINE, Block, Lines
 
 ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_cut = cast(Callable[[str, slice], str], getitem)
 _NOT_A_LITERAL_DIGIT = re.compile(r"\{\d*,?\d*\}|0-9|\(\?P<\w+>")
 
 
@@ -52,5 +55,5 @@ def search(pattern: re.Pattern[str], lines: Lines) -> tuple[Lines, dict[str, lis
     fields = {}
     for name in pattern.groupindex:
         places = {shape: slice(*match.span(name)) for shape, match in matches.items()}
-        fields[name] = list(map(getitem, lines.texts, map(places.__getitem__, lines.shapes or ())))
+        fields[name] = list(map(_cut, lines.texts, map(places.__getitem__, lines.shapes or ())))
     return lines, fields
