@@ -46,9 +46,17 @@ def test_lines_that_continue_a_reason_are_not_scanned_even_after_a_restart():
 
 
 def test_false_headers_up_to_the_daemons_closing_words_are_the_users():
-    batches = read(line(0, HOLD) + line(600, PANIC) + line(700, "Child pid 1 (by user eve)") + line(800, PANIC))
+    batches = read(line(0, HOLD) + line(600, PANIC) + line(600, "Child pid 1 (by user eve)") + line(800, PANIC))
     assert (names(batches), rows(batches, "panic")) == ({"held", "panic"}, {(800,): 1})
     assert rows(batches, LINE) == {(0,): 3, (800,): 1}
+
+
+def test_closing_words_that_come_late_hide_no_real_lines():
+    real = "".join(line(at, "Child pid 1") for at in range(10, 600, 10))
+    for late in ("Job 1.0 aborted: x\ny (by user eve)", "Some message that ends in a user's text (by user eve)"):
+        batches = read(line(0, HOLD) + real + line(600, late))
+        assert (rows(batches, "child") + rows(batches, DOUBTED + "child")).total() == 59
+        assert (590,) in rows(batches, LINE)
 
 
 def test_what_follows_a_reason_is_doubted_for_some_seconds():

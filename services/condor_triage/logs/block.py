@@ -66,8 +66,13 @@ class Block:
         self.all_clocks = True
         """No stamp is an epoch time, or otherwise without colons."""
         self._redacted: dict[int, str] = {}
+        self._calendar, self._previous = calendar, previous
+        self.read_stamps()
+
+    def read_stamps(self, without: Sequence[range] = ()) -> None:
+        """A stamp is read in the light of the one above, so one that proves false can have misled later ones."""
         width = USUAL_WIDTH
-        while (needed := self._find_runs(calendar, previous, width)) > width:
+        while (needed := self._find_runs(width, without)) > width:
             width = needed
 
     def lines_at(self, positions: list[int]) -> list[int]:
@@ -137,7 +142,7 @@ class Block:
         self.run_starts, self.run_times, self.in_order = [*starts, len(self.text)], times, times == sorted(times)
         self.run_lines = [0, *accumulate(map(self.text.count, repeat("\n"), starts, self.run_starts[1:]))]
 
-    def ignore_stamps(self, line: int, end: int, unless: range = range(0)) -> None:
+    def ignore_stamps(self, line: int, end: int, unless: range) -> None:
         """The lines after this one, up to `end`, take the time of the one above, `unless` their own is in a range."""
         first, stop = self.run_of(line) + 1, bisect_left(self.run_starts, end)
         if all(map(unless.__contains__, self.run_times[first:stop])):
@@ -167,10 +172,12 @@ class Block:
         added = bisect_left(self._added, position) if self._added else 0
         return min(position - added, self.size), self.lines_before(position) - added
 
-    def _find_runs(self, calendar: Calendar, previous: int | None, width: int) -> int:
+    def _find_runs(self, width: int, without: Sequence[range]) -> int:
         """Gives up at a stamp that is wider than `width`, and returns how wide that is."""
-        text = self.text
+        text, calendar, previous = self.text, self._calendar, self._previous
         edges = [0, *map(re.Match.end, _pieces(width).finditer(text))]
+        for lines in without:
+            edges[bisect_left(edges, lines.start) : bisect_right(edges, lines.stop)] = [lines.stop]
         starts: list[int] = []
         times: list[int] = []
         last = previous

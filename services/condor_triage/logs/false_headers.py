@@ -54,11 +54,13 @@ def users_lines(block: Block, leads: list[int], before: Doubt, now: int | None) 
     found = UsersLines(after=Doubt(until=before.until))
     _find_certain(block, leads, before.continued, found)
     _find_possible(block, leads, now, found)
+    found.possible.sort(key=lambda lines: lines.start)
     return found
 
 
 def _find_certain(block: Block, leads: list[int], continued: Continued, found: UsersLines) -> None:
     text, reached = block.text, 0
+    with_headers: list[range] = []
 
     def take(start: int, end: int, kind: Continued) -> int:
         begun = start
@@ -74,22 +76,28 @@ def _find_certain(block: Block, leads: list[int], continued: Continued, found: U
 
     if continued:
         reached = take(0, 0, continued)
-    for line, following in zip(leads, [*leads[1:], None], strict=False):
+    for line, following in zip(leads, [*leads[1:], len(text)], strict=False):
         start = block.line_after(line)
         if line < reached or (start == following and text.startswith(text[line : line + _SAME_MINUTE], start)):
             continue  # in a storm of holds, nearly all
         if match_stamp(own := text[line:start]):  # in a dumped ad, line breaks are escaped
-            reached = take(start, _closed_at(block, line), "command" if user_text.shows_command(own) else "text")
-            block.ignore_stamps(line, reached)
+            end = _closed_at(block, line, following)
+            if _could_be_real(block, line, end):
+                found.possible.append(range(start, end))
+                end = start
+            reached = take(start, end, "command" if user_text.shows_command(own) else "text")
+            with_headers += [range(start, end)] * (end > start)
+    if with_headers:
+        block.read_stamps(without=with_headers)
 
 
 def _find_possible(block: Block, leads: list[int], now: int | None, found: UsersLines) -> None:
     """Text within the doubt does not prolong it, or a user who never paused would have every line doubted."""
     doubt, row = found.after, 0
     if block.run_times[0] in _doubted_times(doubt):
-        found.possible.append(range(_doubt_ends(block, 0, doubt)))
+        found.possible.append(carried := range(_doubt_ends(block, 0, doubt)))
         if leads and not _is_just_written(block, leads[0], now):
-            row = bisect_left(leads, found.possible[0].stop)
+            row = bisect_left(leads, carried.stop)
     while row < len(leads):
         line, end = leads[row], 0
         if match_stamp(block.text_of(line)):
@@ -104,20 +112,20 @@ def _find_possible(block: Block, leads: list[int], now: int | None, found: Users
         row = bisect_left(leads, end, row + 1)
 
 
-def _closed_at(block: Block, line: int) -> int:
-    """The end of the message, if the daemon's closing words turn up on a line that has no claim to them."""
+def _closed_at(block: Block, line: int, next_lead: int) -> int:
+    """The end of the message, if the daemon's closing words turn up only on a later line."""
     text, start = block.text, block.line_after(line)
-    lead = user_text.lead_of(text[line:start])
-    closing = user_text.closing_of(lead)
+    closing = user_text.closing_of(user_text.lead_of(text[line:start]))
     if closing is None or closing.search(text, line, start - 1):
         return start
-    next_lead = text.find(lead, start, start + MAX_MESSAGE)
-    limit = block.line_before(next_lead + 1) if next_lead >= 0 else start + MAX_MESSAGE
-    for closed in list(closing.finditer(text, start, limit))[::-1]:
-        last_line = block.text_of(block.line_before(closed.start() + 1))
-        if user_text.closing_of(user_text.lead_of(last_line)) != closing:
-            return block.line_after(closed.start())
-    return start
+    closed = closing.search(text, start, min(next_lead, start + MAX_MESSAGE))
+    return block.line_after(closed.start()) if closed else start
+
+
+def _could_be_real(block: Block, line: int, end: int) -> bool:
+    """Whether time passes in good order after the line. A user could then have added closing words to a real log."""
+    times = block.run_times[block.run_of(line) : block.run_of(end - 1) + 1]
+    return len(times) > 2 and times == sorted(times) and (end == len(block.text) or block.time_of(end) >= times[-1])
 
 
 def _doubted_times(doubt: Doubt) -> range:

@@ -38,7 +38,7 @@ FAILURE_NOTE = "dprintf_failure."
 _DAEMON_OF = {name.lower(): daemon for daemon, name in LOG_OF.items()} | {"scheddlog": "schedd", "startdlog": "startd"}
 _DAEMON_OF["auditlog"] = "audit"
 # What HTCondor, logrotate, compression and people add to a name.
-_COPY = re.compile(r"(?:\.(?:old|gz|bz2|xz|zst|txt|log|bak|copy|\d{1,3})|[.-]\d{8}(?:T\d{6})?|[.-]\d{4}-\d\d-\d\d)+$")
+_COPY = re.compile(r"(?:\.(?i:old|gz|bz2|xz|zst|txt|log|bak|copy|\d{1,3})|[.-]\d{8}(?:T\d{6})?|[.-]\d{4}-\d\d-\d\d)+$")
 _NOT_A_DAEMON_LOG = re.compile(
     r"""(?:Proc|Match|XferStats|Event|KernelTuning|ScheddRestartReport|ShadowReconnect|Credmon\w*)(?:Log|\.log)?(?:\..*)?
       | \..*|.*(?:Lock|\.lock|\.pid|_address|_ad|_classad)

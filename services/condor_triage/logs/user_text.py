@@ -67,7 +67,7 @@ _QUOTATION = re.compile(r'.?".*"|\{.*\}')
 _LEAD = re.compile(_any_of(*LEADS))
 _COMMAND = re.compile(_any_of(*COMMAND_LEADS))
 _CLOSINGS = {
-    lead: re.compile(rf"{closing}\r?$", re.MULTILINE)
+    lead: re.compile(rf"{closing}[ \t\r]*$", re.MULTILINE)
     for lead, closing in {**REASON_LEADS, **PATH_LEADS, SHADOW_HOLD: _BY_USER}.items()
     if closing
 }
