@@ -1,5 +1,6 @@
 """Serves the console while following the topics."""
 
+import gc
 import logging
 import sys
 import time
@@ -12,6 +13,7 @@ from condor_triage.console.app import create_app
 from condor_triage.console.links import local_url, sign_in_link
 from condor_triage.console.pool_metrics import pool_gauges
 from condor_triage.console.token import load_token, token_path
+from condor_triage.oncall.incident_index import Filter
 from condor_triage.oncall.view import View
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
@@ -57,6 +59,10 @@ def _follow(settings: Settings, bus: Bus, stage: Stage, view: View, confirm_aliv
             if left_out := view.incidents.trim(most, slack=0 if view.caught_up else most // 10):
                 stage.count("incidents_left_out", left_out)
             was_caught_up, view.caught_up, view.bus_failing = view.caught_up, reader.caught_up(), False
+            if not was_caught_up:
+                gc.freeze()  # the past is no garbage, and looking through it again and again slows the start
+            if view.caught_up and not was_caught_up:
+                view.incidents.search(Filter(q="ready"))  # so that nobody's search is the slow first one
             if time.monotonic() >= measure_at or view.caught_up != was_caught_up:
                 measure_at = time.monotonic() + MEASURE_EVERY
                 stage.gauges = pool_gauges(view, time.time()) | {("lag", ()): reader.lag() if records else 0}

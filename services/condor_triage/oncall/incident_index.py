@@ -91,7 +91,8 @@ class _Whole(msgspec.Struct, gc=False):
     block: Future[bytes]
     start: int
     end: int
-    words: str
+    words: str = ""
+    """Filled by the first search."""
 
 
 class IncidentIndex:
@@ -235,10 +236,10 @@ class IncidentIndex:
             self._newest_block.result()  # so that records cannot pile up uncompressed
         for first in range(0, len(kept), BLOCK):
             together, start = kept[first : first + BLOCK], 0
-            block = self._compressor.submit(zstandard.compress, b"".join(encoded for _, encoded in together), 1)
+            block = self._compressor.submit(_compressed, b"".join(encoded for _, encoded in together))
             for outline, encoded in together:
                 if outline.id in self._outlines:
-                    self._wholes[outline.id] = _Whole(block, start, start + len(encoded), _words(outline))
+                    self._wholes[outline.id] = _Whole(block, start, start + len(encoded))
                 start += len(encoded)
             self._newest_block = block
 
@@ -252,12 +253,23 @@ class IncidentIndex:
         before = rf"(?<!\w{re.escape(stem)})" if stem[:1].isalnum() else ""
         after = r"(?!\w)" if stem[-1:].isalnum() and not is_beginning else ""
         search = re.compile(re.escape(stem) + before + after).search
-        return [item for item in outlines if (whole := self._wholes.get(item.id)) and search(whole.words)]
+        found = []
+        for outline in outlines:
+            if whole := self._wholes.get(outline.id):
+                whole.words = whole.words or _words(outline)
+                if search(whole.words):
+                    found.append(outline)
+        return found
 
     def _page(self, found: list[Outline], limit: int, offset: int = 0) -> Found:
         latest = sorted(found, key=attrgetter("started_at"))[::-1]
         ordered = [item for item in latest if not item.ended_at] + [item for item in latest if item.ended_at]
         return Found(len(found), self.load(outline.id for outline in ordered[offset : offset + limit]))
+
+
+def _compressed(content: bytes) -> bytes:
+    """Copied, because the library's result keeps a buffer as large as the content."""
+    return bytes(memoryview(zstandard.compress(content, 1)))
 
 
 def _words(outline: Outline) -> str:
