@@ -76,7 +76,8 @@ def one(scratch: Path) -> None:
         wait_for(lambda: "Unclaimed" in lab.sh("condor_status"), "the slot")
         runs = [run(lab.beside(*WHY, "1.0")) for _ in range(5)]
     assert "will never start" in runs[0][0]
-    print(f"one job on a small pool: {sorted(seconds for _, seconds, _, _ in runs)[2]:.2f} s")
+    _, seconds, cpu, _ = sorted(runs, key=lambda result: result[1])[2]
+    print(f"one job on a small pool: {seconds:.2f} s, {cpu:.2f} CPU s")
 
 
 def polling(scratch: Path, queued: int) -> None:

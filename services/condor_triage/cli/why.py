@@ -20,7 +20,7 @@ from condor_triage.messages.incident import Incident
 from condor_triage.messages.queue import Answers
 from condor_triage.queue.incident_links import link_incidents, may_have_been_hit
 
-PATIENCE = 60
+PATIENCE = 45
 EXAMPLES = """\b
 Examples:
   condor-triage why 123.4
@@ -98,7 +98,8 @@ def _from_pool(subject: str, schedd: str, settings: Settings) -> Answers:
         raise UserError(f"{NO_EVALUATOR}, so only saved input can be read: give --from")
     collector = Daemon(",".join(settings.collector.address), settings.collector.token_file)
     try:
-        found, _ = within(PATIENCE, Event(), partial(live_answers, subject, collector, schedd, settings.zone()))
+        question = partial(live_answers, subject, collector, schedd, settings.zone())
+        found, _ = within(PATIENCE, Event(), question, once=True)
     except (Failed, NotAsked) as failure:
         raise UserError(f"the pool cannot be asked: {failure.args[0]}. `condor-triage analyze` says why.") from None
     if isinstance(found, UserError):
