@@ -77,6 +77,12 @@ def test_a_cause_of_moments_explains_nothing_between_them(started, expected):
     assert folded(cause, found("effect", Layer.DAEMON, started, needs=[SCHEDD])) == expected
 
 
+@pytest.mark.parametrize(("now", "count"), [(2500, 1), (6000, 2)])
+def test_a_symptom_that_stays_open_is_not_hidden_in_an_incident_that_has_ended(now, count):
+    down = found("down", Layer.JOBS, 1500, None, needs=[SCHEDD])
+    assert len(fold([found("cause", Layer.DAEMON, breaks=[SCHEDD]), down], ROLES, now)) == count
+
+
 def test_a_chain_is_one_incident():
     full = found("full", Layer.RESOURCE, breaks=[disk("cm", "/var")])
     crashes = found("crashes", Layer.DAEMON, needs=[disk("cm")], breaks=[Component("cm", "collector")])

@@ -80,6 +80,17 @@ def test_a_source_with_wrong_times_is_measured_corrected_and_reported(story, wro
     assert (source.clock_offset, source.stamp_offset) == pytest.approx(expected, abs=12)
 
 
+def test_a_daemon_that_stays_down_after_its_cause_is_over_is_told_by_itself(story):
+    idle(story, 0, 3000)
+    story.line(100, "MasterLog", "The system clock jumped 1300 seconds unexpectedly.  Restarting all daemons")
+    die(story, 100, "startd", down=None)
+    live = Live(story).run(600)
+    assert [(item.kind, item.symptoms) for item in live.told() if item.ended_at] == [
+        ("clock_jump", ["daemon_crash_loop"])
+    ]
+    assert [item.kind for item in live.run(3000).told() if not item.ended_at] == ["daemon_crash_loop"]
+
+
 def test_a_backlog_is_no_wrong_clock(story):
     saturate(story, 0, 100)
     idle(story, 0, 4000)

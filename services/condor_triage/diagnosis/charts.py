@@ -43,7 +43,9 @@ def _levels(spec: AdChart, view: View, host: str, times: range) -> list[float | 
     histories = view.ads(spec.ad_type, host) or view.ads(spec.ad_type)
     if len(histories) != 1:
         return []
-    samples = [sample for sample in histories[0].between(times.start) if spec.attribute in sample.attributes]
+    samples = [
+        sample for sample in histories[0].between(times.start, times.stop) if spec.attribute in sample.attributes
+    ]
     values: list[float | None] = [None] * len(times)
     for sample in samples:
         valid_until = min(sample.last_served + times.step, sample.heard + AD_DELAY)

@@ -9,7 +9,7 @@ from condor_triage.diagnosis.coverage import coverage_of
 from condor_triage.diagnosis.doubt import vouched
 from condor_triage.diagnosis.explaining import Roles
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.folding import fold
+from condor_triage.diagnosis.folding import Fault, fold
 from condor_triage.diagnosis.hosts.bad_configuration import with_settings_blamed
 from condor_triage.diagnosis.ledger import SWEEP_EVERY, Ledger
 from condor_triage.diagnosis.merging import REOPEN_WITHIN
@@ -222,7 +222,7 @@ class Engine:
 
     def _publish(self, flush: bool = False) -> list[Incident]:
         state, view = self._state, View(self._state.timeline, 0, {})
-        faults = with_settings_blamed(fold(self._findings(), Roles.of(view)), view)
+        faults = with_settings_blamed(self._faults(view), view)
         return state.tracker.update(faults, state.pool, self._catalogue.runbooks, view, flush)
 
     def _trim(self) -> list[Incident]:
@@ -231,16 +231,19 @@ class Engine:
             drop_future(state, timeline.now + MAX_LAG)
         floor = timeline.trim(self._catalogue.lasting) - REOPEN_WITHIN
         state.last_trim, state.rows_since_trim = timeline.now, 0
+        state.tracker.pending |= timeline.ticking and any(finding.ended is None for finding in self._findings())
         if all(finding.until >= floor for finding in self._findings()):
             return []
         updates = self._publish(flush=True) if state.tracker.pending else []
-        faults = fold(self._findings(), Roles.of(View(timeline, 0, {})))
-        expired = [finding for fault in faults for finding in fault.expired(floor)]
+        expired = [finding for fault in self._faults(View(timeline, 0, {})) for finding in fault.expired(floor)]
         gone = set(map(id, expired))
         for ledger in state.ledgers.values():
             ledger.findings = [finding for finding in ledger.findings if id(finding) not in gone]
         state.tracker.expire(expired)
         return updates
+
+    def _faults(self, view: View) -> list[Fault]:
+        return fold(self._findings(), Roles.of(view), view.timeline.now if view.timeline.ticking else 0)
 
     def _findings(self) -> list[Finding]:
         return [finding for ledger in self._state.ledgers.values() for finding in ledger.findings]

@@ -1,14 +1,17 @@
 """One fault, one incident; two faults, two incidents. Merges findings, replaces guesses, and explains symptoms."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from condor_triage.diagnosis.explaining import Roles, explains
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.guesses import replaces
+from condor_triage.diagnosis.guesses import may_be_replaced, replaces
 from condor_triage.diagnosis.merging import REOPEN_WITHIN, SAME_OCCURRENCE, merged, same_faults, same_origins, spanning
 from condor_triage.messages.incident import CONFIDENCE_RANK
+
+LONGEST_QUIET = 1800
+"""How long a rule may wait for more evidence before it ends a finding."""
 
 
 class Symptom(NamedTuple):
@@ -37,7 +40,8 @@ class Fault:
         return [member for member in old if member.until < causes_left]
 
 
-def fold(findings: Iterable[Finding], roles: Roles) -> list[Fault]:
+def fold(findings: Iterable[Finding], roles: Roles, now: int = 0) -> list[Fault]:
+    """With the live time, a symptom that stays open long after its cause is a fault of its own, even if silent."""
     faults = [Fault(one := merged(group), [one], [], group) for group in same_faults(findings, SAME_OCCURRENCE)]
     faults.sort(key=lambda fault: fault.cause.started)
     causes = [fault.cause for fault in faults]
@@ -48,7 +52,7 @@ def fold(findings: Iterable[Finding], roles: Roles) -> list[Fault]:
         return root(parents[index]) if index in parents else index
 
     for index, guess in enumerate(causes):
-        for other in surest_first:
+        for other in surest_first if may_be_replaced(guess) else ():
             if replaces(causes[other], guess, roles) and root(other) != index:
                 parents[index] = other
                 break
@@ -60,8 +64,11 @@ def fold(findings: Iterable[Finding], roles: Roles) -> list[Fault]:
         index = index_of[id(leader)]
         parents |= {index_of[id(other)]: index for other in others}
         causes[index] = faults[index].cause = spanning(leader, [leader, *others])
+    harmful = [index for index in surest_first if causes[index].breaks]
     for index, effect in enumerate(causes):
-        for other in () if index in parents else surest_first:
+        if effect.ended is None and effect.last_seen < now - LONGEST_QUIET:
+            effect = replace(effect, last_seen=now - LONGEST_QUIET)
+        for other in harmful if effect.needs and index not in parents else ():
             if explains(causes[other], effect, roles) and root(other) != index:
                 parents[index] = other
                 break

@@ -7,6 +7,10 @@ from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.messages.incident import CONFIDENCE_RANK
 
 
+def may_be_replaced(finding: Finding) -> bool:
+    return finding.layer is Layer.FORECAST or finding.confidence == "low" or bool(finding.alternatives)
+
+
 def replaces(surer: Finding, guess: Finding, roles: Roles) -> bool:
     if guess.layer is Layer.FORECAST:
         return surer.overlaps(guess, AD_DELAY) and _breaks_any(surer, guess.needs, roles)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.state import State
+from condor_triage.diagnosis.timeline import retiming
 from condor_triage.diagnosis.timeline.clocks import (
     JITTER,
     WORTH_CORRECTING,
@@ -72,7 +73,7 @@ def _measure(state: State, clock: SourceClock, offset: Offset, reading: int, at:
         return
     first, offset.measured, now = not offset.measured, True, timeline.now
     if moved and not first and offset is clock.own:
-        timeline.add_step(clock, offset.since, moved)
+        retiming.add_step(timeline, clock, offset.since, moved)
     if not clock.host:
         if moved > 0:
             drop_future(state, now + WORTH_CORRECTING)
@@ -84,8 +85,8 @@ def _measure(state: State, clock: SourceClock, offset: Offset, reading: int, at:
         return now if settled and corrected > now + WORTH_CORRECTING else corrected
 
     settled = clock.own.measured and clock.stamps.measured
-    if moved or (first and settled and timeline.has_lines_after(clock.host, now + WORTH_CORRECTING)):
-        timeline.retime(clock.host, true_time, with_probes=offset is clock.own)
+    if moved or (first and settled and retiming.has_lines_after(timeline, clock.host, now + WORTH_CORRECTING)):
+        retiming.retime(timeline, clock.host, true_time, with_probes=offset is clock.own)
         for ledger in state.ledgers.values():
             ledger.findings = [_retimed(old, true_time) if old.host == clock.host else old for old in ledger.findings]
         state.tracker.retime(clock.host, true_time)
@@ -104,7 +105,7 @@ def _retimed(old: Finding, true_time: Callable[[int], int]) -> Finding:
 def drop_future(state: State, after: int) -> None:
     """Undoes what was dated by a clock of our own that ran ahead."""
     now = state.timeline.now
-    state.timeline.drop_future(after)
+    retiming.drop_future(state.timeline, after)
     for ledger in state.ledgers.values():
         if any(max(old.last_seen, old.ended or 0) > after for old in ledger.findings):
             kept = [old for old in ledger.findings if old.started <= after]

@@ -1,7 +1,7 @@
 """Everything that rules can look at, and how each observation adds to it."""
 
-from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable, Mapping
+from bisect import bisect_left, insort
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from condor_triage.diagnosis.hosts.history import HOST_REPORT, Hosts
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
-from condor_triage.diagnosis.timeline.clocks import MAX_STEPS, SourceClock
+from condor_triage.diagnosis.timeline.clocks import SourceClock
 from condor_triage.diagnosis.timeline.job_runs import RunTables
 from condor_triage.diagnosis.timeline.lives import Lives
 from condor_triage.diagnosis.timeline.log import Log
@@ -153,10 +153,10 @@ class Timeline:
             return False
         log.grew = self.now
         self.runs.expect(log, batch.events, batch.first)
-        self._changed(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
+        self.note_change(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
         for name, events in batch.events.items():
             if events.times:
-                self._saw(name, max(events.times))
+                self.note_trigger(name, max(events.times))
         return True
 
     def add_heartbeat(self, beat: Heartbeat) -> bool:
@@ -164,14 +164,14 @@ class Timeline:
         caught_up = False
         if beat.report:
             self.hosts.add(beat.host, beat.at, beat.report)
-            self._changed(beat.at)
-            self._saw(HOST_REPORT, beat.at)
+            self.note_change(beat.at)
+            self.note_trigger(HOST_REPORT, beat.at)
         for name in beat.logs:
             log = self._log(beat.host, name)
             self.lives.expect(log)
             # A repeated heartbeat is older than the last line; one after the clock was set back is not.
             if beat.through > log.through or beat.through >= (log[LINE].times or [END_OF_TIME])[-1]:
-                self._changed(min(log.through or beat.through, beat.through))
+                self.note_change(min(log.through or beat.through, beat.through))
                 caught_up |= self.ticking and log.through < self.now - BEHIND <= beat.through
                 log.through = beat.through
         if beat.interval:
@@ -186,16 +186,16 @@ class Timeline:
     def add_gap(self, gap: Gap) -> None:
         self._log(gap.host, gap.log).lose(gap.since, gap.until)
         self.lives.hosts.pop(gap.host, None)
-        self._changed(gap.since)
+        self.note_change(gap.since)
 
     def add_snapshot(self, poll: Snapshot, baselined: Mapping[str, frozenset[str]]) -> None:
-        self._changed(poll.at)
+        self.note_change(poll.at)
         if poll.queue:
             self.queues.setdefault(poll.queue.schedd, QueueHistory(poll.host)).add(poll.at, poll.queue)
-            self._saw(QUEUE, poll.at)
+            self.note_trigger(QUEUE, poll.at)
             if not poll.interval:
                 return  # saved jobs say nothing of how their schedd answers
-        self._saw(FAILED_POLL if poll.error else POLL, poll.at)
+        self.note_trigger(FAILED_POLL if poll.error else POLL, poll.at)
         if poll.interval:
             self.sources[poll.source] = Source(poll.source, poll.source.partition("@")[2], self.now, poll.interval)
         key = f"{poll.daemon} {poll.target}"
@@ -207,26 +207,32 @@ class Timeline:
             # One user has a Submitter ad for each schedd.
             key = f"{ad.name} {ad.attributes.get('ScheddName', '')}".strip()
             ads = self.ads.setdefault(ad.type, {}).setdefault(key, AdHistory(ad.type, ad.name, ad.host))
-            self._changed(ads.add(ad, poll, baselined.get(ad.type, frozenset())))
-            self._saw(ad.type, poll.at)
+            self.note_change(ads.add(ad, poll, baselined.get(ad.type, frozenset())))
+            self.note_trigger(ad.type, poll.at)
         departures = len(self.nodes.departures)
         self.nodes.add(poll)
         if len(self.nodes.departures) > departures:
-            self._saw(NODE_LEFT, poll.at)
+            self.note_trigger(NODE_LEFT, poll.at)
 
     def add_own_denial(self, poll: Snapshot) -> None:
         if (denial := (poll.at, poll.target)) not in self.own_denials:
             insort(self.own_denials, denial)
-            self._changed(poll.at)
+            self.note_change(poll.at)
 
     def add_probe(self, sample: ProbeSample) -> None:
         samples = self.probes.setdefault(sample.host, [])
         place = bisect_left(samples, sample.at, key=_at)
         if sample not in samples[place : place + 2]:
             samples.insert(place, sample)
-            self._changed(sample.at)
+            self.note_change(sample.at)
             if sample.notable():
-                self._saw(PROBE, sample.at)
+                self.note_trigger(PROBE, sample.at)
+
+    def note_change(self, time: int) -> None:
+        self.changed_since = min(self.changed_since, time)
+
+    def note_trigger(self, trigger: str, time: int) -> None:
+        self.latest[trigger] = max(self.latest.get(trigger, time), time)
 
     def saw_any(self, triggers: frozenset[str], since: int) -> bool:
         """True without triggers too."""
@@ -237,61 +243,6 @@ class Timeline:
         return sum(
             log.series[name].count_rows(start, END_OF_TIME) for log in logs for name in names & log.series.keys()
         )
-
-    def add_step(self, clock: SourceClock, at: int, moved: int) -> None:
-        clock.steps = [*clock.steps, (at, moved)][-MAX_STEPS:]
-        self._changed(at)
-        self._saw(CLOCK_SET, at)
-
-    def has_lines_after(self, host: str, time: int) -> bool:
-        series = (series for log in self.logs.values() if log.host == host for series in log.series.values())
-        return any(each and each.times[-1] > time for each in series)
-
-    def retime(self, host: str, true_time: Callable[[int], int], with_probes: bool) -> None:
-        """Moves a host's events. A probe's samples are dropped instead: the next one tells all that still holds."""
-        self.lives.hosts.pop(host, None)
-        self.runs.tables.pop(host, None)
-        if with_probes:
-            self.probes.pop(host, None)
-        self.hosts.by_name.pop(host, None)
-        for log in self.logs.values():
-            if log.host == host:
-                self._changed(log.first or END_OF_TIME)
-                log.retime(true_time)
-                self.runs.expect(log, log.series, 0)
-                self._changed(log.first or END_OF_TIME)
-                for name, series in log.series.items():
-                    if series:
-                        self._saw(name, series.times[-1])
-
-    def drop_future(self, after: int) -> None:
-        """Of what our own clocks date. Log lines have their daemons' stamps, and stay."""
-        now = self.now
-        for log in self.logs.values():
-            if max(log.through, log.touched, log.known_since, log.grew) > after:
-                log.through, log.touched = min(log.through, now), min(log.touched, now)
-                log.known_since, log.grew = min(log.known_since, now), min(log.grew, now)
-        for source in self.sources.values():
-            source.blind_since = source.blind_since and min(source.blind_since, now)
-        for histories in self.ads.values():
-            for key in [key for key, history in histories.items() if not history.drop_future(after, now)]:
-                del histories[key]
-        for history in self.polls.values():
-            del history.polls[bisect_right(history.polls, after, key=_at) :]
-        self.polls = {key: history for key, history in self.polls.items() if history.polls}
-        self.probes = {
-            host: kept
-            for host, samples in self.probes.items()
-            if (kept := samples[: bisect_right(samples, after, key=_at)])
-        }
-        self.queues = {
-            name: queue for name, queue in self.queues.items() if not queue.looks or queue.looks[-1].at <= after
-        }
-        self.hosts.by_name = {name: host for name, host in self.hosts.by_name.items() if host.reported <= after}
-        self.own_denials = [denial for denial in self.own_denials if denial[0] <= after]
-        self.nodes.drop_future(after, now)
-        self.latest = {name: now if time > after else time for name, time in self.latest.items()}
-        self.trimmed = {name: now if time > after else time for name, time in self.trimmed.items()}
 
     def forget(self, host: str) -> None:
         self.sources = {name: source for name, source in self.sources.items() if source.host != host}
@@ -361,12 +312,6 @@ class Timeline:
             self.logs[key] = Log(host, title, name.daemon, name.instance, known_since=self.now)
         self.logs[key].touched = self.now
         return self.logs[key]
-
-    def _changed(self, time: int) -> None:
-        self.changed_since = min(self.changed_since, time)
-
-    def _saw(self, trigger: str, time: int) -> None:
-        self.latest[trigger] = max(self.latest.get(trigger, time), time)
 
     def _dropped(self, trigger: str, time: int | None) -> None:
         if time is not None:
