@@ -56,7 +56,7 @@ def mistakes(answer, incidents):
         if not named:
             found.append(f"missed {kind}")
             continue
-        match = max(named, key=lambda incident: (_on_time(incident, fault), incident.host == fault.get("node")))
+        match = max(named, key=lambda incident: _closeness(incident, fault))
         rest.remove(match)
         if not _on_time(match, fault):
             found.append(f"{kind} at the wrong time")
@@ -68,6 +68,11 @@ def mistakes(answer, incidents):
                 found.append(f"{role} is {worst!r}, not {fault[role]!r}")
     absent = answer.get("absent", [])
     return found + [f"extra {each.kind}" for each in rest if each.severity != "info" or each.kind in absent]
+
+
+def _closeness(incident, fault):
+    by_user = incident.culprits.get("user", [])[:1] == [fault.get("user")]
+    return _on_time(incident, fault), incident.host == fault.get("node"), by_user
 
 
 def _on_time(incident, fault):
