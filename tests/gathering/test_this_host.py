@@ -1,11 +1,14 @@
 """`analyze` with no path, on real daemons."""
 
+import datetime
 import json
 import stat
 import tarfile
 import time
+from pathlib import Path
 
 import pytest
+import trustme
 from click.testing import CliRunner
 
 from condor_triage.cli.main import main
@@ -34,10 +37,6 @@ def elsewhere(*arguments):
 
 
 def expiring_certificate(path):
-    import datetime
-
-    import trustme
-
     tomorrow = datetime.datetime.now(datetime.UTC) + datetime.timedelta(days=1)
     trustme.CA().issue_cert("ap1.example.org", not_after=tomorrow).cert_chain_pems[0].write_to_path(path)
 
@@ -61,6 +60,11 @@ def test_what_is_saved_gives_the_same_answer_elsewhere_and_holds_no_secret(tmp_p
     with tarfile.open(saved) as archive:
         assert not [member.name for member in archive if b"hunter2" in archive.extractfile(member).read()]
     assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+
+
+def test_an_archive_of_format_1_still_opens():
+    answer = elsewhere("analyze", Path(__file__).with_name("format-1.tar.gz"))
+    assert (told(answer)[0][1], answer["timezone"], answer["warnings"]) == ("credential_expiring", "Asia/Tokyo", [])
 
 
 def test_without_htcondor_it_asks_for_a_path(monkeypatch):
