@@ -152,7 +152,8 @@ class _Page:
         started, ended = incident.started_at, incident.ended_at
         span = f"since {self._stamp(started)} {started.astimezone(self.zone):%Z}, no end seen"
         if ended:
-            span = f"{self._span(started, ended)} ({duration(incident.duration())}{' in all' * (incident.occurrences > 1)})"
+            lasted = duration(incident.duration()) + (" in all" if incident.occurrences > 1 else "")
+            span = f"{self._span(started, ended)} ({lasted})"
         again = f"; it began {incident.occurrences} times" if incident.occurrences > 1 else ""
         return f"{span}; evident at {self._stamp(incident.detected_at, started)}{again}"
 
