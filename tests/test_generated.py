@@ -6,6 +6,7 @@ import re
 import jsonschema
 import pytest
 
+from condor_triage.diagnosis.catalogue import built_in
 from tools import schemas
 from tools.generate import ROOT, generated
 
@@ -29,3 +30,7 @@ def test_a_record_of_format_1_fits_its_schema_and_loses_nothing(name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_index_of_symptoms_leads_to_every_kind():
+    assert set(re.findall(r"`([a-z]+_[a-z_]+)`", (ROOT / "docs/symptoms.md").read_text())) == set(built_in().runbooks)
