@@ -54,6 +54,11 @@ class Guarded(Proc):
             raise PermissionError
         return b"0" if not self.privileged and name == "wchan" else super().read(pid, name, *more)
 
+    def link(self, pid, name):
+        if not self.privileged:
+            raise PermissionError
+        return super().link(pid, name)
+
 
 class Host:
     """The probe, looking at this /proc, and an engine that it feeds."""

@@ -319,6 +319,21 @@ def test_without_privileges_it_names_the_mount_that_hangs_and_says_what_it_lacks
     assert any("CAP_SYS_PTRACE" in spot.reason for spot in host.engine.coverage().blind_spots)
 
 
+def test_without_privileges_two_dead_mounts_are_one_incident_and_a_waiting_peer_is_none(host, monkeypatch):
+    host.proc.privileged = False
+    host.start(12, "condor_negotiator", MASTER)
+    host.start(100, "condor_shadow", SCHEDD)
+    with hanging(monkeypatch, "/nfs/home", "/nfs/old data"):
+        for pid in (SCHEDD, 12, 100):
+            host.set(pid, "read", "socket:[4711]" if pid == 12 else JOB_LOG)
+        host.wait(45)
+    [incident] = host.alarms()
+    assert (incident.culprits["path"], incident.symptoms) == (
+        ["/nfs/home", "/nfs/old data"],
+        ["shadows_hung_on_filesystem"],
+    )
+
+
 def test_without_privileges_a_sleep_with_every_mount_answering_is_no_incident(host):
     host.proc.privileged = False
     host.set(SCHEDD, "read", "socket:[4711]")

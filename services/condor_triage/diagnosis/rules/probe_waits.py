@@ -36,8 +36,9 @@ def find(view: View) -> Iterator[Finding]:
 def _sightings(limits: Mapping[str, float], sample: ProbeSample) -> Iterator[Sighting[Wait]]:
     for wait in sample.waits:
         stopped = wait.state == "stopped"
-        # Asleep, with every mount answering, it may be waiting for a peer. Users stop their own jobs' processes.
-        if (wait.state == "asleep" and not wait.mount) or (stopped and wait.is_of_many):
+        # Seen without privileges, a sleeper may be waiting for a peer, and most daemons' peers are these two.
+        doubtful = wait.state == "asleep" and not (wait.mount and wait.daemon in ("schedd", "shadow"))
+        if doubtful or (stopped and wait.is_of_many):
             continue
         quick = (wait.daemon == "schedd" or wait.is_of_many) and not stopped
         strength = wait.seconds / max(1, limits["blocked_seconds" if quick else "hung_seconds"])
@@ -75,6 +76,9 @@ def _blocked(run: Run[Wait]) -> Finding:
         if not wait.other_mounts:
             finding.origin, finding.breaks = wait.mount.point, finding.breaks + parts
             finding.external_cause = wait.mount.server and f"fileserver:{wait.mount.server.lower()}"
+        elif sample.blind:
+            # It will never tell who waits for which, so they are one incident.
+            finding.origin = " or ".join([wait.mount.point, *wait.other_mounts])
     if wait.daemon == "dagman":
         finding.breaks += [jobs_of(owner, run.host) for owner in owners]
     if finding.severity == "info":
