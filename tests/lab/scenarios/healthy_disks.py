@@ -4,7 +4,7 @@ import time
 
 from host_dumps import Machine, grow, keep_saving_disks, save_configurations, small_disk
 
-CONFIG = "RESERVED_DISK = 0"
+CONFIG = "RESERVED_DISK = 0\nJOB_DEFAULT_REQUESTDISK = 1024"
 
 
 def prepare(pool):
