@@ -101,7 +101,9 @@ def _from_pool(subject: str, schedd: str, settings: Settings) -> Answers:
         question = partial(live_answers, subject, collector, schedd, settings.zone())
         found, _ = within(PATIENCE, Event(), question, once=True)
     except (Failed, NotAsked) as failure:
-        raise UserError(f"the pool cannot be asked: {failure.args[0]}. `condor-triage analyze` says why.") from None
+        raise UserError(
+            f"the pool cannot be asked: {failure.args[0].rstrip('.')}; try `condor-triage analyze`"
+        ) from None
     if isinstance(found, UserError):
         raise found
     return found

@@ -8,15 +8,17 @@ from typing import Any
 
 from condor_triage.collector.login import logged_in
 from condor_triage.collector.queries import Daemon
-from condor_triage.messages.queue import Queue
+from condor_triage.messages.queue import Answer, Queue
 from condor_triage.queue.ads import Ad, flag, is_private, job_id, long_text, parse_long, quote, text, whole
 from condor_triage.queue.explain import Known, failed_dags, queue_of
 from condor_triage.queue.expressions import references
+from condor_triage.queue.groups import STANDS_FOR
 from condor_triage.queue.pool import ON_DEMAND, Pool
 
 MAX_ADS = 2000
 """Of jobs, in one answer. A larger queue is asked for its groups, and for one job of each."""
 MAX_WHOLE_SLOTS = 20
+MAX_FAILED_DAGS = 50
 JOB_ATTRIBUTES = """
     ClusterId ProcId GlobalJobId Owner User JobStatus JobUniverse QDate EnteredCurrentStatus AutoClusterId
     TotalSubmitProcs Requirements RequestCpus RequestMemory RequestDisk RequestGPUs RequireGPUs MemoryUsage DiskUsage
@@ -107,8 +109,7 @@ class ScheddClient:
             found = self._schedd.query(selection.constraint, [*JOB_ATTRIBUTES, *names], limit=MAX_ADS + len(counts))
         jobs = as_ads(found)
         for job in jobs:
-            if (count := counts.get(job_id(job), 1)) > 1:
-                job["jobcount"] = str(count)
+            job[STANDS_FOR] = str(counts.get(job_id(job), 1))
         return jobs
 
     def queue(self, constraint: str, names: Collection[str], large: bool = False) -> tuple[list[Ad], Selection]:
@@ -175,7 +176,8 @@ def local_settings(schedd_is_local: bool) -> dict[str, str]:
 
     negotiates = "NEGOTIATOR" in str(htcondor2.param.get("DAEMON_LIST", "")).upper()
     names = [name for name in htcondor2.param if _SETTINGS.fullmatch(name)] if schedd_is_local else []
-    return {name: str(htcondor2.param.get(name, "")) for name in names if negotiates or name.upper() == "FLOCK_TO"}
+    values = ((name.upper(), str(htcondor2.param.get(name, ""))) for name in names)
+    return {name: value for name, value in values if value and (negotiates or name == "FLOCK_TO")}
 
 
 def queue_text(schedd: Daemon, names: Collection[str], large: bool, dags_since: int) -> tuple[str, str]:
@@ -199,15 +201,15 @@ def judged(
         return {}, more
     queues, shared = {}, Pool(ads, now)
     for name, (_, past) in texts.items():
-        shared.settings = {key.upper(): value for key, value in local_settings(name in local).items() if value}
+        shared.settings = local_settings(name in local)
         known = Known(shared, jobs[name])
         queues[name] = queue_of(known, name, known.queued)
         queues[name].groups[:0] = _failures(known, name, from_text(past))
     return queues, set()
 
 
-def _failures(known: Known, schedd: str, past: list[Ad]) -> Iterator[Any]:
-    for _, family in list(failed_dags(past))[:MAX_WHOLE_SLOTS]:
+def _failures(known: Known, schedd: str, past: list[Ad]) -> Iterator[Answer]:
+    for _, family in list(failed_dags(past))[:MAX_FAILED_DAGS]:
         yield from (answer for answer in queue_of(known, schedd, family, whole_queue=False).groups if answer.dag)
 
 

@@ -113,9 +113,7 @@ class _Asking:
             jobs += [job for job in others if job_id(job) not in known_ids]
         if selection.counts and len(selection.counts) >= MAX_ADS:
             self.warnings.append(f"only the first {MAX_ADS:,} groups of jobs were asked for; name a user or a job")
-        known = Known(
-            Pool(ads, self._now, {key: value for key, value in local_settings(local).items() if value}), jobs, past=past
-        )
+        known = Known(Pool(ads, self._now, local_settings(local)), jobs, past=past)
         if local:
             self._read_files(known, with_events=bool(number))
         return known

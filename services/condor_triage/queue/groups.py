@@ -20,6 +20,7 @@ from condor_triage.queue.slots import Condition
 IDLE, RUNNING, REMOVED, COMPLETED, HELD = 1, 2, 3, 4, 5
 SCHEDULER_UNIVERSE = 7
 MANY_STARTS, MANY_ATTEMPTS = 3, 5
+STANDS_FOR = "triagegroupsize"
 MAX_NAMED = 10
 MAX_TEXT = 1000
 _ALWAYS = (
@@ -35,7 +36,7 @@ _VARIABLE = re.compile(r"\S*[\d@]\S*")
 
 def count_of(job: Ad) -> int:
     """An ad may stand for a group that the schedd has counted."""
-    return max(whole(job, "jobcount", 1), 1)
+    return max(whole(job, STANDS_FOR, 1), 1)
 
 
 def owner_of(job: Ad) -> str:
@@ -116,6 +117,8 @@ class Group:
         if self.count == len(self.ads) <= MAX_NAMED:
             return list(map(job_id, self.ads))
         tests = [f"Owner == {quote(self.user)}"] * bool(self.user) + [f"JobStatus == {self.status}"]
+        if restarts_often(self.job):
+            tests.append(f"(NumJobStarts >= {MANY_STARTS} || NumShadowStarts >= {MANY_ATTEMPTS})")
         key = "holdreasoncode" if self.status == HELD else "autoclusterid"
         shared = key in self.job and all(job.get(key) == self.job[key] for job in self.ads)
         if shared:

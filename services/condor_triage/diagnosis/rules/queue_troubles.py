@@ -176,7 +176,8 @@ def _by_user_or_cause(view: View, kind: str, cause: str, found: list[tuple[Findi
 
 
 def blind_spots(view: View) -> dict[str, str]:
-    if any(look.cpus for queue in view.timeline.queues.values() for look in queue.looks[-1:]):
+    latest = [look for queue in view.timeline.queues.values() for look in queue.looks[-1:]]
+    if any(look.cpus or "unknown" not in look.totals for look in latest):
         return {}
     kinds = [kind for kind in LAYERS if not (view.timeline.queues and kind.startswith("dag_"))]
     return dict.fromkeys(kinds, "Needs the jobs' ads (`condor_q -allusers -json`) beside those of the slots.")
