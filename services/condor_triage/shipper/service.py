@@ -10,7 +10,6 @@ from itertools import count
 from condor_triage.bus.interface import Bus
 from condor_triage.bus.rule_feed import RuleFeed
 from condor_triage.config.settings import Settings
-from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
 from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.rule_settings import RuleSettings
@@ -26,6 +25,7 @@ from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
 from condor_triage.shipper.reader import HEARTBEAT_EVERY, Reader
 from condor_triage.shipper.reports import reporter
 from condor_triage.shipper.sending import Express, Sender
+from condor_triage.shipper.signatures import signatures_for
 from condor_triage.shipper.spool import Spool
 
 POLL_EVERY = 0.25
@@ -150,9 +150,9 @@ class Shipper:
 
     def _use(self, rules: RuleSettings) -> None:
         try:
-            catalogue = catalogue_for(rules.for_pool(self._reading.pool))
+            signatures = signatures_for(rules.for_pool(self._reading.pool))
         except UserError as error:
             log.warning("keeping the signatures in use: %s", error)
             return
-        if catalogue.signatures != self._reading.scanner.signatures:
-            self._reading.scanner = Scanner(catalogue.signatures)
+        if signatures != self._reading.scanner.signatures:
+            self._reading.scanner = Scanner(signatures)
