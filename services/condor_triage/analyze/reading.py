@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from datetime import tzinfo
+from itertools import repeat
 
 from condor_triage.analyze import syslog
 from condor_triage.analyze.files import DAMAGE, MAX_FILLER, NO_LOG_LINES, describe_damage, filler_in
@@ -23,6 +24,7 @@ from condor_triage.report.analysis import InputFile
 
 LARGE_PIECE = 4 * (BLOCK_BYTES - MAX_LINE)  # so that whole lines make four blocks of it
 SMALL_PIECE = LARGE_PIECE // 8
+PIECE_END = 2 * MAX_LINE
 COMPRESSED_SMALLER = 4
 """A compressed file's pieces wait in memory, where a plain one's are read again."""
 ROTATION_TAKES = 20
@@ -116,11 +118,13 @@ class _PartReader:
     def _batches(self, piece_size: int, workers: Executor | None) -> Iterator[LogBatch | None]:
         file, stream, end = self._part.file, self._stream, b""
         pieces = PiecewiseStream(stream, workers, None if file.compressed else file.stored)
-        feed = pieces.feed if self._in_pieces else self._feed_new if self._part.repeats else stream.feed
         try:
-            for chunk in file.chunks(piece_size):
+            for passed_over, chunk in self._chunks(piece_size):
                 end = (end + chunk[-300:])[-300:]
-                batches = feed(chunk)
+                if self._in_pieces:
+                    batches: Iterable[LogBatch] = pieces.feed(chunk, passed_over)
+                else:
+                    batches = self._feed_new(chunk) if self._part.repeats else stream.feed(chunk)
                 del chunk  # many of these generators wait at once
                 yield None
                 yield from batches
@@ -132,6 +136,17 @@ class _PartReader:
             if not self._repeated_lines(Block(stream.unfinished, stream.calendar, stream.state.time).run_times[0], 1):
                 yield from stream.finish()
         self.outcome.continues = bool(self.outcome.problem) or b"Saving log file to" in end
+
+    def _chunks(self, size: int) -> Iterator[tuple[int, bytes]]:
+        """Each with the bytes passed over before it: of a piece that is read again, the end is enough to cut it."""
+        file = self._part.file
+        if file.compressed or not self._in_pieces:
+            yield from zip(repeat(0), file.chunks(size))
+            return
+        for start in range(0, file.size, size):
+            length = min(size, file.size - start)
+            end = file.stored(start + max(length - PIECE_END, 0), min(length, PIECE_END))
+            yield (max(length - PIECE_END, 0), end) if b"\n" in end else (0, file.stored(start, length))
 
     def _feed_new(self, chunk: bytes) -> list[LogBatch]:
         """Leaves out the lines that another file has."""

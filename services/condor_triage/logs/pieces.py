@@ -58,14 +58,15 @@ class PiecewiseStream:
         self._offset = stream.state.offset
         self._above: bytes | StreamState = stream.state
 
-    def feed(self, data: bytes) -> Iterator[LogBatch]:
+    def feed(self, data: bytes, passed_over: int = 0) -> Iterator[LogBatch]:
+        """What can be read again may be `passed_over`, up to some data with a line break in it."""
         stream, whole = self._stream, data.rfind(b"\n") + 1
         if not whole and len(stream.unfinished) + len(data) >= BLOCK_BYTES:
             whole = len(data)
         if whole:
             begun = stream.take_unfinished()
             source = self._reread or begun + data[:whole]
-            size, signatures = len(begun) + whole, _pickled(stream.scanner)
+            size, signatures = len(begun) + passed_over + whole, _pickled(stream.scanner)
             piece = _Piece(stream.file, stream.calendar, signatures, self._offset, size, source, self._above)
             self._under_way.append((piece, self._workers.submit(_scan_and_pack, piece) if self._workers else None))
             self._offset += size

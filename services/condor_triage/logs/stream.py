@@ -7,7 +7,7 @@ from datetime import tzinfo
 from pydantic import Field
 
 from condor_triage.logs import wrong_stamps
-from condor_triage.logs.block import MAX_LINE, Block, readable
+from condor_triage.logs.block import Block, readable
 from condor_triage.logs.events import EventWriter
 from condor_triage.logs.false_headers import Doubt, users_lines
 from condor_triage.logs.matches import Matches, find_matches
@@ -95,13 +95,12 @@ class LogStream:
 
         A live reader gives `now`, which becomes each batch's `at`. Otherwise that is the time of its first line.
         """
-        whole = data.rfind(b"\n", -MAX_LINE) + 1 or len(data)
-        data, rest = self.unfinished + memoryview(data)[:whole], data[whole:]  # one block needs no second copy
+        data = self.unfinished + data
         batches, start = [], 0
         while end := data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or _forced_end(data, start):
             batches += self._read(data[start:end], now)
             start = end
-        self.unfinished = data[start:] + rest
+        self.unfinished = data[start:]
         return batches
 
     def finish(self, now: int | None = None) -> list[LogBatch]:
