@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from condor_triage.bus.interface import Bus, Topic
 from condor_triage.messages.base import Message
-from condor_triage.messages.control import COVERAGE_PREFIX, OWN_INCIDENT_PREFIX
+from condor_triage.messages.control import COVERAGE_PREFIX
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
 
@@ -20,11 +20,6 @@ log = logging.getLogger(__name__)
 def current_incidents(bus: Bus) -> list[Incident]:
     """The latest revision of each, withdrawn ones too."""
     return table(bus, Topic.INCIDENTS, "", Incident)
-
-
-def own_incidents(bus: Bus) -> list[Incident]:
-    """Those about the monitor itself, which the notifier raises."""
-    return table(bus, Topic.CONTROL, OWN_INCIDENT_PREFIX, Incident)
 
 
 def current_coverage(bus: Bus) -> list[Coverage]:
