@@ -14,6 +14,7 @@ from condor_triage.bus.opening import open_bus
 from condor_triage.collector.checks import checks
 from condor_triage.config.settings import Settings
 from condor_triage.messages.observations import decode_observation
+from condor_triage.messages.snapshot import Snapshot
 from tests.lab import start_lab, wait_for
 from tests.support.needs import unavailable
 
@@ -60,7 +61,7 @@ class Published:
     def next(self, condition):
         def found():
             new = [decode_observation(record.value) for record in self._reader.poll(0.2)]
-            self.snapshots += new
+            self.snapshots += [each for each in new if isinstance(each, Snapshot)]
             return next(filter(condition, self.snapshots), None)
 
         return wait_for(found, "a snapshot", seconds=60, every=0)
