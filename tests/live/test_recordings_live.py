@@ -67,7 +67,8 @@ def shipper(folder: Path, zone, bus):
 def test_the_live_path_agrees_with_analyze(name, tmp_path):
     zone, bus = ZoneInfo(recordings.truth(name)["timezone"]), ListBus()
     logs = list(replayed_logs(name, tmp_path, zone))
-    polls = deque(sorted((each for each in observed(name) if each.type == "snapshot"), key=lambda poll: poll.at))
+    others = (each for each in observed(name) if each.type == "snapshot" or getattr(each, "report", None))
+    polls = deque(sorted(others, key=lambda poll: poll.at))
     shippers = [shipper(folder, zone, bus) for folder in sorted({log.path.parent for log in logs})]
     times = [log.lines[edge][0] for log in logs for edge in (0, -1)] + [poll.at for poll in polls]
     for now in range(min(times), max(times) + 3 * STEP, STEP):
