@@ -60,7 +60,7 @@ def anonymize(analysis: Analysis, known: KnownNames | None = None) -> Analysis:
     def replace(field: str, text: str) -> str:
         return text if text in own_words else by_field.get(field, names.replace)(text)
 
-    data = analysis.model_dump(exclude={"answers"})  # users word much of them
+    data = analysis.model_dump(exclude={"answers": True, "coverage": {"__all__": {"waiting"}}})  # users word them
     _map_texts(data, learn_fields)
     _map_texts(data, learn_texts)
     if known:
