@@ -19,18 +19,19 @@ TOGETHER = 60
 """Doubted lines of one signature that are no further apart stand or fall together."""
 FAMILIAR_WITHIN = 900
 """The daemon itself said the same this long before or after."""
+LASTING_MINUTES = 3
 WITNESS_WITHIN = 120
 MASTER_WITHIN = 10
 EXCEPTIONS = "JobsExitException"
 _OTHER_SIDE = {"schedd": "shadow", "shadow": "schedd"}
 
 
-def vouched(timeline: Timeline) -> list[LogBatch]:
+def vouched(timeline: Timeline, routine: frozenset[str] = frozenset()) -> list[LogBatch]:
     """Takes out of the timeline the doubted events that can now be believed, as batches to be added in their place."""
     if not any(name.startswith(DOUBTED) for name in timeline.latest):
         return []
     view = View(timeline, 0, {})
-    return [batch for log in view.logs() for batch in _vouched_in(log, view)]
+    return [batch for log in view.logs() for batch in _vouched_in(log, view, routine)]
 
 
 def set_aside(log: Log) -> dict[str, Series]:
@@ -38,15 +39,23 @@ def set_aside(log: Log) -> dict[str, Series]:
     return {name.removeprefix(DOUBTED): rows for name, rows in log.series.items() if name.startswith(DOUBTED) and rows}
 
 
-def _vouched_in(log: Log, view: View) -> Iterator[LogBatch]:
+def _vouched_in(log: Log, view: View, routine: frozenset[str]) -> Iterator[LogBatch]:
     for name, doubted in set_aside(log).items():
         log.series[DOUBTED + name] = left = Series()
         for span in group_by_gaps(sorted(set(doubted.times)), TOGETHER, int):
             rows = doubted.between(span[0], span[-1])
-            if _is_believed(name, rows, log, view):
+            if (name in routine and "pid" not in rows.fields and _lasts(doubted, span)) or _is_believed(
+                name, rows, log, view
+            ):
                 yield _batch(name, rows, log)
             else:
                 left.merge(rows)
+
+
+def _lasts(doubted: Series, span: list[int]) -> bool:
+    """No witness sees denials or failed claims, and a user who never stops writing must not hide them."""
+    times = doubted.between(span[0] - FAMILIAR_WITHIN, span[-1] + FAMILIAR_WITHIN).times
+    return len({time // TOGETHER for time in times}) >= LASTING_MINUTES
 
 
 def _is_believed(name: str, rows: Series, log: Log, view: View) -> bool:
