@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from condor_triage.diagnosis.runbook import Version
+from condor_triage.messages.incident import Severity
 from condor_triage.review.site import Remark, Site
 
 SHORTEST = 5
@@ -66,7 +67,7 @@ def obsolete(site: Site) -> Iterator[Remark]:
             if site.version >= dropped.since and (found := re.fullmatch(dropped.names, name)):
                 successor = found.expand(dropped.successor)
                 value = f"$({successor}) {value}" if successor in site.values else value
-                severity = "info" if dropped.still_works else "warning"
+                severity: Severity = "info" if dropped.still_works else "warning"
                 yield site.remark(
                     severity, "obsolete", name, f"It {dropped.problem}.", value if successor else None, successor
                 )

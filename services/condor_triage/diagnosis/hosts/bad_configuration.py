@@ -55,7 +55,9 @@ def _blamed(view: View, group: list[tuple[Fault, list[Blame]]]) -> Fault:
             "node": hosts if first.daemon == "startd" else [],
             "path": [first.file] if first.file else [],
         },
-        affected=united({"user": harm.culprits.get("user", [])} | harm.affected for harm in harms),
+        affected=united(
+            [*(harm.affected for harm in harms), *({"user": harm.culprits.get("user", [])} for harm in harms)]
+        ),
         evidence=[*(_evidence(view, blame, worst) for blame in found[:MAX_SHOWN]), *worst.evidence[:MAX_SHOWN]],
         ruled_out={},
         alternatives=[],

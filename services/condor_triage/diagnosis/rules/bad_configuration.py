@@ -1,13 +1,14 @@
-"""A configuration does not parse, or just after a change jobs stop starting or are removed.
+"""A configuration does not parse, or just after a change jobs stop starting or are removed, or nodes fall silent.
 
 Any other harm is some rule's finding already. `hosts.bad_configuration` blames the setting for all of them.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from condor_triage.diagnosis.causes import Layer, whole_host
-from condor_triage.diagnosis.evidence import lines, measurement, plural
+from condor_triage.diagnosis.causes import COLLECTOR, Component, Layer, whole_host
+from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hosts import changes
 from condor_triage.diagnosis.hosts.bad_configuration import KIND
@@ -20,9 +21,13 @@ from condor_triage.diagnosis.runbook import Advice, Runbook
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_STARTED
 from condor_triage.diagnosis.spans.events import spans_of_events
+from condor_triage.diagnosis.timers import UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 
+LOST = "execute_nodes_lost"
+MISSED_UPDATES, SHORTEST_SILENCE = 1.5, 150
+"""A node is silent after that many of its update intervals, and no sooner than a reboot takes."""
 FEWEST_REMOVED = 5
 REMOVED_SHARE = 0.5
 """Of the jobs that started meanwhile. A policy is meant to remove a few."""
@@ -40,7 +45,7 @@ def find(view: View) -> Iterator[Finding]:
     hosts, since = view.timeline.hosts.by_name.values(), view.since - HARM_WITHIN
     yield from (_unparsable(host.name, host.unparsable) for host in hosts if host.unparsable)
     if changed := [host.name for host in hosts if any(each.setting and each.at >= since for each in host.changes)]:
-        harms = [*idle_cores(view, changed), *_removals(view)]
+        harms = [*idle_cores(view, changed), *_removals(view), *_silent_nodes(view, changed)]
         yield from (harm for harm in harms if _is_a_settings_fault(view, harm))
 
 
@@ -64,6 +69,39 @@ def _removals(view: View) -> Iterator[Finding]:
                     layer=Layer.JOBS,
                     evidence=lines(log, span.events),
                     jobs_lost=jobs,
+                )
+
+
+def _silent_nodes(view: View, changed: list[str]) -> Iterator[Finding]:
+    """The collector goes on serving their last ads, and takes a quarter of an hour to miss them."""
+    nodes, hosts = view.timeline.nodes, view.timeline.hosts
+    earlier = {old.host: old for old in view.previous if old.kind == LOST}
+    for name in changed:
+        node, old = nodes.present.get(name), earlier.get(name)
+        if old and (old.ended or node is None or node.heard > old.started):
+            yield replace(old, ended=old.ended or (node.heard if node else None))
+        elif node and node.heard and not node.leaving and nodes.listed_at - node.heard > SHORTEST_SILENCE:
+            own = hosts.values(hosts.by_name[name]).get("UPDATE_INTERVAL", "")
+            interval = int(own) if own.isdecimal() else UPDATE_INTERVAL
+            overdue = node.heard + max(round(MISSED_UPDATES * interval), SHORTEST_SILENCE)
+            if nodes.listed_at > overdue:
+                summary = f"The collector has not heard from {name} for {duration(nodes.listed_at - node.heard)}."
+                yield Finding(
+                    kind=LOST,
+                    host=name,
+                    subject="startd",
+                    started=node.heard,
+                    started_within=interval,
+                    detected=overdue,
+                    last_seen=nodes.listed_at,
+                    ended=None,
+                    severity="warning",
+                    confidence="medium",
+                    summary=summary,
+                    layer=Layer.NODES,
+                    needs=[Component(name, "startd"), COLLECTOR],
+                    culprits={"node": [name]},
+                    evidence=[measurement(name, nodes.listed_at, summary)],
                 )
 
 
