@@ -180,7 +180,7 @@ class Engine:
 
     def _run_rules(self, urgent: frozenset[str], sweep: bool, everything: bool, host: str = "") -> bool:
         state, timeline = self._state, self._state.timeline
-        for batch in vouched(timeline):
+        for batch in vouched(timeline, self._catalogue.routine):
             timeline.add_batch(batch)
             urgent |= batch.events.keys() - self._catalogue.routine
         learned, timeline.changed_since = min(timeline.changed_since, timeline.now), END_OF_TIME
