@@ -94,7 +94,7 @@ def polling(scratch: Path, queued: int) -> None:
         for number in range(100):
             description = f"executable=/bin/sleep\nrequest_memory={100_000 + number}\nqueue {queued // 100}\n"
             lab.submit(("alice", "bob", "carol", "dave")[number % 4], description)
-        wait_for(lambda: lab.sh("condor_q -all -limit 1 -af AutoClusterId 100.0").strip().isdigit(), "grouping", 400, 5)
+        wait_for(lambda: lab.sh("condor_q 100.0 -af AutoClusterId").strip().isdigit(), "grouping", 400, 5)
         address, stat = lab.sh("condor_status -schedd -af MyAddress").strip(), f"cat /proc/{lab.pid('schedd')}/stat"
 
         def cpu() -> float:

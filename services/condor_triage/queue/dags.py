@@ -88,7 +88,7 @@ class Dags:
         whose = f" of {group.user}" if group.user else ""
         total = whole(group.job, "dag_nodestotal") or (log.total if log else 0)
         done = whole(group.job, "dag_nodesdone", log.done if log else 0)
-        progress = [group.fact(f"{done:,} of {plural(total, 'node')} are done")] if total else []
+        progress = [group.fact(f"Nodes done: {done:,} of {total:,}")] if total else []
         answer = group.answer(
             outcome.verdict,
             f"The DAG {name}{whose}{f' (job {job})' if whole(group.job, 'clusterid') else ''} {outcome.words}",

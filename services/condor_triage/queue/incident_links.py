@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 
+from condor_triage.diagnosis.queue_runbooks import RUNBOOKS
 from condor_triage.diagnosis.view import same_host
 from condor_triage.messages.incident import Evidence, Incident
 from condor_triage.messages.queue import Answer
 
 MAX_LINKED = 3
 SLACK = 60
+OUR_OWN = frozenset(runbook.kind for runbook in RUNBOOKS)
+"""They would only repeat an answer."""
 STOPS_WORK = ("schedd", "negotiator", "collector", "shared_port")
 
 
@@ -16,7 +19,7 @@ def may_have_been_hit(answer: Answer) -> bool:
 
 
 def link_incidents(answers: list[Answer], incidents: Iterable[Incident]) -> None:
-    standing = [incident for incident in incidents if not incident.withdrawn]
+    standing = [incident for incident in incidents if not (incident.withdrawn or incident.kind in OUR_OWN)]
     for answer in filter(may_have_been_hit, answers):
         for incident in [incident for incident in standing if _hit(answer, incident)][:MAX_LINKED]:
             words = f"Incident {incident.id} ({incident.kind}) may have hit it: {incident.summary}"
