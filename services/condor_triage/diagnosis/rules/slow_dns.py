@@ -6,6 +6,7 @@ from shlex import quote
 
 from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
+from condor_triage.diagnosis.explaining import CARRY_ALL_DAEMONS
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.alike import as_one, gather
 from condor_triage.diagnosis.joins.parts import resolver_of
@@ -91,7 +92,9 @@ def _slow(host: str, logs: list[Log], span: Span[Series]) -> Finding | None:
     daemons = sorted(worst(waited), key=lambda subject: subject.partition("@")[0] not in SERVICES)
     # A busy daemon meets a stranger with a slow reverse zone now and then.
     trickle = len(names) > names.total() / 2 and max(waited.values()) < (span.last_seen - started) * TRICKLE
-    held_up = [Component(host, name) for name in daemons if waited[name] >= (span.last_seen - started) * HEAVY]
+    # A master or shared port that is only slow takes no other daemon with it.
+    own = [name for name in daemons if name not in CARRY_ALL_DAEMONS]
+    held_up = [Component(host, name) for name in own if waited[name] >= (span.last_seen - started) * HEAVY]
     advice = [
         f"On {host or 'that host'}, run `time getent hosts {quote(name)}`. A wait of 5 or 10 s means that a server in "
         "/etc/resolv.conf is dead: replace it, and meanwhile put that name in /etc/hosts."
