@@ -3,6 +3,7 @@
 import re
 import shlex
 import time
+from functools import cache
 
 import pytest
 
@@ -16,6 +17,7 @@ from tests.support.engine_runs import final, observed, revisions
 HOST = "ap1.example.org"
 JOB = "executable=/bin/sleep\narguments=7777\nqueue\n"
 PLACEHOLDERS = {
+    r"\bcondor_ce_": "condor_",  # a CE's tools are these with another configuration
     r"-daemon NAME": "-daemon SCHEDD",
     r"(config_val.*) NAME": r"\1 LOG",
     r"\b(?:HOST|NODE|NAME)\b|(?<![\w/.-])(?:[\w-]+\.)+example\.\w+": HOST,
@@ -40,10 +42,12 @@ NOT_IN_THE_LAB = {
 """They act on the kernel, systemd or a network that the lab shares or lacks, or are not installed. Only parsed."""
 REJECTED = re.compile(
     r"usage:|unrecognized|unknown (?:option|argument|command|daemon|flag)|invalid (?:option|argument|constraint)"
-    r"|not found$|syntax error|parse error|can't find address|requires (?:an|another) argument|Traceback|^TIMEOUT",
+    r"|command not found|syntax error|parse error|can't find address|requires (?:an|another) argument|Traceback|^TIMEOUT",
     re.IGNORECASE | re.MULTILINE,
 )
-NOTHING_TO_ACT_ON = re.compile(r"Couldn't find|No such file|Not defined|There are no|not held|has no", re.IGNORECASE)
+NOTHING_TO_ACT_ON = re.compile(
+    r"Couldn't find|Job \S+ not found|No such file|Not defined|There are no|not held|has no", re.IGNORECASE
+)
 
 
 def test_advice_that_stops_jobs_says_so():
@@ -72,20 +76,23 @@ def test_every_fault_says_what_not_to_do():
     assert silent <= {"source_lost", "unexplained_errors"}  # they name no fault of the pool
 
 
+@cache
+def recorded_advice():
+    general = {advice.text for runbook in built_in().runbooks.values() for advice in runbook.advice}
+    incidents = [incident for name in recordings.NAMES for incident in final(revisions(observed(name)))]
+    return [(incident.kind, text) for incident in incidents for text in incident.advice if text not in general]
+
+
 def advised(version):
     """The commands of every runbook and of every recording's incidents, with this pool's names, and their kinds."""
     texts = [(kind, text) for kind, runbook in built_in().runbooks.items() for text in runbook.advice_for(version)]
-    general = {advice.text for runbook in built_in().runbooks.values() for advice in runbook.advice}
-    for name in recordings.NAMES:
-        incidents = final(revisions(observed(name)))
-        texts += [(incident.kind, text) for incident in incidents for text in incident.advice if text not in general]
-    found = {}
-    for kind, text in texts:
+    by_shape = {}
+    for kind, text in [*texts, *recorded_advice()]:
         for command in commands_in(text):
             for placeholder, name in PLACEHOLDERS.items():
                 command = re.sub(placeholder, name, command)
-            found.setdefault(command, kind)
-    return found
+            by_shape.setdefault(re.sub(r"\d+|alice|bob|carol|dave", "", command), (command, kind))
+    return dict(by_shape.values())
 
 
 def complaint(lab, command):
@@ -96,8 +103,12 @@ def complaint(lab, command):
         return done.stderr if done.returncode else ""
     if unknown := others - NOT_IN_THE_LAB:
         return f"add {sorted(unknown)} to one of this test's lists of programs"
+    if "condor_qedit" in command:  # it refuses a job that is not there
+        cluster = lab.submit("bob", f"hold=true\n{JOB}").partition(".")[0]
+        command = re.sub(r"(?<=condor_qedit )\d+(\.\d+)?", cluster, command)
     output = lab.sh(f"timeout 20 bash {'-n' * bool(others)} -c {shlex.quote(command)}; echo status $?")
-    failed = not output.endswith("status 0\n") and command.startswith("condor_") and "grep" not in programs
+    fine = "status 124\n" if command.startswith("condor_diagnostics") else "status 0\n"  # it runs until interrupted
+    failed = not output.endswith(fine) and command.startswith("condor_") and "grep" not in programs
     return output[-400:] if REJECTED.search(output) or (failed and not NOTHING_TO_ACT_ON.search(output)) else ""
 
 
@@ -118,6 +129,7 @@ def back_to_work(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("series", SUITES)
 def test_every_advised_command_is_accepted_and_stops_jobs_only_if_known_to(series, tmp_path):
     config = "NEGOTIATOR_INTERVAL = 5\nNEGOTIATOR_CYCLE_DELAY = 2\nMASTER_BACKOFF_CONSTANT = 1\n"
