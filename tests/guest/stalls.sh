@@ -15,7 +15,9 @@ slow_down() {
     tc qdisc add dev lo parent 1:4 netem delay 300ms
     for end in src dst; do tc filter add dev lo parent 1: protocol ip u32 match ip $end $(address $1) flowid 1:4; done
 }
+hang_mountd() { kill -STOP $(pidof rpc.mountd); }
 mend() {
+    kill -CONT $(pidof rpc.mountd) 2>/dev/null || true
     nft flush ruleset
     tc qdisc del dev lo root 2>/dev/null || true
     systemctl start nfs-server

@@ -72,7 +72,8 @@ CASES = {
     ),
     "systemd-automount": jobs_removed(SYSTEMD, "systemctl stop nfs-lazy.mount"),
     "own-logs-3": jobs_end(OWN_LOG, DATA, "bob"),
-    "autofs": jobs_removed(AUTOFS, "umount /nfs/auto/carol"),
+    # On a server that is wholly dead, automount gives up within 15 s, and the schedd goes on.
+    "autofs": jobs_removed(AUTOFS, "umount /nfs/auto/carol", "hang_mountd"),
     "slow-server": jobs_removed(DATA, fault="slow_down", count=60),
     "schedd-4.2": jobs_removed(HOME),
     "starters": Case(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from condor_triage.diagnosis.view import View
+from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.probe import WINDOW, BlockedProcesses, Load, ProbeSample
 
 Item = TypeVar("Item")
@@ -80,6 +80,17 @@ def blocked_now(probes: Mapping[str, Sequence[ProbeSample]], now: int) -> list[B
         for wait in samples[-1].waits
         if wait.state == "file" and now - wait.last < QUIET
     ]
+
+
+def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
+    """Whether the probe already saw the schedd wait when others first missed it, and has had no time to say where."""
+    samples = (sample for name, each in view.timeline.probes.items() if same_host(name, host) for sample in each[-12:])
+    return view.timeline.now - at < QUIET and any(
+        wait.daemon == "schedd" and wait.mount and wait.last >= at - QUIET // 2
+        for sample in samples
+        if sample.at <= at
+        for wait in sample.waits
+    )
 
 
 def subject_of(daemon: str, instance: str) -> str:
