@@ -98,6 +98,10 @@ def test_a_guess_and_a_forecast_are_replaced_and_are_no_symptoms():
     assert len(folded(sure, found("other", Layer.DAEMON, confidence="medium", needs=[SCHEDD]))) == 2
 
 
+def test_a_later_stall_that_names_no_mount_is_not_the_last_one_come_back():
+    assert len(faults(found("stall", origin="/home"), found("stall", None, 2400, None, confidence="medium"))) == 2
+
+
 @pytest.mark.parametrize("started", [1000, 2400], ids=["at once", "soon after"])
 def test_another_mount_is_another_incident(started):
     home, data = found("stall", origin="/home"), found("stall", None, started, started + 500, origin="/data")

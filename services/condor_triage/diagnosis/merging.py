@@ -25,15 +25,16 @@ def same_faults(findings: Iterable[Finding], gap: int) -> list[list[Finding]]:
         located = [finding for finding in alike if finding.origin]
         by_origin: dict[str, list[Finding]] = defaultdict(list)
         for finding in alike:
-            by_origin[finding.origin or _nearest_origin(finding, located, gap)].append(finding)
+            by_origin[finding.origin or _nearest_origin(finding, located)].append(finding)
         for _, same in sorted(by_origin.items()):
             groups += group_by_gaps(same, gap, attrgetter("started"), attrgetter("until"))
     return groups
 
 
-def _nearest_origin(finding: Finding, located: list[Finding], gap: int) -> str:
-    near = [(abs(other.started - finding.started), other.origin) for other in located if other.overlaps(finding, gap)]
-    return min(near)[1] if near else ""
+def _nearest_origin(finding: Finding, located: list[Finding]) -> str:
+    """That of a fault that was there at the time. One that is over may have had another."""
+    near = [other for other in located if other.overlaps(finding, SAME_OCCURRENCE // 2)]
+    return min(near, key=lambda other: (abs(other.started - finding.started), other.origin)).origin if near else ""
 
 
 def merged(group: list[Finding]) -> Finding:
