@@ -42,7 +42,8 @@ NOT_IN_THE_LAB = {
 """They act on the kernel, systemd or a network that the lab shares or lacks, or are not installed. Only parsed."""
 REJECTED = re.compile(
     r"usage:|unrecognized|unknown (?:option|argument|command|daemon|flag)|invalid (?:option|argument|constraint)"
-    r"|command not found|syntax error|parse error|can't find address|requires (?:an|another) argument|Traceback|^TIMEOUT",
+    r"|command not found|syntax error|parse error|can't find address|requires (?:an|another) argument"
+    r"|Traceback|^TIMEOUT",
     re.IGNORECASE | re.MULTILINE,
 )
 NOTHING_TO_ACT_ON = re.compile(
