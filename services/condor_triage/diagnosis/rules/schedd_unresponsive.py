@@ -23,6 +23,7 @@ from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QU
 from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP, VERSION
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
+from condor_triage.diagnosis.spans.probe_runs import is_about_to_name_the_mount
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, STATISTICS_WINDOW
@@ -83,7 +84,8 @@ def find(view: View) -> Iterator[Finding]:
     for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
         found = signs(view, schedd, waited, slow_cycles)
         for stall in group_by_gaps(found, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end):
-            if (detected := _sufficed(view, schedd, stall)) is not None:
+            detected = _sufficed(view, schedd, stall)
+            if detected is not None and not is_about_to_name_the_mount(view, schedd.host, detected):
                 yield _finding(view, schedd, stall, detected)
 
 
