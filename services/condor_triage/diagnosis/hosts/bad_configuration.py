@@ -14,7 +14,7 @@ from condor_triage.diagnosis.hosts.history import shown
 from condor_triage.diagnosis.merging import merged, united
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.redaction import REDACTED
-from condor_triage.messages.incident import SEVERITY_RANK, Evidence
+from condor_triage.messages.incident import SEVERITY_RANK, CulpritType, Evidence
 
 KIND = "bad_configuration"
 MAX_SHOWN = 3
@@ -41,6 +41,7 @@ def _blamed(view: View, group: list[tuple[Fault, list[Blame]]]) -> Fault:
     first = found[0]
     hosts = sorted({host for blame in found if blame.edit == first.edit for host in (blame.host, *blame.also_on)})
     rivals = sorted({blame.edit.name for blame in found if blame.tie == first.tie} - {first.edit.name})
+    users: dict[CulpritType, list[str]] = {"user": [user for harm in harms for user in harm.culprits.get("user", ())]}
     cause = replace(
         merged(harms),
         kind=KIND,
@@ -55,9 +56,7 @@ def _blamed(view: View, group: list[tuple[Fault, list[Blame]]]) -> Fault:
             "node": hosts if first.daemon == "startd" else [],
             "path": [first.file] if first.file else [],
         },
-        affected=united(
-            [*(harm.affected for harm in harms), *({"user": harm.culprits.get("user", [])} for harm in harms)]
-        ),
+        affected=united([*(harm.affected for harm in harms), users]),
         evidence=[*(_evidence(view, blame, worst) for blame in found[:MAX_SHOWN]), *worst.evidence[:MAX_SHOWN]],
         ruled_out={},
         alternatives=[],
