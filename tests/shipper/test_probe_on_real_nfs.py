@@ -53,6 +53,10 @@ def replay(root, monkeypatch, name, hung):
     ("name", "counts"),
     [
         ("own-logs-4.2", ["6 shadows"]),
+        ("own-logs-3", ["6 shadows"]),
+        ("transfer-workers", ["3 shadows"]),
+        ("dagman", ["1 DAGMan job"]),
+        ("systemd-automount", ["The schedd"]),
     ],
 )
 def test_the_stall_is_named_with_mount_server_owner_and_count(tmp_path, monkeypatch, name, counts):

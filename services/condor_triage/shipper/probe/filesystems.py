@@ -4,6 +4,7 @@ That is the file in its system call; or else the files that it had open; or else
 """
 
 import contextlib
+import math
 import os
 import posixpath
 import time
@@ -100,7 +101,7 @@ class Filesystems:
         now = time.monotonic()
         took, answered = self._slow_answers.get(point, (0, 0))
         took = max(now - self._timing.running.get(point, now), took if now - answered < STILL_SLOW else 0)
-        return round(took) if took >= SLOW_ANSWER else None
+        return math.ceil(took) if took >= SLOW_ANSWER else None
 
     def _likeliest(self, member: Member, blocked: Blocked, files: Mapping[str, str], silent: list[Mount]) -> Place:
         mounts = [mount for mount in silent if mount.point in files]
