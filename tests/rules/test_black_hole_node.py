@@ -135,3 +135,17 @@ def test_near_miss_a_node_is_vacated_a_few_times(story, jobs):
     for wave in range(600, 840, 60):
         jobs.run([wave] * 4, BAD, ends="evicted", after=40)
     assert story.incidents() == []
+
+
+def test_near_miss_a_failing_cluster_on_a_node_that_also_evicted_a_few_others(story, jobs):
+    jobs.run([590] * 3, BAD, ends="evicted", after=15)
+    offered = f"(9.{{n}}) (8{{n}}): Request to run on slot1@{BAD[0]} <192.0.2.7:9618> was ACCEPTED"
+    story.every(1, 606, 630, SHADOW, offered, "(9.{n}) (8{n}): Job 9.{n} terminated: exited with status 127")
+    story.line(606, "SchedLog", f"Started shadow for job 9.0 on slot1@{BAD[0]} for alice, (shadow pid = 80)")
+    assert story.incidents() == []
+
+
+def test_near_miss_a_node_that_is_vacated_rebooted_and_upgraded_in_turn(story, jobs):
+    for wave, length in zip(range(600, 1200, 75), (4, 40, 12, 65, 8, 25, 3, 50), strict=True):
+        jobs.run([wave] * 3, BAD, ends="evicted", after=length)
+    assert story.incidents() == []

@@ -41,6 +41,9 @@ FEWEST_MOMENTS = 3
 """Runs that end in fewer different seconds went down together."""
 AS_IT_STARTS, WAVE, EVICTION_WAVES = 10, 5, 5
 """Drains and condor_vacate evict in waves. Unless it strikes as jobs start, it takes this many to blame the node."""
+SENT_BACK = (Ending.EVICTED, Ending.RETURNED)
+AGE_SPREAD = 0.25
+"""How far from the typical one the lengths of runs can be that one cause cut short."""
 FEWEST_PROOFS = 3
 """Lost runs whose own cluster runs well elsewhere, or that are not of the worst-hit user."""
 LOG_SKEW = 2
@@ -150,16 +153,25 @@ def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int,
 
 
 def _came_in_waves(runs: list[Run]) -> bool:
-    moments = set(map(_ended, runs))
-    vacated = _commonest(runs).ending in (Ending.EVICTED, Ending.RETURNED) and _typical_length(runs) > AS_IT_STARTS
-    return len(moments) < FEWEST_MOMENTS or (vacated and len(group_by_gaps(moments, WAVE, int)) < EVICTION_WAVES)
+    """The node's own policy or fault strikes each job at about the same age. Orders strike at any."""
+    if len(set(map(_ended, runs))) < FEWEST_MOMENTS:
+        return True
+    if _commonest(runs).ending not in SENT_BACK:
+        return False
+    evicted = [run for run in runs if run.ending in SENT_BACK]
+    age, waves = _typical_length(evicted), len(group_by_gaps(map(_ended, evicted), WAVE, int))
+    same_age = sum(abs(run.length - age) <= max(WAVE, AGE_SPREAD * age) for run in evicted)
+    return same_age < STREAK_SHARE * len(evicted) or (age > AS_IT_STARTS and waves < EVICTION_WAVES)
 
 
 def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View) -> bool:
     least, runs = view.thresholds["count"], suspect.runs
     blamed = proven = clusters_blamed = 0
     owners: Counter[str] = Counter()
-    for point, lost in suspect.lost:
+    typical = _commonest(runs).ending
+    for point, all_lost in suspect.lost:
+        # What was lost in another way, as to a drain or by its own fault, proves nothing about this one.
+        lost = [run for run in all_lost if run.ending == typical]
         verdicts = _elsewhere(point, suspect, suspects, view, Counter(cluster_of(run.job) for run in lost))
         for cluster, count, good_nodes, by_own_cluster in verdicts:
             blamed, clusters_blamed, proven = blamed + count, clusters_blamed + 1, proven + count * by_own_cluster
