@@ -3,7 +3,7 @@
 from condor_triage.diagnosis.runbook import Advice, Runbook
 
 CHECKED = "23.9.6 and 25.14.1 daemons"
-ASK = Advice("Run `condor-triage why JOB`, or `why USER`, for the reason and a command that mends it.")
+ASK = Advice("Run `condor-triage why JOB` or `condor-triage why USER` for the reason and a command that mends it.")
 
 RUNBOOKS = (
     Runbook(
