@@ -26,7 +26,7 @@ EXCEPTIONS = "JobsExitException"
 _OTHER_SIDE = {"schedd": "shadow", "shadow": "schedd"}
 
 
-def vouched(timeline: Timeline, routine: frozenset[str] = frozenset()) -> list[LogBatch]:
+def vouched(timeline: Timeline, routine: frozenset[str]) -> list[LogBatch]:
     """Takes out of the timeline the doubted events that can now be believed, as batches to be added in their place."""
     if not any(name.startswith(DOUBTED) for name in timeline.latest):
         return []

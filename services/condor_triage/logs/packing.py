@@ -17,7 +17,7 @@ def pack(batch: LogBatch) -> bytes:
         name: (
             found.times,
             found.counts,
-            {field: "\n".join(column) for field, column in found.fields.items()},
+            {field: _joined(column) for field, column in found.fields.items()},
             list(map(_values_of, found.samples)),
         )
         for name, found in batch.events.items()
@@ -31,7 +31,16 @@ def unpack(data: bytes) -> LogBatch:
         events[name] = Events.model_construct(
             times=times,
             counts=counts,
-            fields={field: column.split("\n") for field, column in columns.items()},
+            fields={field: _parted(column, len(times)) for field, column in columns.items()},
             samples=list(starmap(Sample, samples)),
         )
     return LogBatch(**head, events=events)
+
+
+def _joined(column: list[str]) -> str:
+    """In a storm, most columns hold one value throughout."""
+    return column[0] if column[0] == column[-1] and column.count(column[0]) == len(column) else "\n".join(column)
+
+
+def _parted(joined: str, rows: int) -> list[str]:
+    return joined.split("\n") if "\n" in joined else [joined] * rows

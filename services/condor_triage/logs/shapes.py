@@ -54,6 +54,10 @@ def search(pattern: re.Pattern[str], lines: Lines) -> tuple[Lines, dict[str, lis
     lines = lines.where(list(map(matches.__contains__, lines.shapes)))
     fields = {}
     for name in pattern.groupindex:
-        places = {shape: slice(*match.span(name)) for shape, match in matches.items()}
-        fields[name] = list(map(_cut, lines.texts, map(places.__getitem__, lines.shapes or ())))
+        values = {shape: match[name] or "" for shape, match in matches.items()}
+        if any("0" in value for value in values.values()):
+            places = {shape: slice(*match.span(name)) for shape, match in matches.items()}
+            fields[name] = list(map(_cut, lines.texts, map(places.__getitem__, lines.shapes or ())))
+        else:
+            fields[name] = list(map(values.__getitem__, lines.shapes or ()))
     return lines, fields
