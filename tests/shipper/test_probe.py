@@ -4,10 +4,12 @@ import itertools
 import os
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
+from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.shipper.probe import sampler
 from condor_triage.shipper.probe.mounts import mount_of, parse_mounts
 from condor_triage.shipper.probe.nfs_statistics import NfsCounters, parse_nfs_counters
@@ -457,3 +459,21 @@ def test_a_call_that_hangs_delays_no_other_and_is_not_made_again():
         time.sleep(0.01)
     over.set()
     assert calls.count("stuck") == 1
+
+
+def test_polls_that_notice_a_slow_mount_first_leave_the_naming_to_the_probe(host):
+    ad = Ad(type="Scheduler", name="ap1", host="ap1", attributes={"LastHeardFrom": host.now})
+    poll = partial(
+        Snapshot, pool="pool", source="collector@ap1", daemon="schedd", target="ap1", host="ap1", interval=20
+    )
+
+    def slow_mount():
+        host.set(SCHEDD, *(("openat", JOB_LOG) if host.now % 8 < 5 else ()), **NFS if host.now % 8 < 5 else {})
+        if host.now % 7 == 0:
+            host.published += host.engine.feed(poll(at=host.now, seconds=6, ads=[ad]))
+
+    host.published += host.engine.feed(poll(at=host.now, seconds=0.1, ads=[ad]))
+    host.wait(70, slow_mount)
+    assert {(each.id, each.external_cause) for each in host.published} == {
+        (host.published[0].id, "fileserver:nfs1.example.org")
+    }
