@@ -56,6 +56,7 @@ def replay(root, monkeypatch, name, hung):
         ("own-logs-3", ["6 shadows"]),
         ("transfer-workers", ["3 shadows"]),
         ("dagman", ["1 DAGMan job"]),
+        ("starters", ["2 starters"]),
         ("autofs", ["The schedd"]),
         ("two-at-once", ["4 shadows", "3 shadows"]),
         ("systemd-automount", ["The schedd"]),
