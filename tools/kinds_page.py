@@ -7,8 +7,8 @@ HEAD = """\
 
 <!-- Written by `make generate` from the rules' runbooks. -->
 
-`condor-triage explain KIND` prints a kind's whole runbook. A fault that another explains is listed as that one's symptom.
-[Site rules](site-rules.md) says how to change a threshold.
+`condor-triage explain KIND` prints a kind's whole runbook. A fault that another explains is listed as that one's
+symptom. [Site rules](site-rules.md) says how to change a threshold.
 """
 
 

@@ -40,7 +40,10 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
     symptom_kinds = sorted({symptom.kind for symptom in symptoms} - {cause.kind})
     runbook = runbooks.get(cause.kind)
     version = _release(view, cause.host, VERSION, "CondorVersion")
-    evidence = [*cause.evidence[: MAX_EVIDENCE - ROOM_FOR_SYMPTOMS], *(item for symptom in symptoms for item in symptom.evidence[:1])]
+    evidence = [
+        *cause.evidence[: MAX_EVIDENCE - ROOM_FOR_SYMPTOMS],
+        *(item for symptom in symptoms for item in symptom.evidence[:1]),
+    ]
     chain = {(parent, item.kind, item.host): item for parent, item in fault.symptoms}
     nodes = cause.culprits.get("node") or cause.affected.get("node", [])
     return Incident(

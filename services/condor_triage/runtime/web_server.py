@@ -21,7 +21,11 @@ class _ImpatientProtocol(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.loop.call_later(REQUEST_WITHIN, lambda: self.cycle or transport.abort())
+        self.loop.call_later(REQUEST_WITHIN, self._close_if_mute)
+
+    def _close_if_mute(self) -> None:
+        if not self.cycle:
+            self.transport.abort()
 
 
 @contextlib.contextmanager
