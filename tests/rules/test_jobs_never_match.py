@@ -1,4 +1,4 @@
-from tests.support.queues import claim, daemon, job, jobs, keep, node
+from tests.support.queues import claim, daemon, job, jobs, keep, node, save
 from tests.support.story import Story, seconds
 
 
@@ -43,3 +43,16 @@ def test_near_miss_of_a_schedd_that_flocks(tmp_path):
     story.line(10, "SchedLog", "Increasing flock level for alice to 1 from 0.")
     keep(story, 0, 900, jobs(5, RequestMemory=64000), node() + daemon("Scheduler"))
     assert story.incidents() == []
+
+
+def test_fires_without_job_ads_only_for_a_pool_that_is_empty(tmp_path):
+    def kinds(folder, claims):
+        story = Story(tmp_path / folder)
+        started, finished = (f"---------- {word} Negotiation Cycle ----------" for word in ("Started", "Finished"))
+        rejected = "      Rejected 5.0 alice@example.org <192.0.2.1:1>: no match found"
+        story.every(120, 0, 3000, "NegotiatorLog", started, rejected, finished)
+        save(story.folder / "dumps", 2900, [], node(claims=claims))
+        next(story.folder.glob("dumps/jobs*")).unlink()
+        return [incident.kind for incident in story.incidents()]
+
+    assert (kinds("empty", []), kinds("busy", [claim()])) == (["jobs_never_match"], [])
