@@ -10,7 +10,7 @@ x-environment: &environment
 
 # The image brings the health check, which asks /readyz.
 x-service: &service
-  image: condor-triage:0.2.0
+  image: condor-triage:0.3.0
   pull_policy: never
   environment: *environment
   depends_on:

@@ -5,4 +5,4 @@ resources:
 images:
   - name: condor-triage
     newName: registry.example.org/condor-triage
-    newTag: 0.2.0
+    newTag: 0.3.0

@@ -12,6 +12,7 @@ from condor_triage.config.settings import Settings
 from tests.support import recordings
 
 NAMES = {"alice": "zq17", "bob": "m.rossi", "carol": "svc-etl", "dave": "wei_l", "example.org": "hep.example.ac.uk"}
+_NAME = re.compile(rf"\b(?:{'|'.join(map(re.escape, NAMES))})\b|(?<=DIAG_CCS)(?:alice|bob|carol|dave)(?=@)")
 STAMP = re.compile(r"(\d\d/\d\d/\d\d \d\d:\d\d:\d\d) ")
 IN_A_NAME = re.compile(r"\d{8}T\d{6}Z")
 EPOCH = re.compile(r"\b179\d{7}\b")
@@ -26,7 +27,7 @@ PLAIN = [name for name in recordings.NAMES if "clock" not in name]
 
 
 def renamed(text):
-    return re.sub("|".join(rf"\b{re.escape(name)}\b" for name in NAMES), lambda found: NAMES[found[0]], text)
+    return _NAME.sub(lambda found: NAMES[found[0]], text)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_the_answer_survives_a_disguise(name, zone, tmp_path):
         if path.parent.name != "ads" and re.match(r"\d\d/\S+ \S+\.\d{3} |\d{4}-", text):
             pytest.skip("recorded with another header form already")
         text = EPOCH.sub(lambda found: str(int(found[0]) + int(shift.total_seconds())), text)
-        target = tmp_path / path.relative_to(recordings.inputs(name))
+        target = tmp_path / renamed(str(path.relative_to(recordings.inputs(name))))
         target = target.with_name(
             IN_A_NAME.sub(lambda found: f"{datetime.fromisoformat(found[0]) + shift:%Y%m%dT%H%M%SZ}", target.name)
         )
