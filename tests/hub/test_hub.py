@@ -21,6 +21,7 @@ from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
 from condor_triage.hub import service
 from condor_triage.hub.checks import checks
+from condor_triage.hub.intake import RateLimit
 from condor_triage.messages.control import RULE_SETTINGS_KEY
 from condor_triage.messages.observations import Forget, Heartbeat, Tick
 from condor_triage.messages.rule_settings import RuleSettings
@@ -138,10 +139,11 @@ def test_nothing_is_confirmed_while_the_bus_fails(start):
         hub.shipper(hub.enroll()).publish([heartbeat()])
 
 
-def test_a_host_past_its_rate_waits_and_others_do_not(start):
-    hub = start('max_rate = "64KiB"')
+def test_a_host_past_its_rate_waits_and_others_do_not(start, monkeypatch):
+    monkeypatch.setattr(service, "RateLimit", lambda _: RateLimit(1000))
+    hub = start()
     greedy, modest = hub.shipper(hub.enroll()), hub.shipper(hub.enroll("ap3.example.org"))
-    greedy.publish([heartbeat()] * 12_000)
+    greedy.publish([heartbeat()] * 5000)
     with pytest.raises(BusError, match=r"past hub\.max_rate"):
         greedy.publish([heartbeat()])
     modest.publish([heartbeat("ap3.example.org")])
