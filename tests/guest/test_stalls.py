@@ -193,7 +193,7 @@ def test_healthy_servers_under_load_page_nobody(host):
             initialdir=/nfs/home should_transfer_files=YES transfer_executable=false log=big.log 'queue 6'
     """)
     host.sh('while [ -n "$(condor_q -all -af ClusterId)" ]; do sleep 5; done; sleep 30', seconds=1800)
-    assert host.sh("cat /nfs/home/{ok,big}.log /nfs/data/ok.log | grep -c 'Job terminated'") == "66\n"
+    assert host.sh("cat /nfs/home/{ok,big}.log /nfs/data/ok.log | grep -c '^005 '") == "66\n"
     assert host.messages() == []
 
 
