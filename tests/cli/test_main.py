@@ -23,7 +23,7 @@ def without_live(*arguments):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("s", ["silence", "search", "ship", "serve"]),
+        ("s", ["setup", "silence", "search", "ship", "serve"]),
         ("--v", ["--version"]),
         ("watch --log", []),
         ("analyze --timezone america/chic", ["America/Chicago"]),
