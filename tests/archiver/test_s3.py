@@ -70,8 +70,7 @@ def server(tmp_path_factory):
             process.kill()
 
 
-def test_archive_replay_compact_and_expire(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("condor_triage.archiver.replay.WORTH_PROCESSES", 0)
+def test_archive_replay_compact_and_expire(server, tmp_path):
     settings = rig.settings_in(tmp_path, archive={**server, "url": "s3://logs/site one/"})
     variables = {f"CONDOR_TRIAGE_ARCHIVE_{name.upper()}": value for name, value in server.items()}
     timed = rig.as_live(recordings.inputs("daemon_crash_loop"), "Zürich/1")
@@ -95,6 +94,10 @@ def test_archive_replay_compact_and_expire(server, tmp_path, monkeypatch):
             assert result["incidents"] == rig.live_incidents(bus) != []
 
     upkeep.expire(later + 10_000 * 86400)
+    assert len(files()) == 1, "the clock alone expires nothing"
+    upkeep = Upkeep(archive, 1, 1, lambda: None)
+    upkeep.survey(later)
+    upkeep.expire(later)
     assert rig.count_in(archive) == 0
 
 

@@ -57,6 +57,7 @@ def test_filters_keep_the_times_the_keyboard_and_agree_with_the_list_after_back(
     expect(page.locator(".rows li")).to_have_count(2)
     menu = page.get_by_label("Pool")
     menu.press("ArrowDown")
+    expect(page.locator(".rows li")).to_have_count(1)
     expect(page.locator(".rows a")).to_have_attribute("href", "/incidents/b")
     expect(menu).to_be_focused()
     page.keyboard.press("ArrowDown")

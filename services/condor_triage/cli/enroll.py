@@ -59,7 +59,6 @@ def command(host: str | None, revoke: bool, pool: str | None, state: Path | None
 
 def _become_owner_of(state: Path) -> None:
     """What root wrote there, the service could not read."""
-    os.umask(0o077)
     if os.geteuid() == 0 and state.exists():
         owner = state.stat()
         os.setgid(owner.st_gid)

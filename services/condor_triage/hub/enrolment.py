@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, ValidationError
 
 from condor_triage.messages.base import Message
+from condor_triage.runtime.disk import create_whole
 
 
 class EnrolledHost(Message):
@@ -20,10 +21,10 @@ class Enrolment:
         self._directory = directory
 
     def add(self, host: EnrolledHost) -> str:
-        """Returns its new token. A crash leaves at worst an empty file, for a token that nobody has seen."""
+        """Returns its new token. A crash half-way leaves the host without one."""
         self.revoke(host.host)
         token = secrets.token_urlsafe(32)
-        self._file_of(token).write_bytes(host.encode())
+        create_whole(self._file_of(token), host.encode())
         return token
 
     def revoke(self, host: str) -> bool:

@@ -220,6 +220,7 @@ def _finding(schedd: Schedd, change: Change) -> Finding:
         + (", with condor_hold." if change.by_hand else "."),
         layer=Layer.DAEMON,  # it makes a schedd slow, but neither crash nor wait for a filesystem
         breaks=[Component(schedd.host, schedd.subject)] if change.jobs >= HEAVY else [],
+        only_slows=True,
         culprits={"user": users},
         affected={"user": [user for user in worst(change.users) if user not in users]},
         evidence=change.evidence,
