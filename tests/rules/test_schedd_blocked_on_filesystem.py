@@ -1,5 +1,9 @@
+from condor_triage.analyze.run import observations
+from condor_triage.config.settings import Settings
+from condor_triage.messages.probe import Mount, ProbeSample, Wait
+from tests.support.engine_runs import final, in_small_batches, revisions
 from tests.support.schedd_lives import chatter, cycles, during, schedd_ads, timed_out_cycle
-from tests.support.story import HOST, seconds
+from tests.support.story import HOST, START, seconds
 
 GONE = "condor_write(): Socket closed when trying to write 181 bytes to <192.0.2.9:43831>, fd is 17"
 
@@ -85,3 +89,37 @@ def test_near_miss_an_interrupted_script_on_an_idle_schedd(story):
     story.every(400, 0, 1300, "SchedLog", "Number of Active Workers 0")
     story.line(1500, "SchedLog", *[GONE] * 4)
     assert story.alarms() == []
+
+
+def test_a_stall_on_another_mount_soon_after_does_not_bring_the_first_back(story):
+    stall(story, recovers=False)
+    chatter(story, 910, 975)
+    cycles(story, 920, 975)
+    for start in range(985, 1150, 60):
+        timed_out_cycle(story, start)
+    chatter(story, 1170, 1800)
+    cycles(story, 1180, 1800)
+    stalls = {"/nfs/data": (600, 910), "/nfs/home": (975, 1170)}
+
+    def sample(at):
+        waits = [
+            Wait(
+                daemon="schedd",
+                state="file",
+                since=START + since,
+                last=START + min(at, until),
+                seconds=min(at, until) - max(since, at - 60),
+                pid=7,
+                paths=[f"{point}/jobs.log"],
+                mount=Mount(point=point, type="nfs", source=f"nfs1:{point}", server="nfs1", remote=True),
+            )
+            for point, (since, until) in stalls.items()
+            if since < at < until + 60
+        ]
+        return ProbeSample(pool="pool", source=f"shipper@{HOST}", host=HOST, at=START + at, waits=waits)
+
+    logs = in_small_batches(observations([story.write()], Settings(timezone="UTC", pool="pool")), 10)
+    updates = revisions(sorted([*logs, *map(sample, range(0, 1800, 5))], key=lambda observation: observation.at))
+    first, second = (incident for incident in final(updates) if incident.kind == "schedd_blocked_on_filesystem")
+    assert (first.culprits["path"][0], second.culprits["path"][0]) == ("/nfs/data", "/nfs/home")
+    assert (seconds(first.ended_at), seconds(second.started_at), seconds(second.ended_at)) == (910, 975, 1170)

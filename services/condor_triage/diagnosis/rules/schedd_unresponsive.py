@@ -3,7 +3,10 @@
 The three share their symptoms, so one rule finds the trouble and then gives it exactly one name.
 """
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import PurePosixPath
 from shlex import quote
 
@@ -23,7 +26,7 @@ from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QU
 from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP, VERSION
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
-from condor_triage.diagnosis.spans.probe_runs import is_about_to_name_the_mount
+from condor_triage.diagnosis.spans.probe_runs import changes_of_mount, is_about_to_name_the_mount
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, STATISTICS_WINDOW
@@ -83,10 +86,20 @@ def find(view: View) -> Iterator[Finding]:
     ]
     for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
         found = signs(view, schedd, waited, slow_cycles)
-        for stall in group_by_gaps(found, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end):
+        for stall in stalls(found, changes_of_mount(view, schedd.host) if found else []):
             detected = _sufficed(view, schedd, stall)
             if detected is not None and not is_about_to_name_the_mount(view, schedd.host, detected):
                 yield _finding(view, schedd, stall, detected)
+
+
+def stalls(found: list[Sign], changes: list[int]) -> Iterator[list[Sign]]:
+    """Logs and ads show no seam between stalls on two mounts, so a sign goes with the mount of its end."""
+    by_mount: dict[int, list[Sign]] = defaultdict(list)
+    for sign in found:
+        passed = bisect_right(changes, sign.end)
+        by_mount[passed].append(replace(sign, start=max(sign.start, changes[passed - 1])) if passed else sign)
+    for alike in by_mount.values():
+        yield from group_by_gaps(alike, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end)
 
 
 def _known_by_peers(view: View) -> Iterator[Schedd]:

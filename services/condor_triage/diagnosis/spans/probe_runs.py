@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
 
 from condor_triage.diagnosis.view import View, same_host
@@ -13,6 +14,7 @@ QUIET = 30
 QUIET_LOOKS = 20
 """Time in which the probe was starved or restarting is no sign of recovery."""
 LOOKBACK = 2 * WINDOW
+SHORTEST_STALL = 5
 
 
 class Sighting(NamedTuple, Generic[Item]):
@@ -91,6 +93,19 @@ def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
         if sample.at <= at
         for wait in sample.waits
     )
+
+
+def changes_of_mount(view: View, host: str) -> list[int]:
+    """When the probe saw the schedd begin to wait for another mount than it had before."""
+    samples = (sample for name, each in view.timeline.probes.items() if same_host(name, host) for sample in each)
+    waits = {
+        (wait.since, wait.mount.point)
+        for sample in samples
+        if sample.at >= view.since
+        for wait in sample.waits
+        if wait.daemon == "schedd" and wait.mount and not wait.other_mounts and wait.seconds >= SHORTEST_STALL
+    }
+    return [since for (_, before), (since, point) in pairwise(sorted(waits)) if point != before]
 
 
 def subject_of(daemon: str, instance: str) -> str:
