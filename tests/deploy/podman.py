@@ -62,6 +62,8 @@ class Podman(contextlib.ExitStack):
         for name, text in ("CONTAINERS_CONF", CONTAINERS_CONF), ("CONTAINERS_STORAGE_CONF", STORAGE_CONF):
             (folder / name).write_text(text.format(folder))
             self._variables.append(f"{name}={folder / name}")
+        # Its name server keeps state there, which one that an interrupted run left behind would answer for.
+        self.run("mount", "--mkdir", "-t", "tmpfs", "tmpfs", "/run/containers")
         self.callback(self.run, "podman", "rm", "--all", "--force", "--depend", "--time=0", check=False)
 
     def run(self, *command, check=True):

@@ -35,4 +35,4 @@ watch_afresh() {
     truncate -s 0 /var/log/condor/*Log
     systemctl start condor-triage-watch
 }
-watching() { until journalctl -I -u condor-triage-watch -o cat | grep -q 'now watching'; do sleep 2; done; }
+watching() { until journalctl -I -u condor-triage-watch -o cat | grep -qE 'now watching|[1-9] known pool'; do sleep 2; done; }
