@@ -84,3 +84,11 @@ def test_fires_on_some_racks_of_a_very_large_pool(story):
     advertise(story, [900], pool)
     expire(story, 950, pool[:120])
     assert [incident.summary[:12] for incident in story.alarms()] == ["120 of 3,000"]
+
+
+def test_near_miss_of_nodes_that_reject_old_claims_after_the_access_point_was_rebooted(story):
+    Jobs(story).run([0] * 6)
+    for number in range(3):
+        refusal = "locateStarter(): Failed to send command (CA_CMD): SECMAN:2004:Server rejected our session id"
+        story.every(30, 100, 200, "ShadowLog", f"(1.100{number}) (100{number}): {refusal}")
+    assert story.alarms() == []

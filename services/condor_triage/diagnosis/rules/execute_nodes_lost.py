@@ -64,7 +64,8 @@ UNREACHABLE = alike(
         "startd_unreachable",
         "locateStarter(): ",
         "locateStarter(): Failed to connect to startd <192.0.2.13:9618?alias=ep3.example.org&noUDP>",
-        r"locateStarter\(\): Failed to "
+        # A node that rejects the session of a claim that it has given up is there.
+        r"locateStarter\(\): Failed to (?!send command \(CA_CMD\): SECMAN:2004)"
         r"(?:[^<]{0,100}<(?P<address>[^?>]{1,60})(?:[^>]{0,1000}?[?&]alias=(?P<node>[^&>]+))?)?",
         ("shadow",),
         with_job=True,
