@@ -104,7 +104,9 @@ def test_a_fault_on_each_is_told_once_and_no_line_is_lost_through_a_cut_link_and
         until(lambda: len(found := listed_incidents("--state", state)) >= 3 and all(map(slack.about, titles(found))))
         found = listed_incidents("--state", state)
         assert sorted(incident.host for incident in found if incident.kind != "source_lost") == HOSTS
-        assert [len(slack.about(title)) for title in titles(found)] == [1, 1, 1]
+        # That a daemon has stayed down is a new symptom, and follows as an update.
+        announced = [[post for post in slack.about(title) if "Update (" not in post.words] for title in titles(found)]
+        assert list(map(len, announced)) == [1, 1, 1]
 
 
 def titles(incidents):
