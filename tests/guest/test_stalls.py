@@ -186,14 +186,17 @@ def test_a_stall_reaches_slack_and_resolves(host, name):
 
 def test_healthy_servers_under_load_page_nobody(host):
     host.prepare("")
+    # The load is meant for the servers. Many more jobs at once would truly overload an emulated schedd.
     host.sh("""
-        submit alice arguments=3 initialdir=/nfs/home output=/nfs/home/o should_transfer_files=YES log=ok.log 'queue 30'
-        submit bob arguments=3 initialdir=/nfs/data 'output=o.$(Process)' log=ok.log 'queue 30'
+        log='log=ok.$(Cluster).$(Process).log'
+        submit alice arguments=20 initialdir=/nfs/home output=o should_transfer_files=YES $log max_materialize=3 \
+            'queue 12'
+        submit bob arguments=20 initialdir=/nfs/data 'output=o.$(Process)' $log max_materialize=3 'queue 12'
         submit carol executable=/bin/dd 'arguments=if=/dev/zero of=big.$(Process) bs=1M count=150' \
-            initialdir=/nfs/home should_transfer_files=YES transfer_executable=false log=big.log 'queue 6'
+            initialdir=/nfs/home should_transfer_files=YES transfer_executable=false $log max_materialize=3 'queue 6'
     """)
     host.sh('while [ -n "$(condor_q -all -af ClusterId)" ]; do sleep 5; done; sleep 30', seconds=1800)
-    assert host.sh("cat /nfs/home/{ok,big}.log /nfs/data/ok.log | grep -c '^005 '") == "66\n"
+    assert host.sh("cat /nfs/{home,data}/ok.*.log | grep -c '^005 '") == "30\n"
     assert host.messages() == []
 
 

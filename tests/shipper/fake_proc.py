@@ -100,12 +100,16 @@ class Host:
     def end(self, pid):
         shutil.rmtree(self.root / str(pid))
 
-    def set(self, pid, call=None, path="", *, state="S", channel="", acting=0, switches=0, ticks=0, moved=0):
+    def set(
+        self, pid, call=None, path="", *, state="S", channel="", acting=0, switches=0, ticks=0, moved=0, cpu_wait=0
+    ):
         """Without a call it waits for work."""
         folder, known = self.root / str(pid), self.processes[pid]
         known["ticks"] += ticks
         changed = known.get("doing") != (doing := (call, path, state, channel))
         known["doing"], known["switches"] = doing, known.get("switches", 0) + (switches or changed)
+        known["cpu_wait"] = known.get("cpu_wait", 0) + cpu_wait
+        (folder / "schedstat").write_text(f"0 {int(known['cpu_wait'] * 1e9)} 0\n")
         known["moved"] = known.get("moved", 0) + moved
         (folder / "io").write_text(f"rchar: 0\nwchar: {known['moved']}\n")
         fields = dict.fromkeys(range(3, 53), 0)  # numbered as in proc(5)

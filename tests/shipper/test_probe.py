@@ -422,6 +422,13 @@ def test_descriptors_against_the_limit(host, monkeypatch, used, kinds):
     assert [incident.kind for incident in host.alarms()] == kinds
 
 
+@pytest.mark.parametrize(("share", "told"), [(0.8, [80]), (0.1, [])])
+def test_a_schedd_that_waits_for_a_core_is_told_of_and_is_no_incident_by_itself(host, share, told):
+    host.wait(120, lambda: host.set(SCHEDD, state="R", cpu_wait=share))
+    assert [load.cpu_wait for load in host.samples[-1].loads] == told
+    assert host.alarms() == []
+
+
 @pytest.mark.parametrize(
     ("kind", "source", "server"),
     [

@@ -8,6 +8,8 @@ from condor_triage.messages.base import Model, Observed
 
 WINDOW = 60
 """The seconds of past that a sample sums up."""
+SHORT_OF_CPU = 50
+"""Percent of a window spent waiting for a core. A host with a core to spare shows next to none."""
 PER_JOB = ("shadow", "starter", "dagman")
 """The daemons of which a host may run thousands."""
 
@@ -102,12 +104,14 @@ class Querier(Model):
 
 
 class Load(Model):
-    """Of a daemon that is waiting, being queried hard, or short of descriptors."""
+    """Of a daemon that is waiting, being queried hard, or short of descriptors or of CPU."""
 
     daemon: str
     instance: str = ""
     cpu: float
     """Percent of one core over the window, with children that have ended, such as query workers."""
+    cpu_wait: float = 0
+    """Percent of the window in which the schedd was ready to run and had no core."""
     descriptors: int | None = None
     descriptor_limit: int | None = None
 

@@ -26,7 +26,7 @@ from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QU
 from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP, VERSION
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
-from condor_triage.diagnosis.spans.probe_runs import changes_of_mount, is_about_to_name_the_mount
+from condor_triage.diagnosis.spans.probe_runs import changes_of_mount, cpu_wait, is_about_to_name_the_mount
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, STATISTICS_WINDOW
@@ -70,6 +70,10 @@ RELIEVE_SPOOL = (
 FIND_THE_WORK = (
     "Look for a batch of very short jobs, or a costly SYSTEM_PERIODIC_* expression, begun at that time. "
     "`condor_sos condor_q` gets ahead of the queue meanwhile."
+)
+FREE_A_CORE = (
+    "On {host}, `ps -eo pcpu,user,comm --sort=-pcpu | head` shows what takes the CPU. Move that elsewhere or renice "
+    "it; in a container, raise the CPU limit."
 )
 
 
@@ -127,7 +131,8 @@ def _sufficed(view: View, schedd: Schedd, stall: list[Sign]) -> int | None:
     if busy and not moments:
         # With nobody seen waiting, a burst of work is daily life. Minutes of waiting on something are not.
         cpu = load.cpu_use(schedd.samples(busy[0].start - load.CPU_WINDOW), busy[0].start, busy[-1].end)
-        waiting = cpu is not None and cpu.waiting_share >= ONLY_WAITING
+        short_of_cpu = cpu_wait(view, schedd.host, schedd.subject, busy[0].start, busy[-1].end)
+        waiting = cpu is not None and cpu.waiting_share >= ONLY_WAITING and not short_of_cpu
         spent = 0
         for sign in busy:
             spent += sign.end - sign.start if waiting or sign.saturated else 0
@@ -142,7 +147,8 @@ def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int) -> Fi
     start, end = min(sign.start for sign in dating), max(sign.end for sign in dating)
     if schedd.ads and len(schedd.ads.samples) == 1 and {sign.source for sign in stall} == {"duty"}:
         start = end - _averaged_over(schedd.ads.samples[0])
-    verdict = judge(schedd, stall, start, end)
+    short_of_cpu = cpu_wait(view, schedd.host, schedd.subject, start, end)
+    verdict = judge(schedd, stall, start, end, short_of_cpu)
     if verdict.kind == OVERLOADED:
         end = max(sign.end for sign in stall)
     sources = {sign.source for sign in stall}
@@ -173,7 +179,7 @@ def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int) -> Fi
     advice += {
         BLOCKED: [FIND_THE_MOUNT.format(host=schedd.host)],
         SPOOL: [RELIEVE_SPOOL.format(path=quote(paths[0]) if paths else "$(condor_config_val SPOOL)")],
-        OVERLOADED: [FIND_THE_WORK] if advice else [],
+        OVERLOADED: [FREE_A_CORE.format(host=schedd.host)] if short_of_cpu else [FIND_THE_WORK] if advice else [],
     }[verdict.kind]
     version = parse_version("".join(schedd.log[VERSION].column("value")[-1:])) if schedd.log else None
     if verdict.kind == BLOCKED and version and NO_LOCKING.fits(version):

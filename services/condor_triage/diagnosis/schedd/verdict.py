@@ -43,7 +43,8 @@ class Verdict:
     in_steps: bool = False
 
 
-def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int) -> Verdict:
+def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int, cpu_wait: float) -> Verdict:
+    """`cpu_wait` is the percent of the time in which the probe saw it wait for a core."""
     samples = schedd.samples(start - load.CPU_WINDOW)
     rhythm = pace(schedd.log, start, end) if schedd.log else None
     cpu = load.cpu_use(samples, start, end)
@@ -53,7 +54,12 @@ def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int) -> Verdic
     fsync_seconds = sum(step.growth for step in fsyncs)
     spool_cleared = fsync_known and fsync_seconds < NEGLIGIBLE * (end - start)
 
-    verdict = _timed(signs, fsyncs, end - start) or _inferred(schedd, signs, rhythm, waiting, spool_cleared)
+    timed = _timed(signs, fsyncs, end - start)
+    if cpu_wait and not timed:
+        # In its logs and ads, a wait for a core looks just like a wait for a disk.
+        reason = f"its host is short of CPU, and it waited for a core {cpu_wait:.0f}% of the time"
+        return Verdict(OVERLOADED, "high", reason, ruled_out=dict.fromkeys((BLOCKED, SPOOL), "it was ready to run"))
+    verdict = timed or _inferred(schedd, signs, rhythm, waiting, spool_cleared)
     if cpu and waiting is None and verdict.kind == BLOCKED and verdict.confidence != "high":
         # A blocked schedd uses no CPU, and one that computes on a crowded host gets only a part of a core.
         reason = "it was computing, but got only a part of a core"

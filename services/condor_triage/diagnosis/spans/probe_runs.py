@@ -4,10 +4,11 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import fmean
 from typing import Generic, NamedTuple, TypeVar
 
 from condor_triage.diagnosis.view import View, same_host
-from condor_triage.messages.probe import WINDOW, BlockedProcesses, Load, ProbeSample
+from condor_triage.messages.probe import SHORT_OF_CPU, WINDOW, BlockedProcesses, Load, ProbeSample
 
 Item = TypeVar("Item")
 QUIET = 30
@@ -86,10 +87,9 @@ def blocked_now(probes: Mapping[str, Sequence[ProbeSample]], now: int) -> list[B
 
 def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
     """Whether the probe already saw the schedd wait when others first missed it, and has had no time to say where."""
-    samples = (sample for name, each in view.timeline.probes.items() if same_host(name, host) for sample in each[-12:])
     return view.timeline.now - at < QUIET and any(
         wait.daemon == "schedd" and wait.mount and wait.last >= at - QUIET // 2
-        for sample in samples
+        for sample in _samples(view, host, at - QUIET // 2)
         if sample.at <= at
         for wait in sample.waits
     )
@@ -97,15 +97,36 @@ def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
 
 def changes_of_mount(view: View, host: str) -> list[int]:
     """When the probe saw the schedd begin to wait for another mount than it had before."""
-    samples = (sample for name, each in view.timeline.probes.items() if same_host(name, host) for sample in each)
     waits = {
         (wait.since, wait.mount.point)
-        for sample in samples
-        if sample.at >= view.since
+        for sample in _samples(view, host, view.since)
         for wait in sample.waits
         if wait.daemon == "schedd" and wait.mount and not wait.other_mounts and wait.seconds >= SHORTEST_STALL
     }
     return [since for (_, before), (since, point) in pairwise(sorted(waits)) if point != before]
+
+
+def cpu_wait(view: View, host: str, subject: str, start: int, end: int) -> float:
+    """The percent of its time that a daemon waited for a core, if it was short of one for half of this span."""
+    short = [
+        (sample.at, load.cpu_wait)
+        for sample in _samples(view, host, start + 1)
+        for load in sample.loads
+        if sample.at < end + WINDOW
+        and load.cpu_wait >= SHORT_OF_CPU
+        and subject_of(load.daemon, load.instance) == subject
+    ]
+    covered = sum(
+        max(0, min(at, end) - max(at - WINDOW, before, start))
+        for before, at in pairwise([start, *(at for at, _ in short)])
+    )
+    return fmean(share for _, share in short) if short and 2 * covered >= end - start else 0
+
+
+def _samples(view: View, host: str, since: int) -> Iterator[ProbeSample]:
+    for name, samples in view.timeline.probes.items():
+        if same_host(name, host):
+            yield from samples[bisect_left(samples, since, key=lambda sample: sample.at) :]
 
 
 def subject_of(daemon: str, instance: str) -> str:

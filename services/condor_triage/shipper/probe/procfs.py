@@ -87,6 +87,10 @@ class Proc:
             return sum(map(int, re.findall(rb"[rw]char: (\d+)", self.read(pid, "io"))))
         return 0
 
+    def cpu_wait(self, pid: int) -> float:
+        """Seconds so far in which it was ready to run and had no core."""
+        return int(self.read(pid, "schedstat").split()[1]) / 1e9
+
     def open_files(self, pid: int) -> list[str]:
         """Their paths, which the kernel knows without asking the filesystem."""
         paths = []

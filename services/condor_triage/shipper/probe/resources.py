@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from condor_triage.messages.probe import WINDOW, FullDisk, Load, Mount
+from condor_triage.messages.probe import SHORT_OF_CPU, WINDOW, FullDisk, Load, Mount
 from condor_triage.shipper.probe.census import Member
 from condor_triage.shipper.probe.mounts import mount_of
 from condor_triage.shipper.probe.procfs import CLOCK_TICKS, Proc
@@ -19,29 +19,33 @@ class Resources:
     def __init__(self, proc: Proc, directories: Mapping[str, Path]) -> None:
         """`directories` is by HTCondor's setting, such as SPOOL."""
         self._proc, self._directories = proc, directories
-        self._ticks: dict[Member, deque[tuple[float, int]]] = {}
+        self._cpu_times: dict[Member, deque[tuple[float, float]]] = {}
+        self._cpu_waits: dict[Member, list[tuple[float, float]]] = {}
         self._counting: Watchdog[Member] = Watchdog()
+        self._timing: Watchdog[Member] = Watchdog()
         self._measuring: Watchdog[str] = Watchdog()
 
     def add(self, cpu_ticks: Mapping[Member, int], now: float) -> None:
-        self._ticks = {member: self._ticks.get(member, deque(maxlen=WINDOW)) for member in cpu_ticks}
+        self._cpu_times = {member: self._cpu_times.get(member, deque(maxlen=WINDOW)) for member in cpu_ticks}
         for member, ticks in cpu_ticks.items():
-            self._ticks[member].append((now, ticks))
+            self._cpu_times[member].append((now, ticks / CLOCK_TICKS))
 
-    def loads(self, of_interest: Collection[str]) -> list[Load]:
-        """Of these daemons, and of any that is short of descriptors."""
-        counted = self._counting.map(lambda member: self._proc.descriptors(member.pid), self._ticks)
+    def loads(self, of_interest: Collection[str], now: float) -> list[Load]:
+        """Of these daemons, and of any that is short of descriptors or of CPU."""
+        self._time_cpu_waits(now)
+        counted = self._counting.map(lambda member: self._proc.descriptors(member.pid), self._cpu_times)
         loads = []
-        for member, history in self._ticks.items():
+        for member, history in self._cpu_times.items():
             used, limit = counted.get(member, (None, None))
-            if member.daemon in of_interest or (used and limit and used >= NEARLY_ALL_DESCRIPTORS * limit):
-                (began, before), (now, after) = history[0], history[-1]
-                cpu = round(100 * (after - before) / CLOCK_TICKS / max(now - began, 1), 1)
+            cpu_wait = _percent(self._cpu_waits[member]) if member in self._cpu_waits else 0
+            short = cpu_wait >= SHORT_OF_CPU or (used and limit and used >= NEARLY_ALL_DESCRIPTORS * limit)
+            if member.daemon in of_interest or short:
                 loads.append(
                     Load(
                         daemon=member.daemon,
                         instance=member.instance,
-                        cpu=cpu,
+                        cpu=_percent(history),
+                        cpu_wait=cpu_wait,
                         descriptors=used,
                         descriptor_limit=limit,
                     )
@@ -59,5 +63,19 @@ class Resources:
                 full.append(FullDisk(setting=setting, path=path, mount=point, free_bytes=free, free_inodes=inodes))
         return full
 
+    def _time_cpu_waits(self, now: float) -> None:
+        schedds = [member for member in self._cpu_times if member.daemon == "schedd"]
+        totals = self._timing.map(lambda member: self._proc.cpu_wait(member.pid), schedds)
+        self._cpu_waits = {
+            member: [*(each for each in self._cpu_waits.get(member, ()) if now - each[0] <= WINDOW), (now, total)]
+            for member, total in totals.items()
+        }
+
     def _measure(self, setting: str) -> tuple[str, os.statvfs_result]:
         return os.path.realpath(self._directories[setting]), os.statvfs(self._directories[setting])
+
+
+def _percent(totals: Sequence[tuple[float, float]]) -> float:
+    """How fast a running total of seconds grew."""
+    (began, before), (ended, after) = totals[0], totals[-1]
+    return round(100 * (after - before) / max(ended - began, 1), 1)

@@ -126,6 +126,6 @@ class Sampler:
             blind=self.blind(),
             waits=waits,
             queriers=queriers,
-            loads=self._resources.loads({*(wait.daemon for wait in waits), *(["schedd"] if queriers else [])}),
+            loads=self._resources.loads({*(wait.daemon for wait in waits), *(["schedd"] if queriers else [])}, now),
             full_disks=self._resources.full_disks(self._filesystems.own_mounts()),
         )
