@@ -292,19 +292,25 @@ def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:
     since, until = runs[0].ended, runs[-1].ended + SAME_ENDING
     hung = schedd.events(CHILD_HUNG, SHADOW_HUNG_REAPED, start=since - LONGEST_HANG, end=until)
     signalled = schedd[outcomes.SHADOW_SIGNALLED].between(since - LONGEST_VACATE, until)
-    killed = dict.fromkeys(signalled.column("pid"), Order.SHUTDOWN) | dict.fromkeys(hung.column("pid"), Order.HUNG)
+    # A shadow runs job after job, and an order to it says nothing of those that had ended before.
+    killed = {pid: (time, Order.SHUTDOWN) for pid, time in _first_times(signalled).items()}
+    killed |= {pid: (time - SAME_ENDING, Order.HUNG) for pid, time in _first_times(hung).items()}
     requests = shadow[outcomes.STOP_REQUESTED[0]].between(since - LONGEST_VACATE, until)
     requested = set(zip(requests.column("job"), requests.column("pid"), strict=True))
     failures = _signs(shadow[outcomes.TRANSFER_FAILED[0]], Ending.HELD, since - SAME_ENDING)
     transfers = {(sign.job, sign.pid): sign for sign in sorted(failures, key=attrgetter("code")) if sign.job}
     for run in runs if killed or requested or transfers else ():
         by_policy = run.ending == Ending.HELD and run.detail  # which stops a job just as condor_hold does
-        if run.pid in killed:
-            run.order = killed[run.pid]
+        if run.pid in killed and killed[run.pid][0] <= run.ended:
+            run.order = killed[run.pid][1]
         elif run.job and (run.job, run.pid) in requested and not by_policy:
             run.order = Order.PERSON
         if not run.code and (transfer := transfers.get((run.job, run.pid))):
             run.code, run.detail = transfer.code or OUTPUT_FAILED, transfer.detail
+
+
+def _first_times(series: Series) -> dict[str, int]:
+    return dict(zip(series.column("pid")[::-1], series.times[::-1], strict=True))
 
 
 def _rows_by(series: Series, name: str, wanted: set[str]) -> dict[str, list[int]]:
