@@ -149,3 +149,26 @@ def test_near_miss_a_node_that_is_vacated_rebooted_and_upgraded_in_turn(story, j
     for wave, length in zip(range(600, 1200, 75), (4, 40, 12, 65, 8, 25, 3, 50), strict=True):
         jobs.run([wave] * 3, BAD, ends="evicted", after=length)
     assert story.incidents() == []
+
+
+def test_near_miss_a_node_is_vacated_a_few_times_soon_after_it_filled(story, jobs):
+    for wave, length in zip(range(600, 680, 20), (12, 7, 7, 8), strict=True):
+        jobs.run([wave] * 3, BAD, ends="evicted", after=length)
+    assert story.incidents() == []
+
+
+@pytest.mark.parametrize(("told", "alarms"), [("State change: received VACATE_ALL_CLAIMS command", 0), ("Idle", 1)])
+def test_a_nodes_own_log_tells_an_order_from_a_policy(story, jobs, told, alarms):
+    jobs.run(range(600, 800, 10), BAD, ends="evicted", after=3)
+    story.every(10, 603, 803, "StartLog", told, host=BAD[0])
+    assert len(story.alarms()) == alarms
+
+
+def test_near_miss_a_crashing_cluster_moves_to_another_node_after_the_schedd_is_stopped(story, jobs):
+    for first, node, pid in ((600, GOOD[0], 80), (700, BAD[0], 81)):
+        story.line(first, "SchedLog", f"Started shadow for job 9.{first} on slot1@{node} for bob, (shadow pid = {pid})")
+        for at in range(first, first + 42, 3):
+            story.line(at, SHADOW, f"(9.{at}) ({pid}): Request to run on slot1@{node} <192.0.2.7:9618> was ACCEPTED")
+            story.line(at + 2, SHADOW, f"(9.{at}) ({pid}): Job 9.{at} terminated: killed by signal 11")
+    story.line(643, "SchedLog", "Sent signal 9 to shadow [pid 80] for job 9.642")
+    assert story.alarms() == []

@@ -79,6 +79,23 @@ def test_near_miss_a_reboot_of_the_central_manager(story):
     assert story.alarms() == []
 
 
+def test_near_miss_each_daemons_old_session_is_turned_down_after_a_restart(story):
+    negotiate(story, 0, 100)
+    stop(story, 100, "collector", down=65)
+    abort_cycles(story, 104, 230)
+    story.line(224, "NegotiatorLog", "SECMAN: Server rejected our session id")
+    negotiate(story, 284, 600)
+    assert story.alarms() == []
+
+
+def test_near_miss_a_stray_failure_just_before_an_ordered_stop(story):
+    stop(story, 100, "collector", down=100)
+    story.ad(0, "Collector")
+    story.poll(0, 210)
+    story.poll(*range(70, 200, 20), error="Error: communication error")
+    assert story.alarms() == []
+
+
 def test_near_miss_polls_that_fail_now_and_then(story):
     story.ad(0, "Collector")
     story.poll(*range(0, 600, 20))

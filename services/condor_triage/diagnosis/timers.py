@@ -12,6 +12,8 @@ AD_EXPIRY = 2 * CLASSAD_LIFETIME
 STATISTICS_WINDOW = 1200
 """STATISTICS_WINDOW_SECONDS: what the attributes named Recent... cover."""
 NEGOTIATOR_INTERVAL = 60
+POLLING_INTERVAL = 5
+"""A startd applies its policy to the jobs that it runs."""
 JOB_LEASE_DURATION = 2400
 """A shadow and a starter that lost each other give up on the job after this long."""
 NOT_RESPONDING_TIMEOUT = 3600

@@ -23,8 +23,9 @@ from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
 from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.job_runs import Ending, Run, cluster_of
 from condor_triage.diagnosis.timeline.series import Series
-from condor_triage.diagnosis.timers import NEGOTIATOR_INTERVAL
+from condor_triage.diagnosis.timers import NEGOTIATOR_INTERVAL, POLLING_INTERVAL
 from condor_triage.diagnosis.view import View
+from condor_triage.logs.signature import Signature
 
 KIND = "black_hole_node"
 MANY_NODES, TOGETHER = 4, 600
@@ -39,7 +40,9 @@ QUOTED, NAMED = 4, 8
 """Lines of each sort in the evidence, and nodes in the advice."""
 FEWEST_MOMENTS = 3
 """Runs that end in fewer different seconds went down together."""
-AS_IT_STARTS, WAVE, EVICTION_WAVES = 10, 5, 5
+AS_IT_STARTS = POLLING_INTERVAL + 1
+"""A failing starter, or a policy that no job can meet, has struck by then."""
+WAVE, EVICTION_WAVES = 5, 5
 """Drains and condor_vacate evict in waves. Unless it strikes as jobs start, it takes this many to blame the node."""
 SENT_BACK = (Ending.EVICTED, Ending.RETURNED)
 AGE_SPREAD = 0.25
@@ -58,6 +61,13 @@ WORDS = {
     Ending.STARTER_ERROR: "could not be started",
     Ending.HELD: "were held",
 }
+VACATE_ORDERED = tuple(
+    Signature("vacate_ordered", anchor, example, daemons=("startd",), routine=True)
+    for anchor, example in (
+        ("State change: received VACATE_", "State change: received VACATE_ALL_FAST command"),
+        ("Processing drain request from ", "Processing drain request from <192.0.2.1:40123>"),
+    )
+)
 _ended, _node = attrgetter("ended"), attrgetter("node")
 
 
@@ -137,10 +147,7 @@ def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int,
     if sum(len(runs) for _, runs in own) < least:
         return
     if view.logs("master", "startd", host=node):
-        own = [
-            (point, [run for run in runs if not lives.stopped_at(view, node, "startd", run.ended)])
-            for point, runs in own
-        ]
+        own = [(point, [run for run in runs if not _ordered_on_the_node(run, view)]) for point, runs in own]
     times = sorted(run.ended for _, runs in own for run in runs)
     for span in storms(Series(times, [1] * len(times)), Bar(least, least), through):
         during = [(point, found) for point, runs in own if (found := ended_in(runs, span))]
@@ -150,6 +157,12 @@ def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int,
         later = sum(point.started(span.started, last_start).column("node").count(node) for point in access_points(view))
         if again >= max(TAKEN_SINCE * least, view.thresholds["failing_share"] * later) and not _came_in_waves(runs):
             yield Suspect(node, span, during, again >= later)
+
+
+def _ordered_on_the_node(run: Run, view: View) -> bool:
+    logs = view.logs("startd", host=run.node) if run.ending in SENT_BACK else []
+    vacated = any(log[VACATE_ORDERED[0]].count(run.started or 0, run.ended + LOG_SKEW) for log in logs)
+    return vacated or lives.stopped_at(view, run.node, "startd", run.ended) is not None
 
 
 def _came_in_waves(runs: list[Run]) -> bool:
@@ -334,7 +347,7 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=job_runs.ENDING_SIGNATURES,
-    consults=(*job_runs.SIGNATURES, *lives.SIGNATURES),
+    consults=(*VACATE_ORDERED, *job_runs.SIGNATURES, *lives.SIGNATURES),
     thresholds={"count": 8, "failing_share": 0.8, "short_run": 300, "jobs_for_critical": 500},
     lookback=HOUR,
     blind_spots=blind_spots,

@@ -80,6 +80,14 @@ CONNECT_FAILED = Signature(
 FETCH_FAILED = Signature(
     "fetch_failed", "Couldn't fetch ads: ", "Couldn't fetch ads: communication error", daemons=("negotiator",)
 )
+SESSION_FORGOTTEN = Signature(
+    "session_forgotten",
+    "SECMAN: Server rejected our session id",
+    "SECMAN: Server rejected our session id",
+    daemons=SERVICES,
+    routine=True,
+    quoted=False,
+)
 REFUSED = tuple(
     Signature("collector_refused_us", anchor, example, daemons=SERVICES)
     for anchor, example in (
@@ -156,12 +164,20 @@ def _answers(view: View) -> Series:
 
 
 def _negotiator(view: View, log: Log) -> Iterator[Failures]:
-    failures = log[FETCH_FAILED].between(view.since)
+    failures = _unanswered(log, log[FETCH_FAILED].between(view.since))
     for ended, run in groupby(failures.times, log[CYCLE_FINISHED].next_time):
         times = list(run)
         if ended is None and log.through - times[-1] > SEVERAL * AD_DELAY:
             ended = times[-1]
         yield Failures("the negotiator", log.host, times, ended, lines(log, failures.between(times[0])))
+
+
+def _unanswered(log: Log, failures: Series) -> Series:
+    """After a restart the collector turns each daemon's old session down once, and that is an answer."""
+    forgotten = log[SESSION_FORGOTTEN]
+    if not (failures and forgotten):
+        return failures
+    return failures.pick([index for index, time in enumerate(failures.times) if not forgotten.count(time - 1, time)])
 
 
 def _nobody_listens(view: View, log: Log) -> Iterator[Failures]:
@@ -193,7 +209,7 @@ def _polls(view: View, history: PollHistory) -> Iterator[Failures]:
 
 def _failures(log: Log, start: int, end: int = END_OF_TIME) -> Series:
     """Updates go into an open connection for a long time before they fail, so queries count as well."""
-    failures = log.events(UPDATE_FAILED[0], UNRESOLVED, start=start, end=end)
+    failures = _unanswered(log, log.events(UPDATE_FAILED[0], UNRESOLVED, start=start, end=end))
     failures.merge(log[READ_TIMEOUT].between(start, end).where("peer", lambda peer: peer.startswith("collector")))
     # A schedd asks the collector for the negotiator's address. In a pool without one, no connection fails.
     lookups = log[NO_NEGOTIATOR].between(start - AD_DELAY, end + AD_DELAY).times
@@ -251,10 +267,13 @@ def _detected(view: View, group: Sequence[Failures]) -> int | None:
     """When the failures had gone on for longer than a restart takes."""
     times = sorted(time for item in group for time in item.times)
     needed = int(view.thresholds["seconds"])
-    grace = lives.grace_after_order(view, "collector", times[0], int(view.thresholds["seconds_after_ordered_stop"]))
+    after_order = int(view.thresholds["seconds_after_ordered_stop"])
     picked_out = any(is_excerpt_of(view, log, log[UPDATE_FAILED[0]]) for log in view.logs() if log[UPDATE_FAILED[0]])
     enough = 1 if picked_out or any(item.central for item in group) else 2
-    return next((time for time in times[enough:] if time - times[0] >= max(needed, grace)), None)
+    # A stray failure shortly before an ordered stop does not use up the time that the stop is allowed.
+    stops = [stop.asked for stop in lives.stops(view, daemon="collector") if 0 < stop.asked - times[0] < needed]
+    allowed = max(time + lives.grace_after_order(view, "collector", time, after_order) for time in (times[0], *stops))
+    return next((time for time in times[enough:] if time >= max(times[0] + needed, allowed)), None)
 
 
 def _outage(view: View, group: list[Failures], answers: Series) -> Iterator[Finding]:
@@ -435,7 +454,15 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*UPDATE_FAILED, UNRESOLVED, FETCH_FAILED, READ_TIMEOUT, NO_NEGOTIATOR, *PORT_TARGET_FAILED, FAILED_POLL),
-    consults=(*REFUSED, CONNECT_FAILED, CYCLE_FINISHED, NEGOTIATED, SHADOW_STARTED, *deaths.SIGNATURES),
+    consults=(
+        *REFUSED,
+        SESSION_FORGOTTEN,
+        CONNECT_FAILED,
+        CYCLE_FINISHED,
+        NEGOTIATED,
+        SHADOW_STARTED,
+        *deaths.SIGNATURES,
+    ),
     thresholds={"seconds": 60, "seconds_after_ordered_stop": 120},
     lookback=1200,
     blind_spots=blind_spots,
