@@ -1,6 +1,9 @@
+import pytest
+
 from condor_triage.analyze.run import observations
 from condor_triage.config.settings import Settings
 from condor_triage.messages.probe import Mount, ProbeSample, Wait
+from condor_triage.messages.snapshot import Snapshot
 from tests.support.engine_runs import final, in_small_batches, revisions
 from tests.support.schedd_lives import chatter, cycles, during, schedd_ads, timed_out_cycle
 from tests.support.story import HOST, START, seconds
@@ -123,3 +126,15 @@ def test_a_stall_on_another_mount_soon_after_does_not_bring_the_first_back(story
     first, second = (incident for incident in final(updates) if incident.kind == "schedd_blocked_on_filesystem")
     assert (first.culprits["path"][0], second.culprits["path"][0]) == ("/nfs/data", "/nfs/home")
     assert (seconds(first.ended_at), seconds(second.started_at), seconds(second.ended_at)) == (910, 975, 1170)
+
+
+@pytest.mark.parametrize(("late", "alarms"), [({700: 8}, 0), ({670: 10, 700: 10}, 1)])
+def test_one_late_answer_of_an_idle_schedd_is_no_stall(story, late, alarms):
+    story.banner(0, "SchedLog", "schedd")
+    story.every(100, 0, 1500, "SchedLog", "Received a superuser command")
+    cycles(story, 0, 1500)
+    schedd_ads(story, [*range(10, 650, 30), *range(700, 1500, 30)])
+    common = {"pool": "pool", "source": "collect", "daemon": "schedd", "target": HOST, "host": HOST}
+    polls = [Snapshot(**common, at=START + at, seconds=late.get(at, 0.1)) for at in range(10, 1500, 30)]
+    seen = [*observations([story.write()], Settings(timezone="UTC", pool="pool")), *polls]
+    assert len({each.id for each in revisions(in_small_batches(seen, 10)) if each.severity != "info"}) == alarms

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
@@ -118,15 +119,24 @@ def _silences(log: Log, since: int, answers: list[int], waits: list[Wait]) -> It
         if end and log[STARTING_UP].count(end, end + 1) and not any(wait.evidence for wait in witnesses):
             continue
         first_missed = min((wait.start for wait in witnesses), default=until)
-        start = begin if _was_talkative(log, begin) else max(begin, first_missed - UNSEEN_ONSET)
+        talkative = _was_talkative(log, begin)
+        start = begin if talkative else max(begin, first_missed - UNSEEN_ONSET)
         start = max([start, *(time for time in answers if start < time <= first_missed)])
         how_long = f"for {duration(until - begin)}" + ("" if end else " and counting")
         evidence = [measurement(log.host, begin, f"{log.name} was silent {how_long}")]
         evidence += lines(log, log[LINE].between(begin, begin))
         if end and crowd:
             evidence += lines(log, gone.between(end - UNSEEN_ONSET, end + 1))
-        noticed = min((wait.end for wait in witnesses), default=until)
-        yield Sign("silence", start, until, noticed, evidence, ongoing=end is None)
+        # Of an idle schedd, one answer that came a few seconds late shows only those seconds.
+        noticed = _waited_for(witnesses, 0 if talkative or crowd else SHORTEST_SILENCE)
+        yield Sign("silence", start, until, noticed or until, evidence, bool(noticed or crowd), ongoing=end is None)
+
+
+def _waited_for(waits: list[Wait], seconds: int) -> int | None:
+    """When these waits had added up to so much."""
+    waits = sorted(waits, key=lambda wait: wait.end)
+    totals = accumulate(wait.end - wait.start for wait in waits)
+    return next((wait.end for wait, total in zip(waits, totals, strict=True) if total >= seconds), None)
 
 
 def _late_answers(log: Log, delays: list[Delay], loaded: list[Sign]) -> Iterator[Sign]:
