@@ -169,6 +169,20 @@ def test_it_goes_on_and_starts_again_on_a_full_disk(small_disk):
                 correlator.consumer.commit({last.partition: last.offset + 1}, [incident(f"{start}", number % 2)])
             assert f"{start}" in bus.latest(Topic.INCIDENTS)
         fill(small_disk)
+        with closing(SqliteBus(small_disk, 2**29)) as command:
+            assert f"{start}" in command.latest(Topic.INCIDENTS)
+        fill(small_disk)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_command_of_root_leaves_the_reserve_to_the_service(tmp_path):
+    with closing(SqliteBus(tmp_path, BUDGET)) as bus, Member(bus):
+        pass
+    for file in tmp_path.iterdir():
+        os.chown(file, 1234, 1234)
+    SqliteBus(tmp_path, BUDGET).close()
+    assert (tmp_path / "bus.sqlite-wal").stat().st_size > 0
+    assert {file.stat().st_uid for file in tmp_path.iterdir()} == {1234}
 
 
 FORMAT_1 = """

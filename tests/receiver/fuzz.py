@@ -29,9 +29,9 @@ def intake():
     from condor_triage.config.settings import Settings
     from condor_triage.diagnosis.catalogue import built_in
     from condor_triage.logs.scanner import Scanner
-    from condor_triage.receiver.intake import Intake
+    from condor_triage.receiver.chunk_parser import ChunkParser
 
-    return Intake(Settings(timezone="UTC"), "pool", Scanner(built_in().signatures))
+    return ChunkParser(Settings(timezone="UTC"), "pool", Scanner(built_in().signatures))
 
 
 def check(data):
@@ -39,10 +39,10 @@ def check(data):
     from condor_triage.bus.interface import Topic
     from condor_triage.messages.base import MAX_RECORD_BYTES
     from condor_triage.messages.observations import decode_observation
-    from condor_triage.receiver.forward import Framer, ProtocolError, read_message
+    from condor_triage.receiver.forward import MessageSplitter, ProtocolError, read_message
     from condor_triage.receiver.handshake import Handshake
 
-    framer, frames, cut = Framer(LIMIT), [], len(data) // 3
+    framer, frames, cut = MessageSplitter(LIMIT), [], len(data) // 3
     with suppress(ProtocolError):
         for piece in (data[:cut], data[cut:]):
             framer.feed(piece)

@@ -13,7 +13,7 @@ from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.logs.stream import LogStream
 from condor_triage.messages.observations import decode_observation
 from condor_triage.receiver import forward
-from condor_triage.receiver.forward import PIECE, Framer, ProtocolError, read_message
+from condor_triage.receiver.forward import PIECE, MessageSplitter, ProtocolError, read_message
 from tests.receiver.fuzz import NOW, SEEDS, check, intake
 from tests.support import recordings
 from tests.support.forward import MODES, encode, event_time
@@ -23,7 +23,7 @@ LINE = "01/02/27 06:16:55 all is well"
 
 
 def parse(data):
-    framer = Framer(LIMIT)
+    framer = MessageSplitter(LIMIT)
     for start in range(0, len(data), PIECE):
         framer.feed(data[start : start + PIECE])
         frame = framer.take()

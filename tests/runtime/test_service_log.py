@@ -3,7 +3,7 @@ import logging
 import sys
 
 from condor_triage.config.settings import Settings
-from condor_triage.runtime.service_log import JsonLines, PlainLines, Scrubber
+from condor_triage.runtime.service_log import JsonLines, PlainLines, SecretFilter
 
 
 def test_secrets_stay_out_of_messages_and_tracebacks_and_text_cannot_drive_a_terminal():
@@ -12,7 +12,7 @@ def test_secrets_stay_out_of_messages_and_tracebacks_and_text_cannot_drive_a_ter
         raise ConnectionError(f"refused {password}")
     except ConnectionError:
         record = logging.LogRecord("x", logging.ERROR, "", 0, "tried %s\x1b[2J", (password,), sys.exc_info())
-    assert Scrubber(Settings(kafka={"username": "u", "password": password})).filter(record)
+    assert SecretFilter(Settings(kafka={"username": "u", "password": password})).filter(record)
     structured, plain = JsonLines().format(record), PlainLines().format(record)
     assert "\n" not in structured and json.loads(structured)["level"] == "error"
     for text in (structured, plain):

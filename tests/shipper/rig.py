@@ -11,10 +11,10 @@ from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.observations import decode_observation
 from condor_triage.runtime.stage import Stage
-from condor_triage.shipper.follower import Reading
-from condor_triage.shipper.listing import Lister
-from condor_triage.shipper.reader import Reader
-from condor_triage.shipper.sending import Sender
+from condor_triage.shipper.follower import ReadingContext
+from condor_triage.shipper.listing import LogLister
+from condor_triage.shipper.reader import LogReader
+from condor_triage.shipper.sending import SpoolSender
 from condor_triage.shipper.spool import Spool
 
 START = int(datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp())
@@ -52,8 +52,8 @@ class Rig:
     def restart(self):
         """As after kill -9: nothing is closed or saved."""
         self.spool = Spool(self.state, self.budget, 0)
-        reading = Reading("pool", "shipper@ap1", "ap1", self.zone, SCANNER, self.settings.raw)
-        self.reader = Reader(Lister([self.logs]), reading, self.spool, self.settings, self.stage)
+        reading = ReadingContext("pool", "shipper@ap1", "ap1", self.zone, SCANNER, self.settings.raw)
+        self.reader = LogReader(LogLister([self.logs]), reading, self.spool, self.settings, self.stage)
 
     def append(self, name, text):
         with (self.logs / name).open("ab") as file:
@@ -73,7 +73,7 @@ class Rig:
             pass
 
     def send(self):
-        sender = Sender(self.spool, self.bus, self.stage)
+        sender = SpoolSender(self.spool, self.bus, self.stage)
         while sender.step():
             pass
 

@@ -9,7 +9,7 @@ import pytest
 
 from condor_triage.errors import UserError
 from condor_triage.shipper import reader
-from condor_triage.shipper.listing import Lister
+from condor_triage.shipper.listing import LogLister
 from tests.shipper.rig import START, Rig, stamp
 from tests.support.needs import unavailable
 
@@ -76,7 +76,7 @@ def test_new_logs_are_found_and_other_files_left_alone(rig):
 def test_a_log_configured_elsewhere_is_followed_without_its_neighbours(tmp_path):
     for name in ("queue.txt", "queue.txt.old", "MasterLog"):
         (tmp_path / name).write_text("x")
-    [listed] = Lister([], {tmp_path / "queue.txt": "schedd"}).logs().values()
+    [listed] = LogLister([], {tmp_path / "queue.txt": "schedd"}).logs().values()
     assert (listed.name.name, len(listed.files)) == ("SchedLog", 2)
 
 
@@ -223,16 +223,22 @@ def test_a_spool_full_of_events_stops_reading_and_reports_what_it_missed(tmp_pat
     assert rig.numbers()[0] == 0 and rig.numbers()[-1] == 19 and len(rig.numbers()) < 20
 
 
-def test_a_full_disk_does_not_stop_it(rig):
+@pytest.mark.parametrize("killed", [False, True])
+def test_while_the_disk_refuses_it_says_so_and_afterwards_sends_each_line_once(rig, killed):
     rig.spool._db.execute("PRAGMA query_only = ON")
-    rig.write("SchedLog", "alarm 1")
-    rig.run(2)
-    assert rig.numbers() == [0, 1]
+    for number in (1, 2):
+        rig.write("SchedLog", f"alarm {number}")
+        rig.settle()
+    assert rig.numbers() == [0]
+    (reason,) = rig.reader.stalled(rig.now).unreadable.values()
+    assert reason.startswith("the spool cannot be written")
     rig.spool._db.execute("PRAGMA query_only = OFF")
+    if killed:
+        rig.restart()
     rig.settle()
     rig.restart()
     rig.settle()
-    assert rig.numbers() == [0, 1]
+    assert rig.numbers() == [0, 1, 2]
 
 
 def test_a_damaged_spool_is_set_aside_and_a_newer_one_refused(rig):

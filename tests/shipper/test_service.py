@@ -20,7 +20,7 @@ from condor_triage.runtime.condor_host import condor_host, pool_of_collector
 from condor_triage.runtime.stage import Stage
 from condor_triage.shipper import service
 from condor_triage.shipper.checks import checks
-from condor_triage.shipper.listing import Lister
+from condor_triage.shipper.listing import LogLister
 from tests.shipper.rig import stamp
 from tests.support.buses import read_all, until
 from tests.support.kafka import Cluster, env
@@ -93,7 +93,7 @@ def test_it_sends_what_it_holds_and_says_goodbye_when_stopped(settings):
 def test_with_its_log_directory_stalled_it_stays_alive_and_vouches_for_no_log(settings, monkeypatch):
     over = threading.Event()
     log(settings, "nothing special")
-    monkeypatch.setattr(Lister, "version", lambda _: over.wait())
+    monkeypatch.setattr(LogLister, "version", lambda _: over.wait())
     monkeypatch.setattr(service, "HEARTBEAT_EVERY", 1)
     with shipping(settings) as (bus, _):
         assert until(lambda: sent(bus, "heartbeat"))[0].logs == []

@@ -26,7 +26,7 @@ from condor_triage.notifier import checks as notifier
 from condor_triage.receiver import checks as receiver
 from condor_triage.report.text import printable
 from condor_triage.runtime.checks import Check
-from condor_triage.runtime.service_log import Scrubber
+from condor_triage.runtime.service_log import SecretFilter
 from condor_triage.shipper import checks as shipper
 
 Checks = Callable[[Settings], Iterable[Check]]
@@ -112,7 +112,7 @@ def _run(settings: Settings, part: tuple[str, Checks]) -> list[Check]:
         found += checks(settings)
     except (UserError, OSError, SubprocessError) as error:
         found.append(Check(subject, "failed", str(error)))
-    clean = Scrubber(settings).clean
+    clean = SecretFilter(settings).clean
     return [Check(check.subject, check.status, clean(check.detail), clean(check.remedy)) for check in found]
 
 

@@ -7,7 +7,6 @@ import click
 from condor_triage.cli import options
 from condor_triage.cli.running import run_stages
 from condor_triage.config.loading import load_settings
-from condor_triage.runtime.memory import share_one_heap
 from condor_triage.shipper.service import run
 
 
@@ -26,5 +25,4 @@ def command(
     embedded bus.
     """
     flags = {"shipper.logs": list(logs) or None, "pool": pool, "timezone": timezone, "state": state}
-    share_one_heap()
     run_stages(load_settings(config, flags), {"shipper": run})

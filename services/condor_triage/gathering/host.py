@@ -26,7 +26,7 @@ from condor_triage.messages.base import Observed
 from condor_triage.messages.host_report import HostReport
 from condor_triage.runtime.condor_host import TIMEOUT, condor_host, pool_name
 from condor_triage.shipper.probe.procfs import Proc
-from condor_triage.shipper.reports.reporter import Reporter, current_configuration
+from condor_triage.shipper.reports.reporter import HostReporter, current_configuration
 
 WITHIN = 22
 """Seconds, which leaves time to diagnose and still answer within half a minute."""
@@ -50,7 +50,7 @@ def gather(settings: Settings, parent: Path) -> tuple[Path, Manifest]:
         parts.warnings.append(condor.problem)
         logs = settings.shipper.logs or processes.log_directories()
         settings.shipper = settings.shipper.model_copy(update={"logs": logs})
-    look, reporter, now = PoolLook(settings, host, parts.warnings), Reporter(settings, Proc()), int(time.time())
+    look, reporter, now = PoolLook(settings, host, parts.warnings), HostReporter(settings, Proc()), int(time.time())
     waits = [
         parts.start("the pool's ads", look.take, WITHIN),
         parts.start("the logs", partial(copy_logs, settings, folder / LOGS, now - RECENT, parts.warnings), TIMEOUT),

@@ -18,8 +18,8 @@ from condor_triage.notifier.shared_state import SharedState
 from condor_triage.notifier.tidying import tidy
 from condor_triage.notifier.watchdog import Watchdog
 from condor_triage.runtime.condor_host import host_name, pool_name
-from condor_triage.runtime.crew import Crew
 from condor_triage.runtime.stage import Stage
+from condor_triage.runtime.thread_group import ThreadGroup
 
 LOOK_EVERY = 0.5
 TIDY_EVERY = 600
@@ -38,7 +38,7 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     names = {named.name for named in destinations} | {mail.name for mail in daily}
     log.info("notifying %s", ", ".join(sorted(names)) or f"nobody: {HOW_TO_SET_UP}")
     watchdog = Watchdog(shared, settings.notify, pool_name(settings), host_name(settings))
-    sending, linked = Crew(stage.name), Crew(stage.name)
+    sending, linked = ThreadGroup(stage.name), ThreadGroup(stage.name)
     link = BusLink(bus, shared, stage, linked.running)
     try:
         for work in (link.follow, link.hold_turn, link.keep_saving):
@@ -71,24 +71,24 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
         linked.stop(3)
 
 
-def _keep_mailing(mail: Digest | OwnerMail, shared: SharedState, stage: Stage, crew: Crew) -> None:
-    while not crew.stopping.wait(MAIL_EVERY):
+def _keep_mailing(mail: Digest | OwnerMail, shared: SharedState, stage: Stage, threads: ThreadGroup) -> None:
+    while not threads.stopping.wait(MAIL_EVERY):
         try:
-            while crew.running() and shared.in_charge and mail.send_if_due(time.time()):
+            while threads.running() and shared.in_charge and mail.send_if_due(time.time()):
                 stage.count("messages_sent", destination=mail.name)
                 log.info("told %s", mail.name)
         except (DeliveryError, BusError) as error:
             stage.count("attempts_failed", destination=mail.name)
             log.warning("%s is not taking messages; will try again: %s", mail.name, error)
-            crew.stopping.wait(RETRY_MAIL)
+            threads.stopping.wait(RETRY_MAIL)
 
 
-def _keep_pinging(deadman: Endpoint, watchdog: Watchdog, stage: Stage, crew: Crew) -> None:
-    while not crew.stopping.wait(LOOK_EVERY):
+def _keep_pinging(deadman: Endpoint, watchdog: Watchdog, stage: Stage, threads: ThreadGroup) -> None:
+    while not threads.stopping.wait(LOOK_EVERY):
         if watchdog.all_well:
             try:
                 deadman.request("GET")
             except DeliveryError as error:
                 stage.count("pings_failed")
                 log.warning("the dead-man URL was not reached: %s", error)
-            crew.stopping.wait(PING_EVERY)
+            threads.stopping.wait(PING_EVERY)

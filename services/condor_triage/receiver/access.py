@@ -11,12 +11,12 @@ MIN_KEY_LENGTH = 16
 
 
 @dataclass(frozen=True)
-class Access:
+class AgentCredentials:
     shared_key: bytes = field(repr=False)
     tls: ssl.SSLContext | None
 
 
-def access_for(settings: ReceiverSettings) -> Access:
+def access_for(settings: ReceiverSettings) -> AgentCredentials:
     key = secret_of("receiver.shared_key", settings.shared_key, settings.shared_key_file)
     if not (key or settings.client_ca_file):
         raise UserError(
@@ -27,7 +27,7 @@ def access_for(settings: ReceiverSettings) -> Access:
         raise UserError(
             f"receiver.shared_key must have at least {MIN_KEY_LENGTH} characters; try `openssl rand -hex 24`"
         )
-    return Access(key.encode(), _tls(settings))
+    return AgentCredentials(key.encode(), _tls(settings))
 
 
 def _tls(settings: ReceiverSettings) -> ssl.SSLContext | None:

@@ -6,8 +6,8 @@ import ssl
 import time
 from collections.abc import Callable, Sequence
 
-from condor_triage.receiver.access import Access
-from condor_triage.receiver.forward import PIECE, Framer, Message, ProtocolError, read_message
+from condor_triage.receiver.access import AgentCredentials
+from condor_triage.receiver.forward import PIECE, Message, MessageSplitter, ProtocolError, read_message
 from condor_triage.receiver.handshake import MAX_PING_BYTES, Handshake, pack
 from condor_triage.receiver.memory_budget import MemoryBudget
 from condor_triage.runtime.stage import Stage
@@ -23,7 +23,7 @@ TLS_RECORD = b"\x16\x03"
 Store = Callable[[Sequence[Message], str], None]
 
 
-class Closed(Exception):
+class AgentHungUp(Exception):
     """The agent hung up between messages."""
 
 
@@ -31,18 +31,18 @@ class Connection:
     def __init__(self, link: socket.socket, address: str, own_host: str, stage: Stage, memory: MemoryBudget) -> None:
         self._link, self._stage, self._memory = link, stage, memory
         self._agent = own_host if ipaddress.ip_address(address).is_loopback else address
-        self._framer = Framer(MAX_PING_BYTES)
+        self._framer = MessageSplitter(MAX_PING_BYTES)
 
     def close(self) -> None:
         self._link.close()
         self._memory.hold(self, 0)
 
-    def authenticate(self, access: Access) -> None:
+    def authenticate(self, access: AgentCredentials) -> None:
         deadline = time.monotonic() + HANDSHAKE_WITHIN
         self._link.settimeout(HANDSHAKE_WITHIN)
         if access.tls:
             if not self._link.recv(1, socket.MSG_PEEK):
-                raise Closed
+                raise AgentHungUp
             self._link = secured = access.tls.wrap_socket(self._link, server_side=True)
             self._agent = _certified_name(secured) or self._agent
         if not access.shared_key:
@@ -113,7 +113,7 @@ class Connection:
             except ConnectionResetError:
                 data = b""
             if not data:
-                raise ProtocolError("it hung up in the middle of a message") if self._framer.held else Closed
+                raise ProtocolError("it hung up in the middle of a message") if self._framer.held else AgentHungUp
             self._framer.feed(data)
         return frame
 

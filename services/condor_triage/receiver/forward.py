@@ -36,7 +36,7 @@ class Message:
     """What to acknowledge, if the agent asked for that."""
 
 
-class Framer:
+class MessageSplitter:
     """Cuts a stream into messages. It builds no objects, which can take a hundred times the room of their bytes."""
 
     def __init__(self, limit: int) -> None:

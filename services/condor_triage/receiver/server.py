@@ -11,11 +11,11 @@ from collections.abc import Sequence
 
 from condor_triage.bus.interface import Bus, BusError
 from condor_triage.config.receiver import ReceiverSettings
-from condor_triage.receiver.access import Access
-from condor_triage.receiver.connection import Closed, Connection
+from condor_triage.receiver.access import AgentCredentials
+from condor_triage.receiver.chunk_parser import ChunkParser, ParsedChunk
+from condor_triage.receiver.connection import AgentHungUp, Connection
 from condor_triage.receiver.forward import Message, ProtocolError
 from condor_triage.receiver.heartbeats import AgentHeartbeats
-from condor_triage.receiver.intake import Intake, Parsed
 from condor_triage.receiver.memory_budget import MemoryBudget
 from condor_triage.runtime.stage import Stage
 
@@ -32,9 +32,15 @@ log = logging.getLogger(__name__)
 
 class Server:
     def __init__(
-        self, settings: ReceiverSettings, access: Access, intake: Intake, bus: Bus, stage: Stage, host: str
+        self,
+        settings: ReceiverSettings,
+        access: AgentCredentials,
+        parser: ChunkParser,
+        bus: Bus,
+        stage: Stage,
+        host: str,
     ) -> None:
-        self._settings, self._access, self._intake = settings, access, intake
+        self._settings, self._access, self._parser = settings, access, parser
         self._bus, self._stage, self._host = bus, stage, host
         self._lock = threading.Lock()
         self._threads: set[threading.Thread] = set()
@@ -82,7 +88,7 @@ class Server:
                         self._strangers -= Counter([address])
                 metric = "messages_refused"
                 connection.serve(self._settings.max_message, self._store)
-        except (Closed, ConnectionError):
+        except (AgentHungUp, ConnectionError):
             pass
         except (ProtocolError, OSError) as error:
             self._complain(metric, f"closed the connection from {address}: {error}")
@@ -97,7 +103,7 @@ class Server:
 
     def _store(self, messages: Sequence[Message], agent: str) -> None:
         with self._publishing:
-            parsed = self._intake.parse(messages, agent, int(time.time()))
+            parsed = self._parser.parse(messages, agent, int(time.time()))
             with self._lock:
                 parsed.records += self._heartbeats.due(parsed.hosts)
                 self.unpublished += len(parsed.records)
@@ -113,7 +119,7 @@ class Server:
         if parsed.skipped:
             self._complain("records_skipped", f"{agent} sent records without a `log` or `message` text", parsed.skipped)
 
-    def _publish(self, parsed: Parsed, agent: str, comes_again: bool) -> None:
+    def _publish(self, parsed: ParsedChunk, agent: str, comes_again: bool) -> None:
         """An agent that waits for an acknowledgement will send again. Any other has only this copy."""
         while parsed.records:
             try:

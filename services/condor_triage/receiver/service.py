@@ -15,12 +15,12 @@ from condor_triage.diagnosis.catalogue import catalogue_for
 from condor_triage.errors import UserError
 from condor_triage.logs.scanner import Scanner
 from condor_triage.receiver.access import access_for
-from condor_triage.receiver.intake import Intake
+from condor_triage.receiver.chunk_parser import ChunkParser
 from condor_triage.receiver.server import Server
 from condor_triage.runtime.condor_host import host_name, pool_name
-from condor_triage.runtime.crew import Crew
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
+from condor_triage.runtime.thread_group import ThreadGroup
 
 ACCEPT_WAIT = 0.5
 RULES_EVERY = 10
@@ -30,20 +30,20 @@ log = logging.getLogger(__name__)
 
 def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     access = access_for(settings.receiver)
-    intake = Intake(settings, pool_name(settings), Scanner(catalogue_for(settings.rules).signatures))
-    server = Server(settings.receiver, access, intake, bus, stage, host_name(settings))
-    crew, bus_answers = Crew(stage.name), threading.Event()
+    parser = ChunkParser(settings, pool_name(settings), Scanner(catalogue_for(settings.rules).signatures))
+    server = Server(settings.receiver, access, parser, bus, stage, host_name(settings))
+    threads, bus_answers = ThreadGroup(stage.name), threading.Event()
     with listen(settings.receiver.listen, "receiver") as listener, contextlib.ExitStack() as on_leaving:
-        on_leaving.callback(crew.stopping.set)
-        crew.start(partial(_follow_rules, settings, bus, intake, crew, bus_answers))
+        on_leaving.callback(threads.stopping.set)
+        threads.start(partial(_follow_rules, settings, bus, parser, threads, bus_answers))
         bus_answers.wait(RULES_EVERY / 2)
         log.info("listening for Forward connections on %s", settings.receiver.listen)
         if not access.tls and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             log.warning("log lines, with any claim ids in them, cross the network in the clear: set receiver.cert_file")
         listener.settimeout(ACCEPT_WAIT)
         while not stage.stopping.is_set():
-            if crew.failure:
-                raise crew.failure
+            if threads.failure:
+                raise threads.failure
             stage.beat(ready=bus_answers.is_set() and not server.lately_failed())
             stage.gauge("lag", server.unpublished)
             with contextlib.suppress(TimeoutError, ConnectionError):
@@ -52,23 +52,25 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     server.finish(STOP_WITHIN)
 
 
-def _follow_rules(settings: Settings, bus: Bus, intake: Intake, crew: Crew, bus_answers: threading.Event) -> None:
+def _follow_rules(
+    settings: Settings, bus: Bus, parser: ChunkParser, threads: ThreadGroup, bus_answers: threading.Event
+) -> None:
     """An idle receiver learns only from this that the bus is away."""
     rules, failing = settings.rules, False
-    while crew.running():
+    while threads.running():
         try:
             if (newest := published_rules(bus)) and newest != rules:
                 rules = newest
-                intake.scanner = Scanner(catalogue_for(rules).signatures)
+                parser.scanner = Scanner(catalogue_for(rules).signatures)
         except BusError as error:
             if not failing:
                 log.warning("cannot reach the bus: %s", error)
             failing = True
             bus_answers.clear()
-            crew.stopping.wait(1)
+            threads.stopping.wait(1)
             continue
         except (ValidationError, UserError) as error:
             log.error("the site's signatures cannot be used; keeping the last ones: %s", error)
         failing = False
         bus_answers.set()
-        crew.stopping.wait(RULES_EVERY)
+        threads.stopping.wait(RULES_EVERY)

@@ -15,7 +15,7 @@ from condor_triage.logs.redaction import redact
 MIN_SECRET = 4
 
 
-class Scrubber(logging.Filter):
+class SecretFilter(logging.Filter):
     """Puts a record's whole text, traceback included, into its message, without the settings' secrets."""
 
     def __init__(self, settings: Settings) -> None:
@@ -52,7 +52,7 @@ def start_logging(settings: Settings, *more_handlers: logging.Handler) -> None:
     terminal.setFormatter(PlainLines() if sys.stderr.isatty() else JsonLines())
     handlers = [terminal, *more_handlers]
     for handler in handlers:
-        handler.addFilter(Scrubber(settings))
+        handler.addFilter(SecretFilter(settings))
     logging.basicConfig(handlers=handlers, level=logging.WARNING, force=True)
     logging.getLogger("condor_triage").setLevel(logging.INFO)
     logging.captureWarnings(True)

@@ -10,7 +10,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.logs.zones import offset_in_words
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.condor_host import condor_host
-from condor_triage.shipper.listing import Lister, lister_for
+from condor_triage.shipper.listing import LogLister, lister_for
 from condor_triage.shipper.probe.watchdog import Watchdog
 from condor_triage.shipper.service import sampler_for
 from condor_triage.shipper.stamp_zone import measured_zone
@@ -25,12 +25,12 @@ def checks(settings: Settings) -> Iterator[Check]:
         yield Check("logs", "warning", detail, "On a host whose logs are to be followed, set shipper.logs.")
         return
     stalled = Check("logs", "failed", f"{', '.join(lister.directories)} does not answer", "Check its filesystem.")
-    yield from Watchdog[Lister](PATIENCE).map(partial(_logs, settings), [lister]).get(lister, [stalled])
+    yield from Watchdog[LogLister](PATIENCE).map(partial(_logs, settings), [lister]).get(lister, [stalled])
     if settings.shipper.probe and sys.platform == "linux":
         yield _probe(settings)
 
 
-def _logs(settings: Settings, lister: Lister) -> list[Check]:
+def _logs(settings: Settings, lister: LogLister) -> list[Check]:
     logs = lister.logs()
     remedy = "Set shipper.logs to HTCondor's LOG, and run as a user who can read it."
     found = [Check("logs", "failed", f"{path}: {problem}", remedy) for path, problem in lister.problems.items()]

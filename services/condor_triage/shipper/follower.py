@@ -12,7 +12,7 @@ from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream
 from condor_triage.messages.base import Observed
 from condor_triage.messages.log_batch import LogName
 from condor_triage.messages.observations import Gap
-from condor_triage.shipper.rotation import MARK_BYTES, Mark, Position, Survey, open_log
+from condor_triage.shipper.rotation import CHECKSUM_BYTES, Checksum, Position, RotationOutcome, open_log
 
 URGENT_EVERY = 1.0
 SHORT_LIVED = ("starter", "failure_note")
@@ -20,7 +20,7 @@ SHORT_LIVED = ("starter", "failure_note")
 
 
 @dataclass
-class Reading:
+class ReadingContext:
     """What all the logs of a shipper are read with."""
 
     pool: str
@@ -31,10 +31,10 @@ class Reading:
     raw: bool = True
 
 
-class Follower:
+class LogFollower:
     """Whenever it returns records, `positions` has moved past them, and both must be stored together."""
 
-    def __init__(self, path: str, name: LogName, positions: list[Position], reading: Reading) -> None:
+    def __init__(self, path: str, name: LogName, positions: list[Position], reading: ReadingContext) -> None:
         self.path, self.name, self.positions = path, name, positions
         self.lost_track = True
         """Its files are not where it last saw them: it waits for a survey."""
@@ -69,7 +69,7 @@ class Follower:
         held, self._held, self._seen, self.lost_track = self._held, b"", None, True
         return [record for each in self.positions if each.path == self.path for record in self._cut(each, held, now)[0]]
 
-    def adopt(self, survey: Survey, now: float) -> list[Observed]:
+    def adopt(self, survey: RotationOutcome, now: float) -> list[Observed]:
         known, self.positions, self.lost_track = self.positions, survey.positions, False
         reading = self._reading
         gaps: list[Observed] = []
@@ -144,8 +144,8 @@ class Follower:
         if final:
             records += stream.finish(int(now))
         if used := stream.state.offset - position.stream.offset:
-            tail = data[max(0, used - MARK_BYTES) : used]
-            position.tail, position.stream = Mark.of(tail, stream.state.offset - len(tail)), stream.state
+            tail = data[max(0, used - CHECKSUM_BYTES) : used]
+            position.tail, position.stream = Checksum.of(tail, stream.state.offset - len(tail)), stream.state
         return records, data[used:]
 
     @staticmethod
@@ -158,7 +158,10 @@ class Follower:
         """Where the log can be read again after a loss."""
         for position in self.positions:
             if not position.stream.offset and position.modified_ns >= lost.modified_ns:
-                line = self._read(position, 0)[:MARK_BYTES].decode("latin-1")
+                line = self._read(position, 0)[:CHECKSUM_BYTES].decode("latin-1")
                 stamp = Calendar(self._reading.zone, int(now)).read(line)
                 return stamp.time if stamp else int(now)
         return int(now)
+
+
+Reading = ReadingContext

@@ -18,13 +18,13 @@ ENOUGH_TO_NAME = 2**15
 
 
 @dataclass
-class Listed:
+class ListedLog:
     name: LogName
     files: dict[str, int] = field(default_factory=dict)
     """The inode at each path."""
 
 
-class Lister:
+class LogLister:
     def __init__(self, directories: Sequence[Path], configured: Mapping[Path, str] | None = None) -> None:
         """`configured` has logs that HTCondor's configuration names, with their daemons."""
         self._configured = {str(path): daemon for path, daemon in (configured or {}).items()}
@@ -38,9 +38,9 @@ class Lister:
         """Changes when a file comes, goes or is renamed."""
         return [os.stat(directory).st_mtime_ns for directory in self.directories if os.path.isdir(directory)]
 
-    def logs(self) -> dict[str, Listed]:
+    def logs(self) -> dict[str, ListedLog]:
         """By the path that the daemon writes to."""
-        found: dict[str, Listed] = {}
+        found: dict[str, ListedLog] = {}
         known, self._names, self.problems = self._names, {}, {}
         for directory in self.directories:
             try:
@@ -55,7 +55,7 @@ class Lister:
                 if directory in self._whole or path in self._configured:
                     self._names[path] = self._name(path, *self._names.get(path) or known.get(path, (None, -1)))
                     if name := self._names[path][0]:
-                        found.setdefault(path, Listed(name)).files[entry.path] = entry.inode()
+                        found.setdefault(path, ListedLog(name)).files[entry.path] = entry.inode()
         return found
 
     def _name(self, path: str, known: LogName | None, looked_at: int) -> tuple[LogName | None, int]:
@@ -79,9 +79,12 @@ class Lister:
         return name and LogName(name=base, daemon=name.daemon), len(head)
 
 
-def lister_for(settings: Settings) -> Lister:
+def lister_for(settings: Settings) -> LogLister:
     """It has no directories if none is set and HTCondor names none."""
     if settings.shipper.logs:
-        return Lister([Path(directory).expanduser().absolute() for directory in settings.shipper.logs])
+        return LogLister([Path(directory).expanduser().absolute() for directory in settings.shipper.logs])
     condor = condor_host()
-    return Lister([condor.log] if condor.log else [], condor.log_files)
+    return LogLister([condor.log] if condor.log else [], condor.log_files)
+
+
+Lister = LogLister

@@ -13,8 +13,8 @@ from condor_triage.messages.base import Model, Observed
 from condor_triage.messages.log_batch import LogBatch, LogName
 from condor_triage.messages.observations import Gap, Heartbeat
 from condor_triage.runtime.stage import Stage
-from condor_triage.shipper.follower import Follower, Reading
-from condor_triage.shipper.listing import Listed, Lister
+from condor_triage.shipper.follower import LogFollower, ReadingContext
+from condor_triage.shipper.listing import ListedLog, LogLister
 from condor_triage.shipper.rotation import Position, survey
 from condor_triage.shipper.spool import Spool
 from condor_triage.shipper.stamp_zone import measured_zone
@@ -35,19 +35,21 @@ class StoredLog(Model):
     positions: list[Position]
 
 
-class Reader:
-    def __init__(self, lister: Lister, reading: Reading, spool: Spool, settings: ShipperSettings, stage: Stage) -> None:
+class LogReader:
+    def __init__(
+        self, lister: LogLister, reading: ReadingContext, spool: Spool, settings: ShipperSettings, stage: Stage
+    ) -> None:
         self._lister, self._reading, self._spool, self._stage = lister, reading, spool, stage
         self._assumed_zone = reading.zone
         self._cap = EventCap(settings.max_events_per_second)
-        self._followers: dict[str, Follower] = {}
+        self._followers: dict[str, LogFollower] = {}
         for note, value in spool.notes().items():
             if note.startswith(NOTE_PREFIX):
                 path, stored = os.fsdecode(note.removeprefix(NOTE_PREFIX)), StoredLog.model_validate_json(value)
                 if os.path.dirname(path) in lister.directories:
-                    self._followers[path] = Follower(path, stored.name, stored.positions, reading)
+                    self._followers[path] = LogFollower(path, stored.name, stored.positions, reading)
         self._history = None if self._followers else int(settings.history)
-        self._listed: dict[str, Listed] = {}
+        self._listed: dict[str, ListedLog] = {}
         self._version: list[int] = []
         self._problems: dict[str, str] = {}
         self._records: list[Outgoing] = []
@@ -57,7 +59,7 @@ class Reader:
 
     def step(self, now: float, stopping: bool = False) -> bool:
         """One pass over the logs. True if there is more to read at once."""
-        self._paused = self._spool.fullness() >= 1
+        self._paused = not self._store()
         if self._paused:
             return False  # the logs wait on disk; what is rotated away meanwhile becomes a gap
         flush = stopping or abs(now - self.last_heartbeat) >= HEARTBEAT_EVERY
@@ -74,8 +76,8 @@ class Reader:
                 except OSError as error:
                     self._cannot_read(follower, error)
             if sum(len(record.value or b"") for record in self._records) >= STORE_BYTES:
-                self._store()
-                if not (complete := self._spool.fullness() < 1):
+                complete = self._store()
+                if not complete:
                     break
         if flush and complete:
             self._records.append(outgoing(self._heartbeat(now, self._caught_up(), self._unreadable(), stopping)))
@@ -85,7 +87,11 @@ class Reader:
 
     def stalled(self, now: float) -> Heartbeat:
         """For another thread to send while `step` does not return: alive, but vouching for no log."""
-        reason = "the spool is full" if self._paused else "it or the state directory does not answer"
+        reason = "it or the state directory does not answer"
+        if self._paused:
+            reason = (
+                f"the spool cannot be written: {self._spool.refusal}" if self._spool.refusal else "the spool is full"
+            )
         return self._heartbeat(now, [], dict.fromkeys(self._lister.directories, reason))
 
     def _heartbeat(
@@ -142,7 +148,7 @@ class Reader:
         for directory, problem in self._lister.problems.items():
             self._complain(directory, problem)
         for path in listed.keys() - self._followers.keys():
-            self._followers[path] = Follower(path, listed[path].name, [], self._reading)
+            self._followers[path] = LogFollower(path, listed[path].name, [], self._reading)
         surveys = {}
         for path, follower in self._followers.items():
             if not follower.lost_track and listed.get(path) == self._listed.get(path):
@@ -168,7 +174,7 @@ class Reader:
                     del self._followers[path]
         self._listed, self._version, self._history = listed, version, None
 
-    def _add(self, follower: Follower, messages: list[Observed], moved: bool = False) -> None:
+    def _add(self, follower: LogFollower, messages: list[Observed], moved: bool = False) -> None:
         for message in messages:
             if isinstance(message, LogBatch):
                 self._cap.apply(message)
@@ -184,12 +190,14 @@ class Reader:
             note = NOTE_PREFIX + os.fsencode(follower.path)
             self._notes[note] = stored.model_dump_json().encode() if follower.positions else None
 
-    def _store(self) -> None:
-        if self._records or self._notes:
-            self._spool.put(self._records, self._notes)
-            self._records, self._notes = [], {}
+    def _store(self) -> bool:
+        """Whether more may be read. What the disk refuses is kept for the next try, and is sent only once stored."""
+        if (self._records or self._notes) and not self._spool.put(self._records, self._notes):
+            return False
+        self._records, self._notes = [], {}
+        return self._spool.fullness() < 1
 
-    def _cannot_read(self, follower: Follower, error: OSError) -> None:
+    def _cannot_read(self, follower: LogFollower, error: OSError) -> None:
         follower.lost_track, follower.behind = True, False
         if not isinstance(error, FileNotFoundError):
             self._complain(follower.path, str(error.strerror))
@@ -199,3 +207,6 @@ class Reader:
         if self._problems.get(path) != problem:
             log.warning("cannot read %s: %s", path, problem)
         self._problems[path] = problem
+
+
+Reader = LogReader

@@ -16,13 +16,13 @@ from pydantic import Field
 from condor_triage.logs.stream import StreamState
 from condor_triage.messages.base import Model
 
-MARK_BYTES = 256
+CHECKSUM_BYTES = 256
 TELLING_BYTES = 24  # more than a stamp
 MAX_ROTATED_AGE = 86400
 """Of the rotated files of a log that is seen for the first time."""
 
 
-class Mark(Model):
+class Checksum(Model):
     """A checksum of some bytes of a file."""
 
     start: int = 0
@@ -46,8 +46,8 @@ class Position(Model):
     inode: int
     size: int
     modified_ns: int
-    head: Mark
-    tail: Mark = Field(default_factory=Mark)
+    head: Checksum
+    tail: Checksum = Field(default_factory=Checksum)
     """The last bytes that were read."""
     stream: StreamState = Field(default_factory=StreamState)
 
@@ -60,7 +60,7 @@ class Position(Model):
 
 
 @dataclass
-class Survey:
+class RotationOutcome:
     positions: list[Position]
     """Oldest first."""
     lost: list[Position]
@@ -73,15 +73,17 @@ class _File:
     descriptor: int
     stat: os.stat_result
 
-    def head(self) -> Mark:
-        return Mark.of(os.pread(self.descriptor, MARK_BYTES, 0), 0)
+    def head(self) -> Checksum:
+        return Checksum.of(os.pread(self.descriptor, CHECKSUM_BYTES, 0), 0)
 
     def facts(self) -> dict[str, object]:
         stat = self.stat
         return {"path": self.path, "inode": stat.st_ino, "size": stat.st_size, "modified_ns": stat.st_mtime_ns}
 
 
-def survey(live_path: str, paths: Iterable[str], known: Sequence[Position], now: float, history: int | None) -> Survey:
+def survey(
+    live_path: str, paths: Iterable[str], known: Sequence[Position], now: float, history: int | None
+) -> RotationOutcome:
     """Changes nothing. `history` limits the bytes left to read. Raises OSError if a file cannot be opened."""
     with contextlib.ExitStack() as stack:
         files = []
@@ -104,7 +106,7 @@ def survey(live_path: str, paths: Iterable[str], known: Sequence[Position], now:
             if file not in homes.values()
             and (file.path == live_path or (rotated and file.stat.st_mtime_ns >= after and not _is_copy(file, heads)))
         ]
-        return Survey(kept + _begin(new, history), lost)
+        return RotationOutcome(kept + _begin(new, history), lost)
 
 
 def open_log(path: str) -> int:
@@ -123,7 +125,7 @@ def _homes(known: Sequence[Position], files: Sequence[_File]) -> dict[str, _File
     return homes
 
 
-def _is_copy(file: _File, heads: Sequence[Mark]) -> bool:
+def _is_copy(file: _File, heads: Sequence[Checksum]) -> bool:
     return any(head.length >= TELLING_BYTES and head.fits(file.descriptor) for head in heads)
 
 

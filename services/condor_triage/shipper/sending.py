@@ -12,11 +12,11 @@ from condor_triage.shipper.spool import Spool
 
 RETRY_AFTER = 3
 MAKE_ROOM_AT = 0.8
-MAX_EXPRESS = 200
+MAX_QUEUED = 200
 log = logging.getLogger(__name__)
 
 
-class Sender:
+class SpoolSender:
     """Empties the spool in order. Events go before raw text, and raw text gives way when the spool fills."""
 
     def __init__(self, spool: Spool, bus: Bus, stage: Stage) -> None:
@@ -64,12 +64,12 @@ class Sender:
         return False
 
 
-class Express:
+class DirectSender:
     """For what must get out even if the state directory's disk stalls: it is spooled only if the bus refuses it."""
 
     def __init__(self, spool: Spool, bus: Bus, stage: Stage) -> None:
         self._spool, self._bus, self._stage = spool, bus, stage
-        self._queue: queue.Queue[Observed] = queue.Queue(MAX_EXPRESS)
+        self._queue: queue.Queue[Observed] = queue.Queue(MAX_QUEUED)
 
     def send(self, message: Observed) -> None:
         try:
@@ -86,7 +86,8 @@ class Express:
         try:
             self._bus.publish(records)
         except BusError:
-            if self._spool.fullness() < 1:
-                self._spool.put(records)
-            else:
+            if self._spool.fullness() >= 1 or not self._spool.put(records):
                 self._stage.count("dropped", len(records), what="probe samples and heartbeats")
+
+
+Sender = SpoolSender

@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 import time
-from itertools import count
 
 from condor_triage.bus.interface import Bus
 from condor_triage.bus.rule_feed import RuleFeed
@@ -14,17 +13,16 @@ from condor_triage.errors import UserError
 from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.condor_host import condor_host, host_name, pool_name
-from condor_triage.runtime.crew import Crew
 from condor_triage.runtime.disk import bus_budget, exclusively, state_dir
-from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
-from condor_triage.shipper.follower import Reading
-from condor_triage.shipper.listing import Lister, lister_for
+from condor_triage.runtime.thread_group import ThreadGroup
+from condor_triage.shipper.follower import ReadingContext
+from condor_triage.shipper.listing import LogLister, lister_for
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
-from condor_triage.shipper.reader import HEARTBEAT_EVERY, Reader
+from condor_triage.shipper.reader import HEARTBEAT_EVERY, LogReader
 from condor_triage.shipper.reports import reporter
-from condor_triage.shipper.sending import Express, Sender
+from condor_triage.shipper.sending import DirectSender, SpoolSender
 from condor_triage.shipper.signatures import signatures_for
 from condor_triage.shipper.spool import Spool
 
@@ -52,41 +50,37 @@ def sampler_for(settings: Settings) -> Sampler:
 
 
 class Shipper:
-    def __init__(self, settings: Settings, bus: Bus, stage: Stage, lister: Lister, spool: Spool) -> None:
+    def __init__(self, settings: Settings, bus: Bus, stage: Stage, lister: LogLister, spool: Spool) -> None:
         self._settings, self._bus, self._stage, self._spool = settings, bus, stage, spool
         host = host_name(settings)
-        self._reading = Reading(
+        self._reading = ReadingContext(
             pool_name(settings), f"shipper@{host}", host, settings.zone(), Scanner(()), raw=settings.shipper.raw
         )
         stored = spool.notes().get(RULES_NOTE)
         self._rules = RuleSettings.model_validate_json(stored) if stored else settings.rules
         self._use(settings.rules)
         self._use(self._rules)
-        self._reader = Reader(lister, self._reading, spool, settings.shipper, stage)
-        self._sender, self._express = Sender(spool, bus, stage), Express(spool, bus, stage)
-        self._crew = Crew(stage.name)
-        self._stopping, self._rules_read, self._logs_read = self._crew.stopping, threading.Event(), threading.Event()
+        self._reader = LogReader(lister, self._reading, spool, settings.shipper, stage)
+        self._sender, self._direct = SpoolSender(spool, bus, stage), DirectSender(spool, bus, stage)
+        self._threads = ThreadGroup(stage.name)
+        self._stopping, self._rules_read, self._logs_read = self._threads.stopping, threading.Event(), threading.Event()
         log.info("shipping %s as %s of pool %s", ", ".join(lister.directories), host, self._reading.pool)
 
     def run(self) -> None:
-        parts = [self._read_logs, self._send, self._send_express, self._follow_rules]
+        parts = [self._read_logs, self._send, self._send_direct, self._follow_rules]
         if self._settings.shipper.probe and sys.platform == "linux":
             parts += [self._probe, self._report_on_host]
         for part in parts:
-            self._crew.start(part)
+            self._threads.start(part)
         heard = time.time()
-        for second in count(1):
-            if self._stage.stopping.wait(1) or self._crew.failure:
-                break
+        while not (self._stage.stopping.wait(1) or self._threads.failure):
             self._stage.beat(self._sender.connected)
-            if second % HEARTBEAT_EVERY == 0:
-                give_back_memory()
             if time.time() - max(heard, self._reader.last_heartbeat) > 1.5 * HEARTBEAT_EVERY:
                 heard = time.time()
                 self._stage.count("heartbeats_without_logs")
-                self._express.send(self._reader.stalled(heard))
-        failure = self._crew.failure  # what fails while it stops is no crash
-        self._crew.stop(STOP_WITHIN)
+                self._direct.send(self._reader.stalled(heard))
+        failure = self._threads.failure  # what fails while it stops is no crash
+        self._threads.stop(STOP_WITHIN)
         self._spool.close()
         if failure:
             raise failure
@@ -111,15 +105,15 @@ class Shipper:
                     return
                 self._spool.arrived.wait(1)
 
-    def _send_express(self) -> None:
+    def _send_direct(self) -> None:
         while not self._stopping.is_set():
-            self._express.step(wait=0.5)
+            self._direct.step(wait=0.5)
 
     def _probe(self) -> None:
         sampler = sampler_for(self._settings)
         while True:
             if sample := sampler.step(time.time()):
-                self._express.send(sample)
+                self._direct.send(sample)
                 self._stage.gauge("shadows", len(sampler.census.shadows))
             if self._stopping.wait(LOOK_EVERY):
                 return
@@ -127,10 +121,10 @@ class Shipper:
     def _report_on_host(self) -> None:
         key = self._spool.notes().get(KEY_NOTE) or os.urandom(16)
         self._spool.put([], {KEY_NOTE: key})
-        reports = reporter.Reporter(self._settings, Proc(), key)
+        reports = reporter.HostReporter(self._settings, Proc(), key)
         while True:
             if record := reports.step(time.time()):
-                self._express.send(record)
+                self._direct.send(record)
             if self._stopping.wait(reporter.LOOK_EVERY):
                 return
 

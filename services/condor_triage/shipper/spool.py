@@ -19,11 +19,11 @@ import zstandard
 
 from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.errors import UserError
+from condor_triage.runtime.disk_reserve import take_reserve
 
 FORMAT = 1
 RESERVE = 4 * 2**20
-"""Stays allocated, as does room in the journal, so that the spool still works on a full disk."""
-JOURNAL_RESERVE = 2**19
+"""What the file takes from the disk in advance, and never gives back."""
 TAKE_BYTES = 128 * 2**10
 TAKE_BUNDLES = 200
 SCHEMA = f"""
@@ -55,17 +55,15 @@ class Bundle(NamedTuple):
 
 
 class Spool:
-    """Safe to share between threads. What the disk refuses is kept in memory, and stored when it can be."""
+    """Safe to share between threads."""
 
     def __init__(self, path: Path, budget: int, min_free: int) -> None:
         self._path, self._budget, self._min_free = path, budget, min_free
         self._db = _open(path)
-        with contextlib.suppress(OSError), open(f"{path}-journal", "ab") as journal:
-            journal.write(bytes(max(0, JOURNAL_RESERVE - journal.tell())))  # SQLite ignores what follows its header
+        take_reserve(self._db, path, RESERVE)
         self._lock = threading.Lock()
-        self._unsaved: dict[int, Bundle] = {}
-        self._unsaved_notes: dict[bytes, bytes | None] = {}
-        self._disk_failed = False
+        self.refusal = ""
+        """Why the last `put` failed, if it did."""
         self._waiting: dict[str, deque[tuple[int, int]]] = {Topic.OBSERVATIONS: deque(), Topic.RAW: deque()}
         self._last_id = self.size = 0
         for number, topic, size in self._db.execute("SELECT id, topic, length(records) FROM bundles ORDER BY id"):
@@ -77,21 +75,30 @@ class Spool:
         with self._lock:
             return dict(self._db.execute("SELECT name, value FROM notes"))
 
-    def put(self, records: Sequence[Outgoing], notes: Mapping[bytes, bytes | None] | None = None) -> None:
-        """A note of None is deleted."""
+    def put(self, records: Sequence[Outgoing], notes: Mapping[bytes, bytes | None] | None = None) -> bool:
+        """Stores all, or nothing and returns False if the disk refuses. A note of None is deleted."""
         packed = [
             (topic, key, zstandard.compress(b"\n".join(record.value or b"" for record in group), 1))
             for (topic, key), group in groupby(sorted(records, key=_destination), _destination)
         ]
         with self._lock:
-            for topic, key, data in packed:
-                self._last_id += 1
-                self._unsaved[self._last_id] = Bundle(self._last_id, topic, key, data)
-                self._waiting[topic].append((self._last_id, len(data)))
-                self.size += len(data)
-            self._unsaved_notes.update(notes or {})
-            self._save()
+            bundles = [Bundle(number, *parts) for number, parts in enumerate(packed, self._last_id + 1)]
+            try:
+                if self.refusal:
+                    self._save([], {})  # pages are reused without room in the journal only once they are free
+                self._save(bundles, notes or {})
+            except sqlite3.OperationalError as error:
+                if not self.refusal:
+                    log.warning("%s: %s; the logs are not read until it can be written", self._path, error)
+                self.refusal = str(error)
+                return False
+            self.refusal = ""
+            for bundle in bundles:
+                self._waiting[bundle.topic].append((bundle.id, len(bundle.records)))
+                self._last_id, self.size = bundle.id, self.size + len(bundle.records)
+            self._shrink()
         self.arrived.set()
+        return True
 
     def take(self, topic: Topic) -> list[Bundle]:
         """The oldest that are unconfirmed, as many as suit one call to the bus."""
@@ -99,8 +106,7 @@ class Spool:
         with self._lock:
             room = TAKE_BYTES
             for number, size in self._waiting[topic]:
-                stored = self._db.execute("SELECT * FROM bundles WHERE id = ?", (number,))
-                bundles.append(self._unsaved.get(number) or Bundle(*stored.fetchone()))
+                bundles.append(Bundle(*self._db.execute("SELECT * FROM bundles WHERE id = ?", (number,)).fetchone()))
                 room -= size
                 if room <= 0 or len(bundles) == TAKE_BUNDLES:
                     break
@@ -111,44 +117,38 @@ class Spool:
         with self._lock:
             for bundle in bundles:
                 self.size -= self._waiting[bundle.topic].popleft()[1]
-                self._unsaved.pop(bundle.id, None)
 
     def fullness(self) -> float:
         """At 1, nothing more should be put."""
-        with self._lock:
-            in_memory = sum(len(bundle.records) for bundle in self._unsaved.values())
         if self.size < min(RESERVE, self._budget) // 2:
             return 0.0
         above_floor = self._path.stat().st_size if self._path.exists() else 0
         above_floor += shutil.disk_usage(self._path.parent).free - self._min_free
         # A quarter is left for the database's own overhead and for the put that passes the limit.
-        return max(self.size / (0.75 * min(self._budget, max(above_floor, RESERVE))), in_memory / RESERVE)
+        return self.size / (0.75 * min(self._budget, max(above_floor, RESERVE)))
 
     def close(self) -> None:
+        self.put([])
         with self._lock:
-            self._save()
             self._db.close()
 
-    def _save(self) -> None:
-        try:
-            with self._db:
-                for topic, waiting in self._waiting.items():
-                    oldest = waiting[0][0] if waiting else self._last_id + 1
-                    self._db.execute("DELETE FROM bundles WHERE topic = ? AND id < ?", (topic, oldest))
-                self._db.executemany("INSERT OR REPLACE INTO bundles VALUES (?, ?, ?, ?)", self._unsaved.values())
-                for name, value in self._unsaved_notes.items():
-                    if value is None:
-                        self._db.execute("DELETE FROM notes WHERE name = ?", (name,))
-                    else:
-                        self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))
+    def _save(self, bundles: Sequence[Bundle], notes: Mapping[bytes, bytes | None]) -> None:
+        with self._db:
+            for topic, waiting in self._waiting.items():
+                oldest = waiting[0][0] if waiting else self._last_id + 1
+                self._db.execute("DELETE FROM bundles WHERE topic = ? AND id < ?", (topic, oldest))
+            self._db.executemany("INSERT OR REPLACE INTO bundles VALUES (?, ?, ?, ?)", bundles)
+            for name, value in notes.items():
+                if value is None:
+                    self._db.execute("DELETE FROM notes WHERE name = ?", (name,))
+                else:
+                    self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))
+
+    def _shrink(self) -> None:
+        """After an outage, gives back to the disk all but the reserve."""
+        with contextlib.suppress(sqlite3.OperationalError):
             if self.size < RESERVE and (spare := _free_bytes(self._db) - RESERVE) > RESERVE:
                 self._db.executescript(f"PRAGMA incremental_vacuum({spare // _pragma(self._db, 'page_size')})")
-        except sqlite3.OperationalError as error:
-            if not self._disk_failed:
-                log.warning("%s: %s; going on from memory, so a crash now would repeat some events", self._path, error)
-            self._disk_failed = True
-        else:
-            self._unsaved, self._unsaved_notes, self._disk_failed = {}, {}, False
 
 
 def _destination(record: Outgoing) -> tuple[Topic, str]:
@@ -169,15 +169,12 @@ def _open(path: Path) -> sqlite3.Connection:
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, check_same_thread=False)
     # A journal that persists needs no new blocks on a full disk.
-    db.executescript(f"PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = {RESERVE}; PRAGMA cache_size = -256")
-    db.execute("PRAGMA secure_delete = OFF")
+    db.executescript("PRAGMA journal_mode = PERSIST; PRAGMA cache_size = -256; PRAGMA secure_delete = OFF")
     version = _pragma(db, "user_version")
     if version > FORMAT:
         raise UserError(f"{path} has format {version}; upgrade condor-triage to read it")
     if not version:
         db.executescript(SCHEMA)
-        # Two transactions: pages that are freed before their commit are never written, and leave a hole.
-        db.executescript(f"INSERT INTO notes VALUES (x'', zeroblob({RESERVE})); DELETE FROM notes")
     if (verdict := _pragma(db, "quick_check(1)")) != "ok":
         raise sqlite3.DatabaseError(verdict)
     return db

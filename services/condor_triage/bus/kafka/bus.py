@@ -8,15 +8,15 @@ from condor_triage.bus.interface import Consumer, Outgoing, Partition, Reader, T
 from condor_triage.bus.kafka.clients import Clients
 from condor_triage.bus.kafka.group import KafkaGroupConsumer
 from condor_triage.bus.kafka.layout import partitions_holding
-from condor_triage.bus.kafka.reading import KafkaReader, Scan, key_of
-from condor_triage.bus.kafka.sending import Sender
+from condor_triage.bus.kafka.reading import KafkaReader, TopicScan, key_of
+from condor_triage.bus.kafka.sending import KafkaSender
 from condor_triage.config.bus import KafkaSettings
 
 
 class KafkaBus:
     def __init__(self, settings: KafkaSettings) -> None:
         self._clients = Clients(settings)
-        self._sender = Sender(self._clients)
+        self._sender = KafkaSender(self._clients)
         self._dropped: Counter[tuple[Topic, str]] = Counter()
 
     def publish(self, records: Sequence[Outgoing]) -> None:
@@ -33,7 +33,9 @@ class KafkaBus:
 
     def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
         prefixes = (prefix,) if isinstance(prefix, str) else prefix
-        with contextlib.closing(Scan(self._clients, [topic], partitions_holding(topic, prefixes), wait_ms=10)) as scan:
+        with contextlib.closing(
+            TopicScan(self._clients, [topic], partitions_holding(topic, prefixes), wait_ms=10)
+        ) as scan:
             values = {key: record.value for record in scan.to_the_end() if (key := key_of(record)).startswith(prefixes)}
         return {key: value for key, value in values.items() if value is not None}
 

@@ -12,7 +12,7 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 from condor_triage.bus.interface import BusError, Delivery, Outgoing, Partition, Topic
 from condor_triage.bus.kafka.clients import Clients
 from condor_triage.bus.kafka.reading import STALLED_AFTER, lag_of, our_partition, partitions_of, records_in
-from condor_triage.bus.kafka.sending import Addressed, Sender, send_confirmed
+from condor_triage.bus.kafka.sending import AddressedRecord, KafkaSender, send_confirmed
 
 SESSION_SECONDS = 10
 TRANSACTION_SECONDS = 12
@@ -44,7 +44,12 @@ class _Ownership(ConsumerRebalanceListener):  # type: ignore[misc]
 
 class KafkaGroupConsumer:
     def __init__(
-        self, clients: Clients, sender: Sender, group: str, topics: Sequence[Topic], dropped: Counter[tuple[Topic, str]]
+        self,
+        clients: Clients,
+        sender: KafkaSender,
+        group: str,
+        topics: Sequence[Topic],
+        dropped: Counter[tuple[Topic, str]],
     ) -> None:
         self._clients, self._sender, self._group, self._dropped = clients, sender, group, dropped
         self._prefix = clients.settings.prefix
@@ -131,7 +136,10 @@ class KafkaGroupConsumer:
         return producer
 
     def _transact(
-        self, producer: KafkaProducer, records: Sequence[Addressed], offsets: Mapping[TopicPartition, OffsetAndMetadata]
+        self,
+        producer: KafkaProducer,
+        records: Sequence[AddressedRecord],
+        offsets: Mapping[TopicPartition, OffsetAndMetadata],
     ) -> None:
         """A crash before the last step leaves a transaction that the broker aborts, and nobody sees any of it.
 

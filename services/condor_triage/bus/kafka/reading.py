@@ -14,7 +14,7 @@ STALLED_AFTER = 40
 Fetched = Mapping[TopicPartition, list[Any]]
 
 
-class Scan:
+class TopicScan:
     """Some topics' partitions from the start, knowing where they ended when it began."""
 
     def __init__(self, clients: Clients, topics: Sequence[str], only: Collection[int] | None, wait_ms: int) -> None:
@@ -75,10 +75,10 @@ class KafkaReader:
 
     def __init__(self, clients: Clients, topics: Sequence[Topic], only: Collection[int] | None) -> None:
         self._clients, self._topics, self._only = clients, topics, only
-        self._scan: Scan | None = None
+        self._scan: TopicScan | None = None
 
     def poll(self, timeout: float) -> list[Record]:
-        self._scan = self._scan or Scan(self._clients, self._topics, self._only, wait_ms=2000)
+        self._scan = self._scan or TopicScan(self._clients, self._topics, self._only, wait_ms=2000)
         return records_in(self._scan.poll(timeout), self._clients.settings.prefix)
 
     def caught_up(self) -> bool:

@@ -12,21 +12,21 @@ from pydantic import ValidationError
 from condor_triage.bus.interface import BusError, Outgoing, Topic, refuse_oversized
 from condor_triage.bus.kafka.clients import CALL_SECONDS, Clients
 from condor_triage.bus.kafka.layout import BY_POOL, PLACEMENTS, fixed_partition
-from condor_triage.bus.kafka.reading import Scan
+from condor_triage.bus.kafka.reading import TopicScan
 from condor_triage.messages.placement import Claim, placements
 
 MAX_UNCONFIRMED = 500
 """The library's buffer has no bound of its own."""
 
 
-class Addressed(NamedTuple):
+class AddressedRecord(NamedTuple):
     topic: str
     partition: int | None
     key: bytes
     value: bytes | None
 
 
-class Sender:
+class KafkaSender:
     """Safe to share between threads."""
 
     def __init__(self, clients: Clients) -> None:
@@ -35,10 +35,10 @@ class Sender:
         self._producer_lock = threading.Lock()
         self._placed: dict[str, int] = {}
 
-    def address(self, records: Sequence[Outgoing]) -> list[Addressed]:
+    def address(self, records: Sequence[Outgoing]) -> list[AddressedRecord]:
         refuse_oversized(records)
         return [
-            Addressed(
+            AddressedRecord(
                 self._clients.settings.prefix + topic,
                 self.placement(key) if topic is Topic.OBSERVATIONS else fixed_partition(topic, key),
                 key.encode(),
@@ -47,7 +47,7 @@ class Sender:
             for topic, key, value in records
         ]
 
-    def send(self, records: Sequence[Addressed]) -> None:
+    def send(self, records: Sequence[AddressedRecord]) -> None:
         producer = self._connected()
         try:
             with self._clients.failures():
@@ -60,13 +60,13 @@ class Sender:
     def placement(self, pool: str) -> int:
         """A crash after the claim leaves the pool placed, as it would have been anyway."""
         if pool not in self._placed:
-            with contextlib.closing(Scan(self._clients, [PLACEMENTS], None, wait_ms=10)) as scan:
+            with contextlib.closing(TopicScan(self._clients, [PLACEMENTS], None, wait_ms=10)) as scan:
                 self._placed |= placements(_claims(scan))
                 count = min(map(scan.partition_count, BY_POOL)) if pool not in self._placed else 0
             if count:
                 claim = Claim(pool=pool, partitions=count).encode()
-                self.send([Addressed(self._clients.settings.prefix + PLACEMENTS, 0, pool.encode(), claim)])
-                with contextlib.closing(Scan(self._clients, [PLACEMENTS], None, wait_ms=10)) as scan:
+                self.send([AddressedRecord(self._clients.settings.prefix + PLACEMENTS, 0, pool.encode(), claim)])
+                with contextlib.closing(TopicScan(self._clients, [PLACEMENTS], None, wait_ms=10)) as scan:
                     self._placed |= placements(_claims(scan))
         if pool not in self._placed:
             raise BusError(f"Kafka did not keep the claim of pool {pool} to a partition")
@@ -94,7 +94,7 @@ class Sender:
         self._clients.discard(producer)
 
 
-def send_confirmed(producer: KafkaProducer, records: Sequence[Addressed]) -> None:
+def send_confirmed(producer: KafkaProducer, records: Sequence[AddressedRecord]) -> None:
     for start in range(0, len(records), MAX_UNCONFIRMED):
         deadline = time.monotonic() + CALL_SECONDS
         futures = []
@@ -116,7 +116,7 @@ def _await_partition(producer: KafkaProducer, topic: str, partition: int, deadli
         time.sleep(0.1)
 
 
-def _claims(scan: Scan) -> Iterator[Claim]:
+def _claims(scan: TopicScan) -> Iterator[Claim]:
     for record in scan.to_the_end():
         with contextlib.suppress(ValidationError):
             yield Claim.model_validate_json(record.value or b"")

@@ -17,14 +17,14 @@ from condor_triage.errors import UserError
 MAX_DEFAULT_REPLICAS = 3
 
 
-class Shape(NamedTuple):
+class TopicSize(NamedTuple):
     partitions: int
     replicas: int
     in_sync: int
     """Of the partition that has the fewest."""
 
 
-class Config(NamedTuple):
+class TopicSetting(NamedTuple):
     value: str
     inherited: bool
     """From the broker, where it can change without our knowing."""
@@ -49,10 +49,10 @@ def admin_of(settings: KafkaSettings) -> Iterator[tuple[Clients, KafkaAdminClien
         clients.discard(admin)
 
 
-def shapes(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[str, Shape]:
+def shapes(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[str, TopicSize]:
     """Of the topics that exist and this user may see, without their prefix."""
     return {
-        topic["name"].removeprefix(settings.prefix): Shape(
+        topic["name"].removeprefix(settings.prefix): TopicSize(
             len(topic["partitions"]),
             min(len(partition["replica_nodes"]) for partition in topic["partitions"]),
             min(len(partition["isr_nodes"]) for partition in topic["partitions"]),
@@ -62,7 +62,9 @@ def shapes(admin: KafkaAdminClient, settings: KafkaSettings) -> dict[str, Shape]
     }
 
 
-def configs_of(admin: KafkaAdminClient, settings: KafkaSettings, names: list[str]) -> dict[str, dict[str, Config]]:
+def configs_of(
+    admin: KafkaAdminClient, settings: KafkaSettings, names: list[str]
+) -> dict[str, dict[str, TopicSetting]]:
     """By topic, without the prefix. Empty for a user who may not see them."""
     try:
         resources = [ConfigResource("TOPIC", settings.prefix + name) for name in names]
@@ -71,7 +73,7 @@ def configs_of(admin: KafkaAdminClient, settings: KafkaSettings, names: list[str
         return {}
     return {
         topic.removeprefix(settings.prefix): {
-            key: Config(config["value"], config["config_source"] != "DYNAMIC_TOPIC_CONFIG")
+            key: TopicSetting(config["value"], config["config_source"] != "DYNAMIC_TOPIC_CONFIG")
             for key, config in configs.items()
         }
         for topic, configs in described.items()

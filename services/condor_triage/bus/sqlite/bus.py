@@ -1,7 +1,5 @@
 """Publishing to the embedded bus, within its budget and on a full disk."""
 
-import contextlib
-import os
 import sqlite3
 import threading
 import time
@@ -15,6 +13,7 @@ from condor_triage.bus.sqlite import retention
 from condor_triage.bus.sqlite.database import Database
 from condor_triage.bus.sqlite.following import Cursor, SqliteConsumer, SqliteReader
 from condor_triage.runtime.disk import has_room
+from condor_triage.runtime.disk_reserve import take_reserve
 
 COMPACTED = frozenset({Topic.STATE, Topic.CONTROL, Topic.DEAD_LETTERS})
 BULK = frozenset({Topic.OBSERVATIONS, Topic.RAW, Topic.DEAD_LETTERS})
@@ -22,7 +21,7 @@ BULK_SHARE = 0.75
 """The rest is kept for checkpoints and incidents, so that the correlator can always work off a full bus."""
 URGENT_SHARE = 0.97  # sizes are estimates
 RESERVE = 16 * 2**20
-"""What the file takes from the disk in advance. Its write-ahead log and the ballast take half as much each."""
+"""What the file takes from the disk in advance. Its write-ahead log takes half as much."""
 TIDY_EVERY = 60
 
 
@@ -31,20 +30,13 @@ class SqliteBus:
         self._directory, self._min_free = directory, min_free
         self._reserve = min(RESERVE, budget // 4)
         self._most = budget - self._reserve
-        self._ballast = directory / "ballast"
-        try:
-            self._database = Database(directory, repair)
-        except BusError:
-            # On a full disk, the ballast's space lets SQLite make its write-ahead log again.
-            with contextlib.suppress(OSError):
-                self._ballast.unlink()
-            self._database = Database(directory, repair)
+        (directory / "ballast").unlink(missing_ok=True)  # release 0.2.0 kept a part of the reserve there
+        self._database = Database(directory, repair)
         with self._database.reading() as db:
             db.create_function("unpacked", 1, lambda value: value and zstandard.decompress(value).decode("latin-1"))
             db.execute(f"PRAGMA wal_autocheckpoint = {max(self._reserve // 8 // 4096, 1)}")
             db.execute(f"PRAGMA journal_size_limit = {self._reserve // 2}")
         self._alarms: dict[threading.Event, Sequence[Topic]] = {}
-        self._reserved = False
         self._tidied, self._clock = time.monotonic(), retention.CautiousClock()
 
     def publish(self, records: Sequence[Outgoing]) -> None:
@@ -52,7 +44,8 @@ class SqliteBus:
             self._write("", {}, records)
 
     def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer:
-        self._take_reserve()
+        with self._database.reading() as db:
+            take_reserve(db, self._database.path, self._reserve)
         return SqliteConsumer(Cursor(self._database, topics, self._alarms), group, self._write)
 
     def reader(self, topics: Sequence[Topic], prefix: str = "") -> Reader:
@@ -114,24 +107,3 @@ class SqliteBus:
             cure = "raise `budget`" if limit == self._most else "free some disk space"
             raise BusError(f"the bus is full at {limit // 2**20} MB; is the correlator running? If so, {cure}")
         db.executemany("INSERT INTO records (topic, key, at, value) VALUES (?, ?, ?, ?)", rows)
-
-    def _take_reserve(self) -> None:
-        """SQLite reuses the pages that it has, so space taken now still serves when others have filled the disk.
-
-        A crash between the steps leaves the `reserve` table, which the next start drops.
-        """
-        if self._reserved:
-            return
-        self._reserved = True
-        half = self._reserve // 2
-        with contextlib.suppress(BusError, OSError), self._database.reading() as db:
-            db.execute("DROP TABLE IF EXISTS reserve")
-            db.execute("CREATE TABLE reserve (space)")
-            try:
-                for _ in range(1 if self._database.path.stat().st_size >= self._reserve else 2):
-                    db.execute("INSERT INTO reserve VALUES (zeroblob(?))", (half,))
-            finally:
-                db.execute("DROP TABLE reserve")
-            if not self._ballast.exists() and has_room(self._directory, 0, self._reserve):
-                with open(self._ballast, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                    os.posix_fallocate(file.fileno(), 0, half)

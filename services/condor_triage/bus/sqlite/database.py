@@ -17,6 +17,7 @@ import zstandard
 from condor_triage.bus.interface import BusError
 from condor_triage.bus.sqlite.salvage import is_damage, is_intact, salvage
 from condor_triage.errors import UserError
+from condor_triage.runtime.disk_reserve import keeping_reserve
 
 FILE_NAME = "bus.sqlite"
 FORMAT = 1
@@ -110,7 +111,7 @@ class Database:
             yield connection
 
     def close(self) -> None:
-        with self.reading() as connection:
+        with self.reading() as connection, keeping_reserve(self.path):
             connection.close()
 
 

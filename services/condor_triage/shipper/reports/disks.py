@@ -24,7 +24,7 @@ class Disks:
         self._proc, self._users = proc, Users()
         self._watchdog: Watchdog[str] = Watchdog(patience=growth.MAX_SECONDS + 1)
         self._free_at_walk: dict[tuple[str, Resource], int] = {}
-        self._baselines: dict[tuple[str, Resource], growth.Baseline] = {}
+        self._baselines: dict[tuple[str, Resource], growth.EarlierWalk] = {}
 
     def headroom(self, directories: Mapping[str, Path], now: float) -> list[Headroom]:
         """A filesystem that does not answer is left out."""

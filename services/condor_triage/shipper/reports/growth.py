@@ -19,19 +19,19 @@ MAX_LISTED = 3
 BLOCK = 512
 
 
-class Entry(NamedTuple):
+class FileSize(NamedTuple):
     path: str
     uid: int
     size: int
     changed: float
 
 
-class Baseline(NamedTuple):
+class EarlierWalk(NamedTuple):
     at: float
     sizes: dict[str, int]
 
 
-def entries(directories: Iterable[str], mount_points: Collection[str]) -> Iterator[Entry]:
+def entries(directories: Iterable[str], mount_points: Collection[str]) -> Iterator[FileSize]:
     """Those of the most lately changed directories first. It never touches another mount, nor follows a link."""
     waiting, left, deadline = [(0.0, path) for path in directories], MAX_ENTRIES, time.monotonic() + MAX_SECONDS
     while waiting:
@@ -42,14 +42,14 @@ def entries(directories: Iterable[str], mount_points: Collection[str]) -> Iterat
                 if entry.path not in mount_points:
                     with contextlib.suppress(FileNotFoundError):
                         status = entry.stat(follow_symlinks=False)
-                        yield Entry(entry.path, status.st_uid, status.st_blocks * BLOCK, status.st_ctime)
+                        yield FileSize(entry.path, status.st_uid, status.st_blocks * BLOCK, status.st_ctime)
                         if stat.S_ISDIR(status.st_mode):
                             heapq.heappush(waiting, (-status.st_mtime, entry.path))
 
 
 def compare(
-    seen: Iterable[Entry], since: Baseline | None, now: float, resource: Resource, name_of: Callable[[int], str]
-) -> tuple[list[Growth], Baseline]:
+    seen: Iterable[FileSize], since: EarlierWalk | None, now: float, resource: Resource, name_of: Callable[[int], str]
+) -> tuple[list[Growth], EarlierWalk]:
     """The growth of each owner, with the deepest path that holds most of it, and the baseline for the next walk."""
     by_owner: dict[int, Counter[str]] = defaultdict(Counter)
     largest: list[tuple[int, str]] = []
@@ -64,7 +64,7 @@ def compare(
         for uid, amounts in heapq.nlargest(MAX_LISTED, by_owner.items(), lambda item: item[1].total())
         if since
     ]
-    return grown, Baseline(now, {path: size for size, path in largest})
+    return grown, EarlierWalk(now, {path: size for size, path in largest})
 
 
 def _holder(amounts: Counter[str]) -> str:

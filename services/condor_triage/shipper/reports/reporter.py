@@ -51,7 +51,7 @@ def _statuses(paths: set[str]) -> dict[str, os.stat_result]:
     return found
 
 
-class Reporter:
+class HostReporter:
     def __init__(self, settings: Settings, proc: Proc, key: bytes = b"") -> None:
         """`key` makes the fingerprints of secret settings."""
         self._settings, self._proc, self._key = settings, proc, key

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 
-class Crew:
+class ThreadGroup:
     """Threads that stop together. They are daemons, so that one stuck in a call cannot keep the process alive."""
 
     def __init__(self, name: str) -> None:

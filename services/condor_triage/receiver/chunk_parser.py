@@ -19,8 +19,8 @@ from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import OUT_OF_ORDER, LogFile, LogStream, StreamState
 from condor_triage.messages.log_batch import LogName
 from condor_triage.messages.raw import RawLines
+from condor_triage.receiver.file_parts import FilePart, sort_records
 from condor_triage.receiver.forward import Message, ProtocolError, seconds_of
-from condor_triage.receiver.stretches import Stretch, sort_records
 
 MAX_RECORDS = 20_000
 """On the bus, for one message. Only stamps that jump about on nearly every line come near it."""
@@ -36,7 +36,7 @@ DAY = 86400
 
 
 @dataclass
-class Parsed:
+class ParsedChunk:
     records: list[Outgoing] = field(default_factory=list)
     lines: int = 0
     skipped: int = 0
@@ -48,7 +48,7 @@ class Parsed:
     """Each with its pool in front."""
 
 
-class Intake:
+class ChunkParser:
     """Keeps nothing from one message to the next, so any receiver makes the same records of a chunk."""
 
     def __init__(self, settings: Settings, pool: str, scanner: Scanner) -> None:
@@ -58,33 +58,33 @@ class Intake:
         # One at a time: the scanner requires it, and it bounds the memory for decoding.
         self._lock = threading.Lock()
 
-    def parse(self, messages: Sequence[Message], agent: str, now: int) -> Parsed:
+    def parse(self, messages: Sequence[Message], agent: str, now: int) -> ParsedChunk:
         """One message that is to be acknowledged, or several that are not. Raises ProtocolError."""
         with self._lock:
             found = sort_records(messages)
-            parsed, cap = Parsed(skipped=found.skipped), EventCap(self._events_per_second)
-            for number, stretch in enumerate(found.stretches):
-                text = b"\n".join([*stretch.lines, b""])
-                if log := _log_of(stretch, text):
-                    host = stretch.host or agent
-                    path = stretch.path or log.name
-                    identity = _identity(stretch, number, messages[0].chunk, text)
-                    file = LogFile(stretch.pool or self._pool, f"receiver@{host}", host, log, path, identity)
-                    self._scan(stretch, text, file, now, cap, parsed)
+            parsed, cap = ParsedChunk(skipped=found.skipped), EventCap(self._events_per_second)
+            for number, part in enumerate(found.parts):
+                text = b"\n".join([*part.lines, b""])
+                if log := _log_of(part, text):
+                    host = part.host or agent
+                    path = part.path or log.name
+                    identity = _identity(part, number, messages[0].chunk, text)
+                    file = LogFile(part.pool or self._pool, f"receiver@{host}", host, log, path, identity)
+                    self._scan(part, text, file, now, cap, parsed)
                     parsed.hosts.add((file.pool, host))
                 else:
-                    parsed.ignored += len(stretch.lines)
+                    parsed.ignored += len(part.lines)
             return parsed
 
-    def _scan(self, stretch: Stretch, text: bytes, file: LogFile, now: int, cap: EventCap, parsed: Parsed) -> None:
+    def _scan(self, part: FilePart, text: bytes, file: LogFile, now: int, cap: EventCap, parsed: ParsedChunk) -> None:
         raw: list[RawLines] = []
-        state = StreamState(offset=stretch.offset or 0, line=None)
-        zone, read_at = self._zone_of(stretch), _plausible(stretch.times[0], now)
+        state = StreamState(offset=part.offset or 0, line=None)
+        zone, read_at = self._zone_of(part), _plausible(part.times[0], now)
         stream = LogStream(self.scanner, file, zone, state, on_raw=raw.append if self._raw else None)
-        calendar, lines = Calendar(zone, read_at), stretch.lines
+        calendar, lines = Calendar(zone, read_at), part.lines
         if next(_times(calendar, lines), None) is None:
             # The agent's own parser has turned each stamp into the event's time.
-            lines = [b"%d %b" % (_plausible(time, now), line) for time, line in zip(stretch.times, lines, strict=True)]
+            lines = [b"%d %b" % (_plausible(time, now), line) for time, line in zip(part.times, lines, strict=True)]
             text = b"\n".join([*lines, b""])
         parsed.steps_back += _estimated_steps_back(calendar, lines)
         if parsed.steps_back > MAX_STEPS_BACK:
@@ -103,11 +103,11 @@ class Intake:
             if len(parsed.records) > MAX_RECORDS:
                 raise ProtocolError(JUMPING)
 
-    def _zone_of(self, stretch: Stretch) -> tzinfo:
+    def _zone_of(self, part: FilePart) -> tzinfo:
         try:
-            return ZoneInfo(stretch.timezone) if stretch.timezone else self._zone
+            return ZoneInfo(part.timezone) if part.timezone else self._zone
         except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ProtocolError(f"the field timezone, {stretch.timezone[:60]!r}, is not an IANA zone") from None
+            raise ProtocolError(f"the field timezone, {part.timezone[:60]!r}, is not an IANA zone") from None
 
 
 def _times(calendar: Calendar, lines: list[bytes]) -> Iterator[int]:
@@ -129,25 +129,25 @@ def _plausible(time: object, now: int) -> int:
     return seconds if OLDEST_TIME < seconds < now + DAY else now
 
 
-def _identity(stretch: Stretch, number: int, chunk: bytes | None, text: bytes) -> str:
-    """Each stretch counts as a file of its own, since agents retry chunks out of order.
+def _identity(part: FilePart, number: int, chunk: bytes | None, text: bytes) -> str:
+    """Each part counts as a file of its own, since agents retry chunks out of order.
 
     Equal text is a repeat only if it has the same offset or chunk id: a daemon can write one line twice in a second.
     """
-    if stretch.offset is None and chunk is None:
+    if part.offset is None and chunk is None:
         return secrets.token_hex(8)
-    place = (stretch.path, stretch.offset) if stretch.offset is not None else (chunk, number)
+    place = (part.path, part.offset) if part.offset is not None else (chunk, number)
     return hashlib.sha256(repr(place).encode() + text).hexdigest()[:16]
 
 
-def _log_of(stretch: Stretch, text: bytes) -> LogName | None:
+def _log_of(part: FilePart, text: bytes) -> LogName | None:
     """By the path, else by a part of the tag, as in `condor.SchedLog` or `condor.schedd`, else by the lines."""
-    file_name = re.split(r"[/\\]", stretch.path)[-1]
+    file_name = re.split(r"[/\\]", part.path)[-1]
     if naming.is_ignored(file_name):
         return None
     if name := naming.from_file_name(file_name):
         return name
-    parts = stretch.tag.split(".")[-4:]
+    parts = part.tag.split(".")[-4:]
     if not file_name and naming.is_ignored(parts[-1]):
         return None
     for start in reversed(range(len(parts))):

@@ -1,18 +1,18 @@
-"""Sorts an agent's records into stretches of log files."""
+"""Sorts an agent's records into consecutive parts of log files."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from condor_triage.receiver.forward import Message, ProtocolError
 
-MAX_STRETCHES = 5000
+MAX_PARTS = 5000
 MAX_NAME = 1024
 MAX_JUMP = 4096
 """Offsets may run this far ahead of the text, through line ends and empty lines that the agent left out."""
 
 
 @dataclass
-class Stretch:
+class FilePart:
     """Consecutive lines of one file. What the records do not say is empty."""
 
     tag: str
@@ -28,15 +28,15 @@ class Stretch:
 
 
 @dataclass
-class Sorted:
-    stretches: list[Stretch] = field(default_factory=list)
+class SortedRecords:
+    parts: list[FilePart] = field(default_factory=list)
     skipped: int = 0
     """Records that hold no log line."""
 
 
-def sort_records(messages: Iterable[Message]) -> Sorted:
-    result = Sorted()
-    current: dict[tuple[object, ...], Stretch] = {}
+def sort_records(messages: Iterable[Message]) -> SortedRecords:
+    result = SortedRecords()
+    current: dict[tuple[object, ...], FilePart] = {}
     for message in messages:
         tag = message.tag
         for entry in message.entries:
@@ -48,7 +48,7 @@ def sort_records(messages: Iterable[Message]) -> Sorted:
                     line = get(b"message")
                 path = get(b"path") or get(b"file") or get(b"filename")
                 key = tag, path, get(b"host") or get(b"hostname"), get(b"pool"), get(b"timezone")
-                stretch = current.get(key)
+                part = current.get(key)
             except (TypeError, ValueError, AttributeError):
                 line = None
             if type(line) is not bytes:
@@ -57,21 +57,21 @@ def sort_records(messages: Iterable[Message]) -> Sorted:
             offset = get(b"offset")
             if type(offset) is not int or not 0 <= offset < 2**62:
                 offset = None
-            elif stretch and not 0 <= offset - stretch.last_offset <= len(stretch.lines[-1]) + MAX_JUMP:
-                stretch = None  # the file was rotated, or the agent skipped a part
-            if stretch is None:
-                if len(result.stretches) >= MAX_STRETCHES:
-                    raise ProtocolError(f"a message has lines of more than {MAX_STRETCHES:,} files or parts of files")
-                stretch = current[key] = _begin(key, offset)
-                result.stretches.append(stretch)
-            stretch.lines.append(line.removesuffix(b"\n"))
-            stretch.times.append(time)
-            stretch.last_offset = offset or 0
+            elif part and not 0 <= offset - part.last_offset <= len(part.lines[-1]) + MAX_JUMP:
+                part = None  # the file was rotated, or the agent skipped a part
+            if part is None:
+                if len(result.parts) >= MAX_PARTS:
+                    raise ProtocolError(f"a message has lines of more than {MAX_PARTS:,} files or parts of files")
+                part = current[key] = _begin(key, offset)
+                result.parts.append(part)
+            part.lines.append(line.removesuffix(b"\n"))
+            part.times.append(time)
+            part.last_offset = offset or 0
     return result
 
 
-def _begin(key: tuple[object, ...], offset: int | None) -> Stretch:
+def _begin(key: tuple[object, ...], offset: int | None) -> FilePart:
     tag, path, host, pool, timezone = (
         value[:MAX_NAME].decode(errors="replace").strip() if isinstance(value, bytes) else "" for value in key
     )
-    return Stretch(tag, path, host, pool, timezone, offset)
+    return FilePart(tag, path, host, pool, timezone, offset)
