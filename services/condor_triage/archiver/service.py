@@ -16,7 +16,6 @@ from condor_triage.bus.interface import Bus, Consumer, Delivery, Partition, Reco
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.state import time_of
 from condor_triage.errors import UserError
-from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
 
 GROUP = "archiver"
@@ -52,7 +51,6 @@ class Archiver:
             if time.monotonic() >= self._flush_due:
                 self._flush_all(consumer)
                 self._stage.gauge("lag", consumer.lag())
-                give_back_memory()  # a backlog, a compaction or a checkpoint needs far more than a usual flush
             self._stage.beat()
         end = time.monotonic() + DRAIN_FOR
         while time.monotonic() < end and self._take(consumer, consumer.poll(0.2)):
