@@ -13,6 +13,8 @@ RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/condor
  && install -d -o 10001 -g 10001 -m 0700 /var/lib/condor-triage
 ENV PATH=/opt/condor-triage/bin:$PATH
 ENV CONDOR_CONFIG=ONLY_ENV
+# One heap for all threads, each of which would otherwise keep the most that it ever used.
+ENV MALLOC_ARENA_MAX=1
 ENV CONDOR_TRIAGE_STATE=/var/lib/condor-triage
 ENV CONDOR_TRIAGE_SERVICE_LISTEN=0.0.0.0:8619
 USER 10001:10001

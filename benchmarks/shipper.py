@@ -20,6 +20,7 @@ from pathlib import Path
 from condor_triage.shipper.probe.procfs import CLOCK_TICKS, Proc
 from condor_triage.shipper.probe.sampler import LOOK_EVERY, Sampler
 from tests.lab import start_lab
+from tests.lab.lab import Lab
 from tests.support.kafka import Cluster, env
 
 SHADOWS = 10_000
@@ -32,6 +33,7 @@ def prepare(pool):
     pool.sh("mount -t tmpfs -o size=200m,mode=755 tmpfs /srv/condor/spool; chown condor: /srv/condor/spool")
     pool.sh("mkdir /srv/condor/spool/old; cd /srv/condor/spool/old; seq 50000 | xargs touch")
 """
+AS_IN_THE_UNIT = {"MALLOC_ARENA_MAX": "1"}
 Row = tuple[str, str, str]
 
 
@@ -50,9 +52,12 @@ def quiet(folder: Path, broker: Cluster) -> Iterator[Row]:
     with start_lab(folder, scenario=scenario) as lab, contextlib.ExitStack() as stack:
         lab.let_in(broker.ports[0])
         lab.background_jobs(every=20, count=1)
-        pids = {}
-        for bus, variables in (("Kafka", env(broker.new_settings())), ("the embedded bus", {})):
-            options = {"env": os.environ | variables, "stderr": subprocess.DEVNULL}
+        pids, buses = (
+            {},
+            {"Kafka": env(broker.new_settings()), "HTTPS": hub(folder, lab, stack), "the embedded bus": {}},
+        )
+        for bus, variables in buses.items():
+            options = {"env": os.environ | AS_IN_THE_UNIT | variables, "stderr": subprocess.DEVNULL}
             pids[bus] = stack.enter_context(lab.running("ship", "--state", folder / bus, **options)).pid
         time.sleep(WARM_UP)
         pids = {bus: next(pid for pid in Proc().pids() if _parent(pid) == parent) for bus, parent in pids.items()}
@@ -65,6 +70,16 @@ def quiet(folder: Path, broker: Cluster) -> Iterator[Row]:
             yield f"quiet shipper with probe, on {bus}: CPU", "under 1 %", f"{share:.2%}"
             yield f"quiet shipper with probe, on {bus}: peak RSS", "under 60 MB", f"{megabytes(pid, 'VmHWM'):.0f} MB"
             yield "  of its RSS now, not shared libraries", "", f"{megabytes(pid, 'RssAnon'):.0f} MB"
+
+
+def hub(folder: Path, lab: Lab, stack: contextlib.ExitStack) -> dict[str, str]:
+    """Starts a `watch` that takes shippers, and gives the variables with which one sends to it."""
+    state = ("--state", folder / "watch")
+    variables = os.environ | {"CONDOR_TRIAGE_HUB_LISTEN": "127.0.0.1:8620"}
+    enroll = lab.beside(sys.executable, "-m", "condor_triage", "enroll", "ap2.example.org", *state)
+    (settings := folder / "enrolled.toml").write_bytes(subprocess.check_output(enroll, env=variables))
+    stack.enter_context(lab.running("watch", *state, env=variables, stderr=subprocess.DEVNULL))
+    return {"CONDOR_TRIAGE_CONFIG": str(settings)}
 
 
 def _parent(pid: int) -> int | None:

@@ -25,7 +25,7 @@ SEEDS = [
 
 
 @cache
-def intake():
+def parser():
     from condor_triage.config.settings import Settings
     from condor_triage.diagnosis.catalogue import built_in
     from condor_triage.logs.scanner import Scanner
@@ -42,11 +42,11 @@ def check(data):
     from condor_triage.receiver.forward import MessageSplitter, ProtocolError, read_message
     from condor_triage.receiver.handshake import Handshake
 
-    framer, frames, cut = MessageSplitter(LIMIT), [], len(data) // 3
+    splitter, frames, cut = MessageSplitter(LIMIT), [], len(data) // 3
     with suppress(ProtocolError):
         for piece in (data[:cut], data[cut:]):
-            framer.feed(piece)
-            while frame := framer.take():
+            splitter.feed(piece)
+            while frame := splitter.take():
                 frames.append(frame)
     assert data.startswith(b"".join(frames))
     for frame in frames:
@@ -54,7 +54,7 @@ def check(data):
             assert Handshake(b"key").answer(frame)[1] is None
         with suppress(ProtocolError):
             message = read_message(frame, LIMIT)
-            for record in intake().parse([message] if message else [], "agent", NOW).records:
+            for record in parser().parse([message] if message else [], "agent", NOW).records:
                 assert len(record.value) <= MAX_RECORD_BYTES
                 if record.topic == Topic.OBSERVATIONS:
                     assert decode_observation(record.value).pool == record.key
@@ -63,8 +63,8 @@ def check(data):
 if __name__ == "__main__":
     import atheris
 
-    intake_modules = [f"condor_triage.receiver.{name}" for name in ("forward", "handshake", "stretches", "intake")]
-    with atheris.instrument_imports(include=intake_modules):
+    modules = [f"condor_triage.receiver.{name}" for name in ("forward", "handshake", "file_parts", "chunk_parser")]
+    with atheris.instrument_imports(include=modules):
         check(SEEDS[0])
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(SEEDS):

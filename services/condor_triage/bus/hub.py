@@ -3,10 +3,13 @@
 import base64
 import ssl
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from http import HTTPStatus
+from http.client import HTTPException, HTTPSConnection
 from itertools import groupby
 from typing import NoReturn
+from urllib.parse import urlencode, urlsplit
 
-import httpx
 import zstandard
 
 from condor_triage.bus.interface import (
@@ -34,18 +37,12 @@ class HubBus:
     """It offers what a shipper needs: publishing, and the site's rule settings."""
 
     def __init__(self, settings: HubSettings, pool: str, host: str) -> None:
-        self._url = settings.url
+        self._url, self._address = settings.url, urlsplit(settings.url).netloc
         token = secret_of("hub.token", settings.token, settings.token_file)
-        if not token.isascii():
+        if not (token.isascii() and token.isprintable()):
             raise UserError("hub.token is not as `condor-triage enroll` printed it; copy it again")
-        self._client = httpx.Client(
-            base_url=settings.url,
-            headers={"Authorization": f"Bearer {token}"},
-            params={"pool": pool, "host": host},
-            verify=_trust(settings),
-            timeout=TIMEOUT,
-            trust_env=False,
-        )
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._query, self._trust = urlencode({"pool": pool, "host": host}), _trust(settings)
 
     def publish(self, records: Sequence[Outgoing]) -> None:
         refuse_oversized(records)
@@ -72,16 +69,20 @@ class HubBus:
         return {}
 
     def close(self) -> None:
-        self._client.close()
+        pass
 
     def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
+        """With the standard library, since httpx would take a shipper over its memory goal."""
         try:
-            response = self._client.request(method, path, content=body)
-        except httpx.HTTPError as error:
-            raise BusError(f"{self._url}: {error or type(error).__name__}") from error
-        if not response.is_success:
-            raise BusError(f"{self._url} answered {response.status_code}: {response.text[:300]}")
-        return response.content
+            with closing(HTTPSConnection(self._address, timeout=TIMEOUT, context=self._trust)) as connection:
+                connection.request(method, f"{path}?{self._query}", body, self._headers)
+                response = connection.getresponse()
+                content = response.read()
+        except (OSError, HTTPException, ValueError) as error:
+            raise BusError(f"{self._url}: {str(error) or type(error).__name__}") from error
+        if response.status != HTTPStatus.OK:
+            raise BusError(f"{self._url} answered {response.status}: {content[:300].decode(errors='replace')}")
+        return content
 
 
 class _LatestReader:

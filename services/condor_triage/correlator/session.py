@@ -16,7 +16,6 @@ from condor_triage.messages.incident import SEVERITY_RANK, Incident
 from condor_triage.messages.observations import Reconfigured, Tick
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.oncall.watched import WatchedTimes
-from condor_triage.runtime.memory import give_back_memory
 from condor_triage.runtime.stage import Stage
 
 TICK_EVERY = 5
@@ -156,7 +155,6 @@ class Correlator:
         if report:
             self._covered = 0 if newborn else now  # a new pool's sources are known by the next tick
             self._publish(self._coverage())
-            give_back_memory()  # of checkpoints, and of pools that have gone to another correlator
         self._measure()
 
     def _coverage(self) -> list[Outgoing]:

@@ -14,7 +14,7 @@ from condor_triage.logs.stream import LogStream
 from condor_triage.messages.observations import decode_observation
 from condor_triage.receiver import forward
 from condor_triage.receiver.forward import PIECE, MessageSplitter, ProtocolError, read_message
-from tests.receiver.fuzz import NOW, SEEDS, check, intake
+from tests.receiver.fuzz import NOW, SEEDS, check, parser
 from tests.support import recordings
 from tests.support.forward import MODES, encode, event_time
 
@@ -27,7 +27,7 @@ def parse(data):
     for start in range(0, len(data), PIECE):
         framer.feed(data[start : start + PIECE])
         frame = framer.take()
-    return intake().parse([read_message(frame, LIMIT)], "agent.example.org", NOW)
+    return parser().parse([read_message(frame, LIMIT)], "agent.example.org", NOW)
 
 
 def batches(*records, tag="condor", chunk="c", time=NOW):
@@ -158,7 +158,7 @@ def packed(entries, **options):
 def test_past_a_limit_comes_a_clear_refusal_in_little_memory(make, words, monkeypatch):
     monkeypatch.setattr(forward, "MAX_ENTRIES", 20_000)
     data = make()
-    intake()
+    parser()
     tracemalloc.start()
     try:
         with pytest.raises(ProtocolError, match=words):
