@@ -222,3 +222,9 @@ def test_the_incident_that_hit_a_job_is_linked():
             "9999.0", "--from", folder, "--from", more, "--timezone", recordings.truth("black_hole_node")["timezone"]
         )
     assert "(black_hole_node)" in shown.output
+
+
+def test_a_path_needs_no_option(tmp_path):
+    save(tmp_path, 0, [job()], POOL)
+    assert "alice" in ask(tmp_path).output
+    assert ask(tmp_path).output == ask("--from", tmp_path).output

@@ -11,7 +11,9 @@ import tomlkit
 from condor_triage.cli import options
 from condor_triage.cli.service_unit import restart_if_running
 from condor_triage.cli.token import give_token
+from condor_triage.collector.pools import configured_pools
 from condor_triage.config.loading import load_settings
+from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.runtime.condor_host import condor_host
 
@@ -37,8 +39,14 @@ def command(config: Path | None) -> None:
     test = ["check", "--config", str(config), *(["--send-test"] if webhook else [])]
     status = subprocess.run([sys.executable, "-m", "condor_triage", *test], check=False).returncode
     then = "Mend what failed, then" if status else "Now"
+    if not status and not _has_something_to_watch(load_settings(config)):
+        then = "There is nothing to watch: mend the warning on the logs or the ad collector, then"
     click.echo(f"\n{then} start it: systemctl enable --now condor-triage-watch")
     sys.exit(status)
+
+
+def _has_something_to_watch(settings: Settings) -> bool:
+    return bool(settings.shipper.logs or condor_host().log or configured_pools(settings) or settings.hub.listen)
 
 
 def _asked_webhook() -> str:

@@ -66,6 +66,8 @@ def command(
     for afterwards in (gc.enable, gc.freeze):
         click.get_current_context().call_on_close(afterwards)
     subject = subject.strip()
+    if "/" in subject:  # no job, user or node has one, and `analyze` takes its paths this way
+        subject, paths = "", (subject, *paths)
     found, watched = (
         _from_saved(subject, paths, settings) if paths else (_from_pool(subject, schedd or "", settings), True)
     )

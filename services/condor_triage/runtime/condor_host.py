@@ -60,7 +60,9 @@ def config_val(*arguments: str, timeout: float = TIMEOUT) -> str:
         output, complaint = tool.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
         tool.kill()  # not waited for: on a stalled mount it may never end
-        raise UserError(f"condor_config_val did not answer in {timeout:g} s") from None
+        raise UserError(f"condor_config_val did not answer in {timeout:g} s, as when DNS or a mount hangs") from None
+    except FileNotFoundError:
+        raise UserError("condor_config_val cannot be run: it is not on the PATH") from None
     except OSError as error:
         raise UserError(f"condor_config_val cannot be run: {error.strerror}") from None
     if not output.strip():

@@ -22,7 +22,9 @@ def checks(settings: Settings) -> Iterator[Check]:
     lister = lister_for(settings)
     if not lister.directories:
         detail = f"no log directory: {condor_host().problem or 'HTCondor defines no LOG'}"
-        yield Check("logs", "warning", detail, "On a host whose logs are to be followed, set shipper.logs.")
+        yield Check(
+            "logs", "warning", detail, "On a host whose logs are to be followed, give --logs DIR or set shipper.logs."
+        )
         return
     stalled = Check("logs", "failed", f"{', '.join(lister.directories)} does not answer", "Check its filesystem.")
     yield from Watchdog[LogLister](PATIENCE).map(partial(_logs, settings), [lister]).get(lister, [stalled])
