@@ -73,7 +73,7 @@ def _make_environment(prefix: Path, distribution: Distribution) -> None:
 def _add_shared_files(folder: Path) -> None:
     shutil.copytree(ROOT / "deploy", folder / "deploy")
     shutil.copytree(ROOT / "docs", folder / "doc/docs")
-    for linked in ("schemas", "deploy/grafana", "deploy/nginx", "deploy/prometheus"):
+    for linked in ("schemas", "examples", "deploy/fluent-bit", "deploy/grafana", "deploy/nginx", "deploy/prometheus"):
         shutil.copytree(ROOT / linked, folder / "doc" / linked)
     for name in ("README.md", "CHANGELOG.md", "LICENSE"):
         shutil.copy(ROOT / name, folder / "doc")

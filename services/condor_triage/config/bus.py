@@ -14,11 +14,11 @@ class KafkaSettings(Section):
     prefix: str = Field(default="condor-triage.", pattern=r"^[A-Za-z0-9._-]{1,100}$")
     """Starts the name of every topic, consumer group and transactional id."""
     tls: bool | None = None
-    """Whether to use TLS. Default: yes if a user name or any certificate is set."""
+    """Whether to use TLS, which is always verified. Default: yes if a user name or any certificate is set."""
     ca_file: Path | None = None
     """PEM file of the authorities that sign the brokers' certificates. Default: the system's."""
     cert_file: Path | None = None
-    """PEM file of this client's certificate, for brokers that ask for one."""
+    """PEM file of this client's certificate, for brokers that ask for one. Not tested."""
     key_file: Path | None = None
     """PEM file of its key, if that is not in `cert_file`."""
     username: str = ""
@@ -28,7 +28,7 @@ class KafkaSettings(Section):
     password_file: Path | None = None
     """A file that holds the password instead."""
     mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
-    """The SASL mechanism."""
+    """Or `SCRAM-SHA-256`, or the untested `PLAIN`. Kerberos and OAuth are not supported."""
     partitions: int = Field(default=24, ge=1, le=10_000)
     """Partitions for observations when topics are created: at least one for each pool."""
     replication: int | None = Field(default=None, ge=1)

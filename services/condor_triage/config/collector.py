@@ -14,7 +14,8 @@ class PoolSettings(Section):
     name: str = ""
     """The same as `pool` on its shippers. Default: the first collector's host name."""
     token_file: Path | None = None
-    """An IDTOKEN with READ access to this pool. It is read at each poll, so it can be replaced at any time."""
+    """An IDTOKEN with READ access, sent only to these collectors and the schedds that they list. It is read at each
+    poll, so it can be replaced at any time."""
     schedds: Names = Field(default_factory=lambda: ["*"])
     """Shell patterns for the schedds that are also asked directly. An empty list asks none."""
 
@@ -31,12 +32,13 @@ class CollectorSettings(Section):
     interval: int = Field(default=20, ge=1, le=3600)
     """Seconds between polls."""
     timeout: float = Field(default=10, gt=0, le=600)
-    """Seconds after which a collector or schedd that has not answered counts as failed."""
+    """Seconds after which a collector or schedd that has not answered counts as failed. Slots and jobs get longer."""
     slot_interval: int = Field(default=60, ge=0)
-    """The least seconds between listings of slots and masters; slow ones are spaced further. 0 lists none."""
+    """The least seconds between listings of slots and masters, which take at most 5% of the time. 0 lists none."""
 
     queue_interval: int = Field(default=120, ge=0)
-    """The least seconds between looks at a schedd's jobs; large or busy ones are asked less often. 0 asks for none."""
+    """The least seconds between looks at a schedd's jobs, which take at most 0.5% of the time. They wait while its duty
+    cycle is 0.9 or more, and twice as long after a failure. 0 asks for none."""
 
     @model_validator(mode="after")
     def _token_has_a_pool(self) -> Self:

@@ -22,11 +22,13 @@ class ConsoleSettings(Section):
     token: SecretStr | None = None
     """The token that signs in. Default: the content of `token_file`."""
     token_file: Path | None = None
-    """A file that holds the token. Default: `console/token` under `state`, generated at first start."""
+    """A file that holds the token; replicas share one. Default: `console/token` under `state`, generated at first
+    start."""
     proxy_user_header: str = ""
-    """The header in which a proxy names the user that it signed in, such as `X-Forwarded-User`."""
+    """The header in which a proxy names the user that it signed in, such as `X-Forwarded-User`. That name is recorded
+    with each change, and needs no token."""
     proxy_secret: SecretStr | None = None
-    """What that proxy sends in `X-Triage-Proxy-Secret`, as proof that a request came through it."""
+    """What that proxy sends in `X-Triage-Proxy-Secret`, since any local user can send the other header."""
     max_incidents: int = Field(default=200_000, ge=100)
     """The most incidents that the console shows. Past it, those that ended first are left out."""
 

@@ -13,7 +13,8 @@ class HubSettings(Section):
     listen: Literal[""] | Listen = ""
     """Where `watch` takes other hosts' shippers, such as `0.0.0.0:8620`. Off unless set."""
     cert_file: Path | None = None
-    """PEM file of the site's certificate for that. Default: one of its own making, which shippers pin."""
+    """PEM file of the site's certificate, which shippers verify by its authority. Default: one of its own making, which
+    they pin."""
     key_file: Path | None = None
     """PEM file of its key, if that is not in `cert_file`."""
     max_rate: ByteSize = Field(default=ByteSize(4 * 2**20), ge=2**16)

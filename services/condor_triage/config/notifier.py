@@ -52,8 +52,8 @@ class Selection(Match):
 
 class Route(Selection):
     to: Names
-    """`slack`, `slack:CHANNEL`, `slack:NAME`, `email`, `email:ADDRESS`, `owner`, `alertmanager`, `webhook` or
-    `fluentd`."""
+    """`slack`, `slack:#CHANNEL` (needs the bot), `slack:NAME`, `email`, `email:ADDRESS`, `owner`, `alertmanager`,
+    `webhook` or `fluentd`."""
 
 
 class NotifySettings(Section):
@@ -91,7 +91,8 @@ class SlackSettings(Section):
     named_webhook_files: dict[str, Path] = Field(default_factory=dict)
     """Files with more webhooks, which routes reach as `slack:NAME`."""
     token: SecretStr | None = None
-    """A bot token with the scope chat:write, for one message and one thread per incident."""
+    """A bot token with the scope chat:write, for one message per incident, edited in place, with news in its thread.
+    Invite the bot to its channels."""
     token_file: Path | None = None
     """A file that holds `token`."""
     channel: str = ""
@@ -102,7 +103,8 @@ class SlackSettings(Section):
 
 class EmailSettings(Section):
     to: MailAddresses = Field(default_factory=list)
-    """The recipients, unless a route names one."""
+    """The recipients, unless a route names one. Each gets text and HTML in a mail of their own, threaded by
+    incident."""
     sender: MailAddress | None = None
     """The From address. Default: condor-triage at this host."""
     host: str = "localhost"
@@ -121,13 +123,15 @@ class EmailSettings(Section):
     """A file that holds `password`."""
 
     digest: Literal["daily", "weekly"] | None = None
-    """Mail `condor-triage report` each day, or each Monday. It is where `info` incidents get read."""
+    """`daily`, or `weekly` on Mondays: mails `condor-triage report`, `info` incidents included. One that could not be
+    sent becomes part of the next."""
     digest_at: time = time(8)
     """The time of day of the digest, in `timezone`."""
     digest_to: MailAddresses = Field(default_factory=list)
     """Who gets the digest. Default: `to`."""
     owner_domain: str = Field(default="", pattern=r"^([\w-]+(\.[\w-]+)*)?$")
-    """A route to `owner` mails USER@ this domain about that user's own jobs, at most daily."""
+    """A route to `owner` mails USER@ this domain, at most daily and without log lines, about their DAGs and their jobs
+    that never match, are limited, restart or waste resources. It takes nothing from other routes."""
 
     @model_validator(mode="after")
     def _digest_has_readers(self) -> Self:
@@ -146,7 +150,9 @@ class EmailSettings(Section):
 
 class AlertmanagerSettings(Section):
     urls: Annotated[list[Url], BeforeValidator(_split_words)] = Field(default_factory=list)
-    """Every replica, such as `http://am1.example.org:9093`. A `USER:PASSWORD@` in one is sent as a basic login."""
+    """Every replica, such as `http://am1.example.org:9093`; tested on 0.25. A `USER:PASSWORD@` in one is sent as a
+    basic login. Alerts are labelled `alertname` (the kind), `severity`, `service`, `pool`, `host` and `incident`. They
+    are renewed each minute and lapse after 30; one that is already over fires for 6 minutes."""
     token: SecretStr | None = None
     """A bearer token."""
     token_file: Path | None = None
@@ -155,11 +161,13 @@ class AlertmanagerSettings(Section):
 
 class WebhookSettings(Section):
     url: Url | None = None
-    """Receives each message as JSON, by POST."""
+    """Receives each message as [JSON](../schemas/notification.schema.json) by POST, with the same `id` if it is
+    repeated. Any 2xx is success."""
     url_file: Path | None = None
     """A file that holds `url`."""
     secret: SecretStr | None = None
-    """The key with which each request is signed. Required with `url`."""
+    """Required with `url`. `X-Triage-Signature` is `sha256=` and the hex HMAC, under this key, of `X-Triage-Timestamp`,
+    a dot and the body."""
     secret_file: Path | None = None
     """A file that holds `secret`."""
 
@@ -172,7 +180,7 @@ class FluentdSettings(Section):
     tag: str = "condor-triage"
     """Incidents are tagged `TAG.incident`, and the services' own logs `TAG.log`."""
     logs: bool = False
-    """Also send each service's own log records."""
+    """Also send each service's own log records. Up to 5,000 wait for Fluentd, and dropped ones are counted."""
 
     @model_validator(mode="after")
     def _somewhere_to_send(self) -> Self:

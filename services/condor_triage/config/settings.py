@@ -43,7 +43,7 @@ class Settings(Section):
     state: Path = Field(default_factory=_default_state)
     """Where all stored data goes. It must be on a local filesystem."""
     budget: ByteSize = ByteSize(2 * 2**30)
-    """The most that `state` may hold: half for the archive, a quarter for the bus or spool, the rest in reserve."""
+    """The most that `state` may hold: half for the archive, and a quarter each for the embedded bus and the spool."""
     min_free: ByteSize = ByteSize(2**30)
     """Nothing bulky is stored when its filesystem has less free than this."""
 

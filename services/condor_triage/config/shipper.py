@@ -15,4 +15,4 @@ class ShipperSettings(Section):
     max_events_per_second: int = Field(default=10_000, ge=1)
     """For each kind of log, per second of log time, averaged over a minute. The rest is counted and left out."""
     probe: bool = True
-    """Whether the host's daemons are sampled through /proc."""
+    """Whether the host is watched too: its processes, disks, credentials and configuration."""
