@@ -15,10 +15,10 @@ from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.observations import Tick
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.stage import Stage
-from condor_triage.shipper.follower import Reading
-from condor_triage.shipper.listing import Lister
-from condor_triage.shipper.reader import Reader
-from condor_triage.shipper.sending import Sender
+from condor_triage.shipper.follower import ReadingContext
+from condor_triage.shipper.listing import LogLister
+from condor_triage.shipper.reader import LogReader
+from condor_triage.shipper.sending import SpoolSender
 from condor_triage.shipper.spool import Spool
 from tests.live.replaying import Replayed, differences
 from tests.shipper.rig import ListBus
@@ -59,8 +59,8 @@ def replayed_logs(name, folder, zone):
 
 def shipper(folder: Path, zone, bus):
     stage, spool = Stage("shipper"), Spool(folder.with_name(f"{folder.name}.db"), 2**28, 0)
-    reading = Reading("pool", f"shipper@{folder.name}", folder.name, zone, SCANNER, raw=False)
-    return Reader(Lister([folder]), reading, spool, ShipperSettings(), stage), Sender(spool, bus, stage)
+    reading = ReadingContext("pool", f"shipper@{folder.name}", folder.name, zone, SCANNER, raw=False)
+    return LogReader(LogLister([folder]), reading, spool, ShipperSettings(), stage), SpoolSender(spool, bus, stage)
 
 
 @pytest.mark.parametrize("name", list(cases()))
