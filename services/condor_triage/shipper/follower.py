@@ -162,6 +162,3 @@ class LogFollower:
                 stamp = Calendar(self._reading.zone, int(now)).read(line)
                 return stamp.time if stamp else int(now)
         return int(now)
-
-
-Reading = ReadingContext

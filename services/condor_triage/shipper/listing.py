@@ -85,6 +85,3 @@ def lister_for(settings: Settings) -> LogLister:
         return LogLister([Path(directory).expanduser().absolute() for directory in settings.shipper.logs])
     condor = condor_host()
     return LogLister([condor.log] if condor.log else [], condor.log_files)
-
-
-Lister = LogLister

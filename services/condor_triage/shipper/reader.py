@@ -207,6 +207,3 @@ class LogReader:
         if self._problems.get(path) != problem:
             log.warning("cannot read %s: %s", path, problem)
         self._problems[path] = problem
-
-
-Reader = LogReader

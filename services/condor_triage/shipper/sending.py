@@ -88,6 +88,3 @@ class DirectSender:
         except BusError:
             if self._spool.fullness() >= 1 or not self._spool.put(records):
                 self._stage.count("dropped", len(records), what="probe samples and heartbeats")
-
-
-Sender = SpoolSender
