@@ -123,4 +123,4 @@ def test_a_storm_that_is_read_by_shape_gives_the_events_of_a_plain_reader(daemon
         text = "".join(line(row // 50, prefix + chance.choice(messages + varied)) for row in range(600))
         text = text.replace("\n", ending)
         assert quickly(read(text, daemon, scanner=scanner)) == slowly(text, signatures, daemon, FORMS[0])
-    assert "for_shapes" in vars(scanner._matcher(daemon))
+    assert "_for_shapes" in vars(scanner)

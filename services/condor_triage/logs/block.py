@@ -1,4 +1,4 @@
-"""A stretch of a log, cut into runs of lines that share a second."""
+"""Some lines of a log, cut into runs of lines that share a second."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,38 +6,20 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate, chain, compress, count, pairwise, product, repeat
 from operator import ne, sub
-from typing import NamedTuple
+
+from stringzilla import Str
 
 from condor_triage.logs.redaction import REDACTED, redact
 from condor_triage.logs.stamps import MAY_BE_STAMP, Calendar
 
 MAX_LINE = 4096
 """Patterns see this many bytes of a line, which bounds the time that any of them can take."""
-LINE_END = 200
-"""Of those bytes, so many are from the end of a longer line: the daemon closes a user's text there."""
 USUAL_WIDTH = len("01/02/27 06:16:55")
 QUARTER_HOUR = 900
 """Zones change their offset only on one."""
 _DIGITS = [f"{number:02}" for number in range(100)]
 # The end of a stamp, as seconds: "07" of an epoch time, or "16:55".
 _ENDINGS = dict(zip(_DIGITS, count())) | dict(zip(map(":".join, product(_DIGITS[:60], repeat=2)), count()))
-
-
-class Lines(NamedTuple):
-    """Lines of a block, in order, with their redacted text."""
-
-    starts: list[int]
-    texts: list[str]
-    longest: int
-    shapes: list[str] | None = None
-    """In a storm: see `shapes`."""
-
-    def pick(self, rows: Sequence[int]) -> "Lines":
-        starts, texts = list(map(self.starts.__getitem__, rows)), list(map(self.texts.__getitem__, rows))
-        return Lines(starts, texts, self.longest, self.shapes and list(map(self.shapes.__getitem__, rows)))
-
-    def where(self, wanted: Sequence[object]) -> "Lines":
-        return self if all(wanted) else self.pick(list(compress(count(), wanted)))
 
 
 class Block:
@@ -54,8 +36,10 @@ class Block:
             data = b"\n".join(data[start:end] for start, end in pairwise([0, *breaks, len(data)]))
         self.data = data if data.endswith(b"\n") else data + b"\n"
         self.text = self.data.decode("latin-1")
+        self._bytes = Str(self.data)
+        """Counts line breaks four times as fast as `text`, and finds one twice as fast."""
         self.is_plain = self.text.isascii() and b"\r" not in data
-        """Its lines can be used as they stand."""
+        """Its lines need no decoding."""
         self.run_starts: list[int] = []
         """Where each run begins, and where the last one ends. Lines without a header belong to the run above."""
         self.run_lines: list[int] = []
@@ -77,21 +61,21 @@ class Block:
 
     def lines_at(self, positions: list[int]) -> list[int]:
         """The lines, once each, that hold these ascending positions."""
-        first, *others = map(self.text.rfind, repeat("\n"), [0, *positions], positions)
+        first, *others = map(self._bytes.rfind, repeat(b"\n"), [0, *positions], positions)
         return [first + 1, *[position + 1 for position in others if position >= 0]]
 
     def line_before(self, position: int) -> int:
-        return self.text.rfind("\n", 0, max(position - 1, 0)) + 1
+        return self._bytes.rfind(b"\n", 0, max(position - 1, 0)) + 1
 
     def line_after(self, position: int) -> int:
-        return self.text.find("\n", position) + 1
+        return self._bytes.find(b"\n", position) + 1
 
-    def redact(self, lines: list[int]) -> None:
-        """From now on these lines are given out without their secrets."""
+    def redact(self, lines: list[int], secret: re.Pattern[str]) -> None:
+        """From now on, those of these lines that hold this secret are given out without any."""
         for start in lines:
-            text = self.text[start : self.text.find("\n", start)]
-            if (redacted := redact(text)) != text:
-                self._redacted[start], self.is_plain = redacted, False
+            text = self.text[start : self._bytes.find(b"\n", start)]
+            if start not in self._redacted and secret.search(text) and (redacted := redact(text)) != text:
+                self._redacted[start] = redacted
 
     def hide(self, lines: range) -> None:
         """From now on nothing of these lines is given out."""
@@ -107,16 +91,16 @@ class Block:
             start = self.line_after(line)
         return "".join([*pieces, self.text[start:end]])
 
-    def lines(self, starts: list[int]) -> Lines:
-        text = self.text
-        texts = [text[start : text.find("\n", start)] for start in starts]
-        if self._redacted:
-            texts = list(map(self._redacted.get, starts, texts))
-        longest = max(map(len, texts), default=0)
-        return Lines(starts, texts if longest <= MAX_LINE else list(map(_shortened, texts)), longest)
+    def has_secrets(self, lines: list[int]) -> bool:
+        return bool(self._redacted) and not self._redacted.keys().isdisjoint(lines)
+
+    def texts_of(self, lines: list[int]) -> list[str]:
+        text, find = self.text, self._bytes.find
+        texts = [text[start : find(b"\n", start)] for start in lines]
+        return list(map(self._redacted.get, lines, texts)) if self._redacted else texts
 
     def text_of(self, line: int) -> str:
-        return self._redacted.get(line) or self.text[line : self.text.find("\n", line)]
+        return self._redacted.get(line) or self.text[line : self._bytes.find(b"\n", line)]
 
     def time_of(self, line: int) -> int:
         return self.run_times[self.run_of(line)]
@@ -124,7 +108,7 @@ class Block:
     def times_of(self, lines: list[int]) -> list[int]:
         """`lines` ascend."""
         starts, run_times = self.run_starts, self.run_times
-        if len(lines) > 8 * len(starts):
+        if len(lines) > 4 * len(starts):
             rows = list(map(bisect_left, repeat(lines), starts))
             return list(chain.from_iterable(map(repeat, run_times, map(sub, rows[1:], rows))))
         times, end, time = [], 0, 0
@@ -136,11 +120,12 @@ class Block:
         return times
 
     def set_runs(self, starts: list[int], times: list[int]) -> None:
-        """Neighbours of one time become one run."""
-        differs = [True, *map(ne, times[1:], times)]
-        starts, times = list(compress(starts, differs)), list(compress(times, differs))
-        self.run_starts, self.run_times, self.in_order = [*starts, len(self.text)], times, times == sorted(times)
-        self.run_lines = [0, *accumulate(map(self.text.count, repeat("\n"), starts, self.run_starts[1:]))]
+        """As in `run_starts` and `run_times`. Neighbours of one time become one run."""
+        differs = [True, *map(ne, times[1:], times), True]
+        if not all(differs):
+            starts, times = list(compress(starts, differs)), list(compress(times, differs))
+        self.run_starts, self.run_times, self.in_order = starts, times, times == sorted(times)
+        self.run_lines = [0, *accumulate(map(self._bytes.count, repeat(b"\n"), starts, starts[1:]))]
 
     def ignore_stamps(self, line: int, end: int, unless: range) -> None:
         """The lines after this one, up to `end`, take the time of the one above, `unless` their own is in a range."""
@@ -161,7 +146,7 @@ class Block:
 
     def lines_before(self, position: int) -> int:
         run = bisect_right(self.run_starts, position) - 1
-        return self.run_lines[run] + self.text.count("\n", self.run_starts[run], position)
+        return self.run_lines[run] + self._bytes.count(b"\n", self.run_starts[run], position)
 
     def bytes_before(self, position: int) -> int:
         """As they are in the file."""
@@ -174,38 +159,31 @@ class Block:
 
     def _find_runs(self, width: int, without: Sequence[range]) -> int:
         """Gives up at a stamp that is wider than `width`, and returns how wide that is."""
-        text, calendar, previous = self.text, self._calendar, self._previous
-        edges = [0, *map(re.Match.end, _pieces(width).finditer(text))]
+        text, calendar, last = self.text, self._calendar, self._previous
+        starts = [0, *map(re.Match.end, _pieces(width).finditer(text))]
         for lines in without:
-            edges[bisect_left(edges, lines.start) : bisect_right(edges, lines.stop)] = [lines.stop]
-        starts: list[int] = []
+            starts[bisect_left(starts, lines.start) : bisect_right(starts, lines.stop)] = [lines.stop]
         times: list[int] = []
-        last = previous
         # The calendar is slow. It is asked again only when more than the end of the stamp has changed.
         opening, right, base, passed, limit, seconds_of = "", 0, 0, 0, 0, _ENDINGS.get
-        for start in edges[:-1]:
-            head = text[start : start + right]
-            if passed <= (seconds := seconds_of(head.removeprefix(opening), -1)) < limit:
-                time, passed = base + seconds, seconds
+        for start in starts[:-1]:
+            if passed <= (seconds := seconds_of(text[start : start + right].removeprefix(opening), -1)) < limit:
+                last, passed = base + seconds, seconds
             elif stamp := calendar.read(line := text[start : text.find("\n", start) + 1], last):
                 if stamp.width > width:
                     return stamp.width
-                time, right = stamp.time, stamp.seconds_at + 2
+                last, right = stamp.time, stamp.seconds_at + 2
                 is_clock = line[right - 3] == line[right - 6] == ":"
                 self.all_clocks &= is_clock
                 left = right - 5 if is_clock else right - 2
                 opening, passed = line[:left], _ENDINGS.get(line[left:right], 0)
-                base, limit = time - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == right)
-            else:
+                base, limit = last - passed, (passed // QUARTER_HOUR + 1) * QUARTER_HOUR * (stamp.width == right)
+            elif last is None:
                 continue
-            starts.append(start)
-            times.append(last := time)
-        self.stamped = bool(times)
-        if previous is None:
-            starts[:1], times[:1] = [0], times[:1] or [calendar.near]
-        elif starts[:1] != [0]:
-            starts.insert(0, 0)
-            times.insert(0, previous)
+            times.append(last)
+        self.stamped = right > 0
+        # Lines above a log's first stamp take its time.
+        times[:0] = (times[:1] or [calendar.near]) * (len(starts) - 1 - len(times))
         self.set_runs(starts, times)
         return width
 
@@ -217,11 +195,8 @@ def _pieces(width: int) -> re.Pattern[str]:
     This is what keeps Python from seeing each line. The last repeat is bounded because each takes memory.
     """
     agreeing, usual_stamp = r".*+\n(?:\1.*+\n)*+", r".{11}:\d\d:\d\d"  # the second only for speed
-    return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?!{usual_stamp}|{MAY_BE_STAMP}){agreeing}){{0,2000}}", re.ASCII)
-
-
-def _shortened(line: str) -> str:
-    return line if len(line) <= MAX_LINE else line[: MAX_LINE - LINE_END] + line[-LINE_END:]
+    others = rf"(?:(?!{usual_stamp}|{MAY_BE_STAMP}){agreeing}){{0,2000}}"
+    return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?={usual_stamp})|{others})", re.ASCII)
 
 
 def readable(text: str) -> str:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress, count, repeat
 from operator import ge, itemgetter, sub
-from typing import Any, TypeVar
+from typing import Any
 
 from condor_triage.logs.block import Block, readable
+from condor_triage.logs.lines import picked
 from condor_triage.logs.matches import Matches
 from condor_triage.logs.stamps import STEP_BACK
 from condor_triage.logs.templates import template_of
@@ -22,7 +23,6 @@ MAX_TEMPLATES = 100
 MAX_WORDINGS = 300
 """A batch reduces this many error lines to templates, the commonest first, not counting changes of digits."""
 
-Item = TypeVar("Item")
 _NO_DIGITS = b"0123456789"
 
 
@@ -37,8 +37,8 @@ class EventWriter:
         lines, fields, times = matches.lines, matches.fields, self._block.times_of(matches.lines)
         if not self._in_order:
             order = sorted(range(len(times)), key=times.__getitem__)
-            lines, times = _picked(lines, order), _picked(times, order)
-            fields = {name: _picked(column, order) for name, column in fields.items()}
+            lines, times = picked(lines, order), picked(times, order)
+            fields = {name: picked(column, order) for name, column in fields.items()}
         samples = self._samples(lines, times, sampled_minute, matches.routine) if matches.quoted else []
         if not fields:
             return _tallied(Counter(times), samples)
@@ -84,6 +84,8 @@ class EventWriter:
 
     def steps_back(self, runs: slice, previous: int | None) -> Events | None:
         starts, times = self._block.run_starts[runs], self._block.run_times[runs]
+        if self._in_order and (previous is None or previous <= times[0]):
+            return None
         steps = list(map(sub, [times[0] if previous is None else previous, *times], times))
         if max(steps) <= STEP_BACK:
             return None
@@ -121,22 +123,13 @@ class EventWriter:
 
     def _sample(self, line: int, time: int, context: bool = False) -> Sample:
         offset, lines_before = self._block.place_of(line)
-        return Sample(
-            time=time,
-            text=_shown(self._block.text_of(line), MAX_SAMPLE),
-            offset=self._offset + offset,
-            line=None if self._line is None else self._line + lines_before + 1,
-            before=self.lines_above(line) if context else [],
-            after=self._lines_below(line) if context else [],
-        )
+        number = None if self._line is None else self._line + lines_before + 1
+        before, after = (self.lines_above(line), self._lines_below(line)) if context else ([], [])
+        return Sample(time, _shown(self._block.text_of(line), MAX_SAMPLE), self._offset + offset, number, before, after)
 
 
 def _shown(line: str, limit: int) -> str:
     return readable(line.rstrip("\r")) if len(line) <= limit else readable(line[:limit]) + "…"
-
-
-def _picked(items: list[Item], order: list[int]) -> list[Item]:
-    return list(map(items.__getitem__, order))
 
 
 def _time(sample: Sample) -> int:

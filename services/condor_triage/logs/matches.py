@@ -3,10 +3,10 @@
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, pairwise, repeat, starmap
+from itertools import accumulate, chain, pairwise, starmap
 
-from condor_triage.logs import shapes
-from condor_triage.logs.block import Block, Lines, readable
+from condor_triage.logs.block import Block
+from condor_triage.logs.lines import Fields, Lines, picked
 from condor_triage.logs.scanner import Candidates
 from condor_triage.logs.signature import Signature
 from condor_triage.logs.templates import looks_like_error
@@ -25,7 +25,7 @@ class Matches:
     """The lines of a block that match one name, in order, with their fields by column."""
 
     lines: list[int]
-    fields: dict[str, list[str]]
+    fields: Fields
     routine: bool = False
     quoted: bool = True
 
@@ -61,44 +61,40 @@ class Matches:
         lines = other.lines + self.lines
         order = sorted(dict(zip(lines, range(len(lines)), strict=True)).values(), key=lines.__getitem__)
         columns = {name: other._column(name) + self._column(name) for name in self.fields | other.fields}
-        fields = {name: list(map(column.__getitem__, order)) for name, column in columns.items()}
-        return Matches(list(map(lines.__getitem__, order)), fields, self.routine and other.routine, self.quoted)
+        fields = {name: picked(column, order) for name, column in columns.items()}
+        return Matches(picked(lines, order), fields, self.routine and other.routine, self.quoted)
 
     def _column(self, name: str) -> list[str]:
         return self.fields.get(name) or [""] * len(self.lines)
 
 
-def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matches], Lines]:
-    """Matches by name, and the lines that look like errors and match nothing."""
+def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matches], Matches]:
+    """Matches by name, and the lines that look like errors and match nothing, with the daemon's part as `text`."""
     found: dict[str, Matches] = {}
     for signature, pattern, lines in candidates.anchored:
-        matches, name = _apply(signature, pattern, lines, block.is_plain), signature.name
+        matches, name = _apply(signature, pattern, lines), signature.name
         if matches.lines:
             found[name] = found[name].united(matches) if name in found else matches
     errors, matched = candidates.errors, [item.lines for item in found.values()]
-    unmatched = block.lines([] if not errors or errors in matched else sorted(set(errors).difference(*matched)))
-    if candidates.leads and unmatched.starts:
-        texts = list(map(before_reason, unmatched.texts))
-        unmatched = unmatched._replace(texts=texts).where(list(map(looks_like_error, texts)))
-    return found, unmatched
+    unmatched = [] if not errors or errors in matched else sorted(set(errors).difference(*matched))
+    texts = dict(zip(unmatched, Lines(block, unmatched).texts, strict=True))
+    for line in texts.keys() & candidates.leads if texts else ():
+        if (own := before_reason(texts[line])) != texts[line] or block.has_secrets([line]):
+            texts[line] = own
+            if not looks_like_error(own):
+                del texts[line]
+    return found, Matches(list(texts), {"text": list(texts.values())})
 
 
-def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines, plain: bool) -> Matches:
-    if not plain:
-        lines = lines._replace(texts=list(map(readable, map(str.rstrip, lines.texts, repeat("\r")))))
-    fields: dict[str, list[str]] = {}
+def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines) -> Matches:
+    fields: Fields = {}
     if pattern:
-        lines, fields = _search(pattern, lines)
-        if not signature.routine or lines.longest > MAX_FIELD:
-            fields = {name: [value[:MAX_FIELD].rstrip() for value in column] for name, column in fields.items()}
+        is_long = lines.longest > MAX_FIELD
+        lines, fields = lines.search(pattern)
+        if is_long:
+            fields = {name: [value[:MAX_FIELD] for value in column] for name, column in fields.items()}
+        if is_long or not signature.routine:
+            fields = {name: list(map(str.rstrip, column)) for name, column in fields.items()}
     if signature.with_job:
-        fields = _search(_SHADOW_PREFIX, lines)[1] | fields
+        fields = lines.search(_SHADOW_PREFIX)[1] | fields
     return Matches(lines.starts, fields, signature.routine, signature.quoted)
-
-
-def _search(pattern: re.Pattern[str], lines: Lines) -> tuple[Lines, dict[str, list[str]]]:
-    if lines.shapes and shapes.is_blind_to_digits(pattern.pattern):
-        return shapes.search(pattern, lines)
-    results = list(map(pattern.search, lines.texts))
-    fields = {name: [match[group] or "" for match in results if match] for name, group in pattern.groupindex.items()}
-    return lines.where(results), fields

@@ -80,7 +80,6 @@ SECRETS = (
     ),
     _secret(" -u |--user ", r"""((?: -u|--user) ["']?[^\s:]{1,100}:)""" + _VALUE),
 )
-HINTS = tuple(dict.fromkeys(hint for secret in SECRETS for hint in secret.hints))
 
 
 def redact(text: str) -> str:

@@ -3,26 +3,29 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import repeat
-from operator import contains, itemgetter
-
-import hyperscan
+from operator import itemgetter
 
 from condor_triage.logs import redaction, templates, user_text
-from condor_triage.logs.block import MAX_LINE, Block, Lines, readable
+from condor_triage.logs.block import MAX_LINE, Block, readable
+from condor_triage.logs.lines import ZEROS, Lines, Shapes, as_data, picked
+from condor_triage.logs.matcher import Matcher, Wanted
 from condor_triage.logs.run_together import SECOND_CLOCK, SECOND_STAMP
-from condor_triage.logs.shapes import ZEROS, Shapes
 from condor_triage.logs.signature import Signature
 
-STORM_SAMPLE = 8192
-"""A block is a storm if so many bytes from its middle have as many hits as lines, and its lines repeat."""
-STORM_REPEATS = 8
+STORM_SAMPLE = 32768
+"""A block is a storm if so many bytes from its middle mostly repeat, and have a hit for every two lines."""
+LARGE_BLOCK = 1 << 19
+"""Such blocks get a matcher for their daemon alone, which has fewer hits. A short run would only wait for each."""
 NO_USERS_TEXT = ("master", "failure_note")
 
-_SECRET, _ERROR, _LEAD, _FIRST_ANCHOR = range(4)
+# The numbers of hits.
+_SECRETS = dict(enumerate(redaction.SECRETS))
+_ERROR, _LEAD, _FIRST_ANCHOR = range(len(_SECRETS), len(_SECRETS) + 3)
+Meanings = dict[int, list[tuple[int, Signature]]]
+"""The numbers that count in one daemon's log, each with its signatures and their places among all."""
 
 
 @dataclass
@@ -37,12 +40,19 @@ class Candidates:
 
 
 class Scanner:
-    """Holds one matcher for each daemon, compiled when first needed. For one thread at a time."""
+    """Compiles what it needs when it first needs it. For one thread at a time."""
 
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self.signatures = tuple(dict.fromkeys(signatures))
-        self._matcher = cache(lambda daemon: _Matcher(self.signatures, daemon))
-        self._second_stamps = cache(_compiled)
+        by_anchor: dict[str, list[tuple[int, Signature]]] = defaultdict(list)
+        for place, signature in enumerate(self.signatures):
+            by_anchor[signature.anchor.encode().decode("latin-1")].append((place, signature))  # as in a block
+        self._anchors = dict(enumerate(by_anchor, _FIRST_ANCHOR))
+        self._signatures_of = dict(enumerate(by_anchor.values(), _FIRST_ANCHOR))
+        self._meanings = cache(self._meanings_in)
+        self._matcher = cache(self._matcher_for)
+        self._pattern = cache(lambda pattern: re.compile(pattern) if pattern else None)
+        self._second_stamps = cache(lambda expression: Matcher([Wanted(expression)], literal=False))
 
     @cached_property
     def version(self) -> str:
@@ -51,31 +61,26 @@ class Scanner:
 
     def is_urgent(self, data: bytes, daemon: str) -> bool:
         """Whether it may hold a line that a rule must see at once, or a user's text, which is judged by its arrival."""
-        matcher = self._matcher(daemon)
-        return not matcher.urgent.isdisjoint(_scan(matcher.for_lines, data))
+        meanings = self._meanings(daemon)
+        return any(
+            number == _LEAD or not all(signature.routine for _, signature in meanings[number])
+            for number in self._matcher(None).ends(data).keys() & meanings.keys()
+        )
 
     def candidates(self, block: Block, daemon: str) -> Candidates:
         """Redacts the block first, so that nothing taken from it later can hold a secret."""
-        matcher = self._matcher(daemon)
-        by_shape = _storm_hits(block, matcher)
-        if by_shape is None:
-            starts = {number: block.lines_at(ends) for number, ends in _scan(matcher.for_lines, block.data).items()}
-        else:
-            starts = {number: lines.starts for number, lines in by_shape.items()}
-        if secrets := starts.pop(_SECRET, []):
-            block.redact(secrets)
-        errors, leads = starts.pop(_ERROR, []), starts.pop(_LEAD, [])
+        meanings, matcher = self._meanings(daemon), self._matcher(daemon if block.size > LARGE_BLOCK else None)
+        hits = (self._hits_by_shape if _is_storm(block, matcher) else _hits)(block, matcher, meanings)
+        errors, leads = (hits.pop(number).starts if number in hits else [] for number in (_ERROR, _LEAD))
         anchored, by_anchor = [], []
-        for number, found in starts.items():
-            lines = by_shape[number] if by_shape and block.is_plain else block.lines(found)
-            anchor, signatures = matcher.anchored[number - _FIRST_ANCHOR]
-            if lines.longest > MAX_LINE or not block.is_plain or (by_shape and any(map(str.isdigit, anchor))):
-                # It may have been cut off or redacted, or have other digits.
-                lines = lines.where(list(map(contains, lines.texts, repeat(anchor))))
+        for number, lines in hits.items():
+            anchor = self._anchors[number]
+            if lines.longest > MAX_LINE or block.has_secrets(lines.starts):
+                lines = lines.holding(anchor)
             by_anchor.append(lines)
-            quoted = self._after_quotes(lines, anchor) if daemon not in NO_USERS_TEXT else []
-            for place, signature in signatures:
-                pattern = matcher.pattern_of(signature)
+            quoted = self._after_quotes(lines, anchor) if _LEAD in meanings else []
+            for place, signature in meanings[number]:
+                pattern = self._pattern(signature.pattern)
                 false = {
                     row for row in quoted if not user_text.is_daemons(signature, pattern, readable(lines.texts[row]))
                 }
@@ -84,114 +89,81 @@ class Scanner:
         return Candidates([item[1:] for item in sorted(anchored, key=itemgetter(0))], by_anchor, errors, leads)
 
     def maybe_run_together(self, block: Block, groups: list[Lines]) -> list[int]:
-        """Lines that may be two. Looking at the whole block would take three times the scan's time."""
-        database = self._second_stamps(SECOND_CLOCK if block.all_clocks else SECOND_STAMP)
+        """Lines that may be two. Looking at the whole block would take longer than the scan."""
+        matcher = self._second_stamps(SECOND_CLOCK if block.all_clocks else SECOND_STAMP)
         found: set[int] = set()
         for lines in groups:
-            if not (lines.shapes and block.all_clocks) or _rows_with(database, list(set(lines.shapes))):
-                found.update(map(lines.starts.__getitem__, _rows_with(database, lines.texts).get(0, ())))
+            if not block.all_clocks or matcher.occurs(lines.distinct_data):
+                found.update(picked(lines.starts, matcher.rows(as_data(lines.texts)).get(0, ())))
         return sorted(found)
+
+    def _meanings_in(self, daemon: str) -> Meanings:
+        meanings: Meanings = {_ERROR: []} if daemon in NO_USERS_TEXT else {_ERROR: [], _LEAD: []}
+        for number, signatures in self._signatures_of.items():
+            if own := [(place, each) for place, each in signatures if daemon in (each.daemons or [daemon])]:
+                meanings[number] = own
+        return meanings
+
+    def _hits_by_shape(self, block: Block, matcher: Matcher, meanings: Meanings) -> dict[int, Lines]:
+        shapes = Shapes(block)
+        data = as_data(shapes.distinct)
+        vague = self._for_shapes.rows(data) if self._for_shapes else {}
+        rows = matcher.rows(data) | vague
+        for number in rows.keys() & _SECRETS.keys():
+            block.redact(shapes.lines(rows[number]).starts, _SECRETS[number].pattern)
+        hits = {number: shapes.lines(rows[number]) for number in rows if number in meanings}
+        return hits | {number: hits[number].holding(self._anchors[number]) for number in vague if number in hits}
 
     def _after_quotes(self, lines: Lines, anchor: str) -> list[int]:
         """The rows in which the anchor may stand among a user's words."""
 
-        def rows(texts: Iterable[str], anchor: str) -> list[int]:
-            openings = list(map(itemgetter(0), map(str.rpartition, texts, repeat(anchor))))
-            return _rows_with(self._quotes, openings, anchor[:1]).get(0, [])
+        def rows(texts: list[str], anchor: str) -> list[int]:
+            return self._quotes.rows(as_data([text.rpartition(anchor)[0] for text in texts], anchor[:1])).get(0, [])
 
-        if lines.shapes and not rows(set(lines.shapes), _zeroed(anchor)):
+        if not self._quotes.occurs(lines.distinct_data) or (lines.shapes and not rows(lines.distinct, _zeroed(anchor))):
             return []
         return rows(lines.texts, anchor)
 
-    @cached_property
-    def _quotes(self) -> hyperscan.Database:
-        return _literals((text, 0, 0) for text in (*user_text.LEADS, *user_text.QUOTES))
-
-
-class _Matcher:
-    """Literals only, which compile in a millisecond or two."""
-
-    def __init__(self, signatures: Sequence[Signature], daemon: str) -> None:
-        by_anchor: dict[str, list[tuple[int, Signature]]] = defaultdict(list)
-        for place, signature in enumerate(signatures):
-            if not signature.daemons or daemon in signature.daemons:
-                by_anchor[signature.anchor.encode().decode("latin-1")].append((place, signature))  # as in a block
-        self.anchored = list(by_anchor.items())
-        self.urgent = {_LEAD} | {
-            number
-            for number, (_, own) in enumerate(self.anchored, _FIRST_ANCHOR)
-            if not all(signature.routine for _, signature in own)
-        }
-        self._patterns: dict[str, re.Pattern[str] | None] = {"": None}
-        self._entries = [
-            *((hint, _SECRET, hyperscan.HS_FLAG_CASELESS) for hint in redaction.HINTS),
-            *((word, _ERROR, hyperscan.HS_FLAG_CASELESS) for word in templates.ERROR_WORDS),
-            *((lead, _LEAD, 0) for lead in user_text.LEADS if daemon not in NO_USERS_TEXT),
-            *((anchor, number, 0) for number, anchor in enumerate(by_anchor, _FIRST_ANCHOR)),
-        ]
-        self.for_lines = _literals(self._entries)
+    def _matcher_for(self, daemon: str | None) -> Matcher:
+        numbers = self._anchors.keys() & self._meanings(daemon) if daemon else self._anchors
+        return Matcher(
+            [
+                *(Wanted(hint, number, any_case=True) for number, secret in _SECRETS.items() for hint in secret.hints),
+                *(Wanted(word, _ERROR, any_case=True) for word in templates.ERROR_WORDS),
+                *(Wanted(lead, _LEAD) for lead in user_text.LEADS),
+                *(Wanted(self._anchors[number], number) for number in numbers),
+            ]
+        )
 
     @cached_property
-    def for_shapes(self) -> hyperscan.Database:
-        return _literals((_zeroed(text), number, flags) for text, number, flags in self._entries)
+    def _for_shapes(self) -> Matcher | None:
+        """Finds the anchors that have digits, and lines with other digits there."""
+        zeroed = [Wanted(_zeroed(anchor), number) for number, anchor in self._anchors.items()]
+        with_digits = [wanted for wanted in zeroed if "0" in wanted.text]
+        return Matcher(with_digits) if with_digits else None
 
-    def pattern_of(self, signature: Signature) -> re.Pattern[str] | None:
-        if signature.pattern not in self._patterns:
-            self._patterns[signature.pattern] = re.compile(signature.pattern)
-        return self._patterns[signature.pattern]
+    @cached_property
+    def _quotes(self) -> Matcher:
+        return Matcher(map(Wanted, (*user_text.LEADS, *user_text.QUOTES)))
 
 
-def _storm_hits(block: Block, matcher: _Matcher) -> dict[int, Lines] | None:
-    """None unless the block is a storm. An anchor with digits gets the lines that have any digits there."""
-    if block.size < 4 * STORM_SAMPLE:
-        return None
-    sample = block.data[block.size // 2 :][:STORM_SAMPLE]
-    if sum(map(len, _scan(matcher.for_lines, sample).values())) < sample.count(b"\n"):
-        return None
-    shapes = Shapes(block)
-    if shapes.repeats < STORM_REPEATS:
-        return None
-    shapes.sort()
-    hits = _rows_with(matcher.for_shapes, shapes.distinct)
-    return {number: shapes.lines([shapes.distinct[row] for row in rows]) for number, rows in hits.items()}
+def _is_storm(block: Block, matcher: Matcher) -> bool:
+    if block.size < STORM_SAMPLE:
+        return False
+    sample = block.data[(block.size - STORM_SAMPLE) // 2 : (block.size + STORM_SAMPLE) // 2]
+    few = sample[: STORM_SAMPLE // 8]
+    if 2 * sum(map(len, matcher.ends(few).values())) < few.count(b"\n"):
+        return False
+    shapes = sample.translate(ZEROS).split(b"\n")
+    return 2 * len(set(shapes)) <= len(shapes)
+
+
+def _hits(block: Block, matcher: Matcher, meanings: Meanings) -> dict[int, Lines]:
+    ends = matcher.ends(block.data)
+    for number in ends.keys() & _SECRETS.keys():
+        block.redact(block.lines_at(ends[number]), _SECRETS[number].pattern)
+    return {number: Lines(block, block.lines_at(ends[number])) for number in ends if number in meanings}
 
 
 def _zeroed(text: str) -> str:
     return text.encode("latin-1").translate(ZEROS).decode("latin-1")
-
-
-def _literals(entries: Iterable[tuple[str, int, int]]) -> hyperscan.Database:
-    texts, ids, flags = map(list, zip(*entries, strict=True))
-    database = hyperscan.Database()
-    database.compile(expressions=[text.encode("latin-1") for text in texts], ids=ids, flags=flags, literal=True)
-    return database
-
-
-def _compiled(expression: str) -> hyperscan.Database:
-    database = hyperscan.Database()
-    database.compile(expressions=[expression.encode()], ids=[0], flags=[0])
-    return database
-
-
-def _scan(database: hyperscan.Database, data: bytes) -> dict[int, list[int]]:
-    """Where the matches of each expression end."""
-    ends: dict[int, list[int]] = defaultdict(list)
-
-    def note(number: int, _start: int, end: int, _flags: int, _context: object) -> None:
-        ends[number].append(end)
-
-    database.scan(data, note)
-    return ends
-
-
-def _rows_with(database: hyperscan.Database, texts: list[str], ending: str = "") -> dict[int, list[int]]:
-    """Which of some lines each expression matches, once `ending` is added to each."""
-    joined = f"{ending}\n".join([*texts, ""]).encode("latin-1", "replace")
-    found = {}
-    for number, ends in _scan(database, joined).items():
-        rows, row, counted = {}, 0, 0
-        for end in ends:
-            row, counted = row + joined.count(b"\n", counted, end), end
-            rows[row] = row
-        found[number] = list(rows)
-    return found

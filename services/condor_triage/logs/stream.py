@@ -10,6 +10,7 @@ from condor_triage.logs import wrong_stamps
 from condor_triage.logs.block import Block, readable
 from condor_triage.logs.events import EventWriter
 from condor_triage.logs.false_headers import Doubt, users_lines
+from condor_triage.logs.lines import Lines
 from condor_triage.logs.matches import Matches, find_matches
 from condor_triage.logs.run_together import after_holes, missing_breaks
 from condor_triage.logs.scanner import Scanner
@@ -153,13 +154,12 @@ class LogStream:
         holes = after_holes(data)
         block = Block(data, self.calendar, state.time, holes)
         candidates = scanner.candidates(block, daemon)
-        matches, unmatched = find_matches(block, candidates)
-        suspects = scanner.maybe_run_together(block, [unmatched, *candidates.by_anchor])
+        matches, errors = find_matches(block, candidates)
+        suspects = scanner.maybe_run_together(block, [Lines(block, errors.lines), *candidates.by_anchor])
         if breaks := missing_breaks(block, suspects, self.calendar):
             block = Block(data, self.calendar, state.time, sorted({*holes, *breaks}))
             candidates = scanner.candidates(block, daemon)
-            matches, unmatched = find_matches(block, candidates)
-        errors = Matches(unmatched.starts, {"text": unmatched.texts})
+            matches, errors = find_matches(block, candidates)
         users = users_lines(block, candidates.leads, state.doubt, now)
         telling = [errors.lines, *(found.lines for found in matches.values() if not found.routine)]
         wrong_stamps.mend(block, state.time, now, telling)

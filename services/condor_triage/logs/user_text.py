@@ -3,6 +3,8 @@
 import os
 import re
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
 from condor_triage.logs.redaction import COMMAND_LEADS
 from condor_triage.logs.signature import Signature
@@ -57,7 +59,9 @@ QUOTES = (' "', " '", '("', "('", '="', "='", "{", " /", "(/", "=/", "://")
 
 
 def _any_of(*literals: str) -> str:
-    return "|".join(map(re.escape, literals))
+    """Those that begin alike are tried together, which is several times as fast. The longest wins."""
+    groups = groupby(sorted(literals, reverse=True), itemgetter(0))
+    return "|".join(f"{re.escape(first)}(?:{'|'.join(re.escape(text[1:]) for text in own)})" for first, own in groups)
 
 
 _ORDERED_HOLD = rf"{re.escape(SHADOW_HOLD)}(?:1|3|26),-?\d+\): "  # by condor_hold, the job's policy, the system's

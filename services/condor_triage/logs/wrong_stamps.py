@@ -36,7 +36,7 @@ def mend(block: Block, previous: int | None, now: int | None, telling: list[list
     elif abs(last - now) > FAR_FROM_NOW and not above - FAR_FROM_NOW <= last <= max(above, now) + FAR_FROM_NOW:
         times[-1] = max(above, now) if now - above < FAR_FROM_NOW else above
     if times != block.run_times:
-        block.set_runs(block.run_starts[:-1], times)
+        block.set_runs(block.run_starts, times)
 
 
 def _is_astray(before: int, time: int, after: int) -> bool:
