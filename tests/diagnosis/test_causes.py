@@ -121,3 +121,14 @@ def test_one_mount_is_one_incident_whatever_it_holds_up_and_lasts_as_long_as_any
 def test_the_start_comes_from_the_source_that_dates_it_best():
     [fault] = faults(found("stall", None, 900, started_within=300, detected=1100), found("stall", started_within=2))
     assert fault.cause.started == 1000
+
+
+def test_of_two_as_sure_the_one_that_knows_the_mount_words_the_incident():
+    probed = found("stall", origin="/home", confidence="medium", summary="on /home")
+    [fault] = faults(probed, found("stall", None, 1001, None, confidence="medium", summary="silent"))
+    assert fault.cause.summary == "on /home"
+
+
+def test_what_a_mount_holds_up_after_it_was_well_again_is_told_in_its_own_words():
+    starters = found("starters", Layer.JOB_NEEDS, 2100, None, origin="/home", subject="starter")
+    assert folded(found("schedd", Layer.RESOURCE, origin="/home"), starters) == [("schedd", []), ("starters", [])]

@@ -66,7 +66,8 @@ def choices(name, place):
     faults = recordings.truth(name)["expect"]
     kinds = {fault["kind"] for fault in faults}
     if place == "elsewhere":
-        return [choice for choice in ELSEWHERE if SHARED_CAUSES.get(choice) not in kinds]
+        shown = kinds | set(recordings.truth(name).get("allow", ()))
+        return [choice for choice in ELSEWHERE if SHARED_CAUSES.get(choice) not in shown]
     if kinds <= OF_JOBS_AND_NODES:
         return list(SAME_HOST)
     whole_host = kinds & OF_WHOLE_HOSTS or any(fault.get("daemon") in ("master", "shared_port") for fault in faults)

@@ -101,7 +101,19 @@ class Host:
         shutil.rmtree(self.root / str(pid))
 
     def set(
-        self, pid, call=None, path="", *, state="S", channel="", acting=0, switches=0, ticks=0, moved=0, cpu_wait=0
+        self,
+        pid,
+        call=None,
+        path="",
+        *,
+        state="S",
+        channel="",
+        acting=0,
+        switches=0,
+        ticks=0,
+        moved=0,
+        cpu_wait=0,
+        groups="",
     ):
         """Without a call it waits for work."""
         folder, known = self.root / str(pid), self.processes[pid]
@@ -118,6 +130,7 @@ class Host:
         inner = "\t7" * known["nested"]
         (folder / "status").write_text(
             f"Uid:\t{known['uid']}\t{acting}\t0\t0\nNSpid:\t{pid}{inner}\nvoluntary_ctxt_switches:\t{known['switches']}\n"
+            f"Groups:\t{groups} \n"
         )
         (folder / "wchan").write_text(channel or ("io_schedule" if call or state != "S" else "do_select"))
         number = {name: number for number, name in syscalls.NUMBERS[syscalls.MACHINE].items()}.get(call, "270")

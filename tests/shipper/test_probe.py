@@ -311,6 +311,22 @@ def test_a_blocked_close_is_placed_by_timing_the_mounts(host, home_hangs):
     assert (incident.confidence, incident.culprits["path"]) == ("medium", ["/nfs/home"])
 
 
+@pytest.mark.parametrize(("groups", "told"), [("100 2001", True), ("100", False), ("2001 2002", False)])
+def test_a_close_as_condor_is_traced_to_the_last_user_by_their_own_group(host, home_hangs, monkeypatch, groups, told):
+    names = {100: "users", 2001: "alice", 2002: "bob"}
+    accounts = {
+        "alice": SimpleNamespace(pw_name="alice", pw_gid=2001),
+        "bob": SimpleNamespace(pw_name="bob", pw_gid=2002),
+    }
+    monkeypatch.setattr("grp.getgrgid", lambda gid: SimpleNamespace(gr_name=names[gid]))
+    monkeypatch.setattr("pwd.getpwnam", accounts.__getitem__)
+    host.set(SCHEDD, "close", state="D", channel="folio_wait_bit_common", groups=groups)
+    host.wait(30)
+    [incident] = host.alarms()
+    assert incident.summary.endswith("after it had acted for alice.") == told
+    assert not incident.culprits.get("user")  # the file may as well be the schedd's own
+
+
 def test_without_privileges_it_names_the_mount_that_hangs_and_says_what_it_lacks(host, home_hangs):
     host.proc.privileged = False
     host.set(SCHEDD, "write", JOB_LOG, acting=ALICE)

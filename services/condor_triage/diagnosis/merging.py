@@ -11,6 +11,8 @@ from condor_triage.messages.incident import CONFIDENCE_RANK, SEVERITY_RANK, Culp
 
 SAME_OCCURRENCE = 120
 """Two sources, such as the probe and a log, date one fault up to this far apart."""
+SAME_STALL = 30
+"""What an origin holds up after it was well for this long is other news, and must be told in its own words."""
 REOPEN_WITHIN = 1800
 """A fault that is back this soon was not mended."""
 
@@ -38,10 +40,12 @@ def _nearest_origin(finding: Finding, located: list[Finding]) -> str:
 
 
 def merged(group: list[Finding]) -> Finding:
-    """In the words of the surest, and of those the latest."""
+    """In the words of the surest, and of those the latest that knows where the fault lies."""
     if len(group) == 1:
         return group[0]
-    ranked = sorted(group, key=lambda item: (CONFIDENCE_RANK[item.confidence], item.ended is None, item.started))[::-1]
+    ranked = sorted(
+        group, key=lambda item: (CONFIDENCE_RANK[item.confidence], bool(item.origin), item.ended is None, item.started)
+    )[::-1]
     first = min((item for item in group if _could_start_with(group[0], item)), key=attrgetter("started_within"))
     return replace(
         spanning(ranked[0], group),
@@ -80,7 +84,7 @@ def same_origins(findings: Iterable[Finding]) -> list[list[Finding]]:
     return [
         sorted(group, key=lambda item: (item.layer.height if item.layer else 0, not item.subject.startswith("schedd")))
         for same in by_origin.values()
-        for group in group_by_gaps(same, SAME_OCCURRENCE, attrgetter("started"), attrgetter("until"))
+        for group in group_by_gaps(same, SAME_STALL, attrgetter("started"), attrgetter("until"))
     ]
 
 

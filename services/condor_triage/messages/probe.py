@@ -70,6 +70,8 @@ class Wait(Model):
     """Without paths, what it had open on the mount."""
     owners: dict[str, int] = Field(default_factory=dict)
     """The users as whom it acted, with a weight: processes where there are many, else seconds."""
+    last_user: str = ""
+    """For a daemon that closes a file as itself: the user for whom it had last acted, whose file it may be."""
     mount: Mount | None = None
     """That of the paths. Without paths, one on which it had files open, or that does not answer the probe either."""
     other_mounts: list[str] = Field(default_factory=list)

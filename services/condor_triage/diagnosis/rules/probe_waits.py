@@ -148,7 +148,9 @@ def _summary(run: Run[Wait], finding: Finding, wait: Wait) -> str:
         text = f"The {finding.subject} {_was(run)} {how} on {place} for {_length(run)}"
     if wait.paths:
         return f"{text}, in {wait.call} of {wait.paths[0]}." if wait.call else f"{text}, at {wait.paths[0]}."
-    return f"{text}, with {wait.open_files[0]} open." if wait.open_files else f"{text}."
+    if wait.open_files:
+        return f"{text}, with {wait.open_files[0]} open."
+    return f"{text}, closing a file after it had acted for {wait.last_user}." if wait.last_user else f"{text}."
 
 
 def _tell_apart(finding: Finding, sample: ProbeSample, wait: Wait) -> None:

@@ -23,6 +23,7 @@ class Blocked(NamedTuple):
     uid: int
     bytes_moved: int
     channel: str
+    groups: tuple[int, ...]
     call: str = ""
     path: str = ""
 
@@ -59,4 +60,4 @@ def look(proc: Proc, member: Member, before: Blocked | None) -> Look | None:
     else:
         return Look(stat, None)  # waiting for a peer, which the logs tell better
     moved = proc.bytes_moved(member.pid)
-    return Look(stat, Blocked(state, status.switches, status.acting_uid, moved, channel, *(call or ())))
+    return Look(stat, Blocked(state, status.switches, status.acting_uid, moved, channel, status.groups, *(call or ())))

@@ -27,6 +27,8 @@ class Status(NamedTuple):
     """How often it has gone to sleep."""
     nested: bool
     """It runs in a container of its own."""
+    groups: tuple[int, ...]
+    """A daemon keeps those of the last user as whom it acted."""
 
 
 class Proc:
@@ -73,7 +75,8 @@ class Proc:
         if not (uids and switches):
             raise ProcessLookupError
         nested = re.search(r"^NSpid:\t\d+\t", text, re.MULTILINE)
-        return Status(int(uids[1]), int(uids[2]), int(switches[1]), bool(nested))
+        groups = tuple(map(int, "".join(re.findall(r"^Groups:(.*)", text, re.MULTILINE)).split()))
+        return Status(int(uids[1]), int(uids[2]), int(switches[1]), bool(nested), groups)
 
     def channel(self, pid: int) -> str:
         """The kernel function in which it sleeps; empty if it runs, and without privileges."""

@@ -20,6 +20,7 @@ MAX_STEP = 15
 WORTH_TELLING = 5
 UNRELATED_AFTER = 10
 MAX_NAMES = 10
+NO_USERS = ("root", "condor")
 
 
 @dataclass
@@ -112,6 +113,9 @@ class Waits:
             for spell in spells:
                 owners[spell.blocked.uid] += round(_seconds([spell], now))
         names = {self._users.name(uid): count for uid, count in owners.most_common(MAX_NAMES)}
+        users = {name: count for name, count in names.items() if name not in NO_USERS}
+        closing = latest.blocked.call == "close" and not users
+        last_user = self._users.with_own_group(latest.blocked.groups) if closing else ""
         mounts = [mount.model_copy() for mount in latest.place.mounts[:1]]
         for mount in mounts:
             mount.unanswered = self._filesystems.unanswered(mount.point) or 0
@@ -131,7 +135,8 @@ class Waits:
             channel=latest.blocked.channel,
             paths=_commonest(spell.place.path for spell in spells),
             open_files=_commonest(spell.place.open_file for spell in spells),
-            owners={name: count for name, count in names.items() if name not in ("root", "condor")},
+            owners=users,
+            last_user="" if last_user in NO_USERS else last_user,
             mount=mounts[0] if mounts else None,
             other_mounts=list(latest.place.points[1:MAX_NAMES]),
         )
