@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from condor_triage.config.settings import Settings
 from condor_triage.messages.control import Match
+from tools.descriptions import descriptions
 from tools.kinds_page import row
 
 HEAD = """\
@@ -34,10 +35,9 @@ def _section(heading: str, model: type[BaseModel], prefix: str = "") -> Iterator
     tables = {name: inner for name, field in model.model_fields.items() if (inner := _model_in(field.annotation))}
     yield from ("", f"## {heading or 'Top level'}", "", "| Setting | Default | Meaning |", "|-|-|-|")
     for name, field in model.model_fields.items():
-        if name not in tables or field.description:
-            yield row(
-                f"`{field.alias or name}`", "" if name in tables else _default(name, field), _meaning(model, name)
-            )
+        meaning = descriptions(model).get(name) or field.description or ""
+        if name not in tables or meaning:
+            yield row(f"`{field.alias or name}`", "" if name in tables else _default(name, field), meaning)
     for name, inner in tables.items():
         many = get_origin(model.model_fields[name].annotation)
         place = f"{prefix}{name}"

@@ -1,8 +1,6 @@
 """Settings of the notifier."""
 
 from datetime import time
-from email.errors import MessageError
-from email.headerregistry import Address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -27,6 +25,9 @@ def web_address(url: SecretStr) -> SecretStr:
 
 
 def mail_address(text: str) -> str:
+    from email.errors import MessageError  # every command loads the settings, and few have an address
+    from email.headerregistry import Address
+
     try:
         Address(addr_spec=text)
     except (ValueError, IndexError, MessageError):

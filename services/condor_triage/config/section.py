@@ -7,9 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 class Section(BaseModel):
     # A misspelt setting is an error, and errors never echo a value, which may be a secret.
-    model_config = ConfigDict(
-        extra="forbid", defer_build=True, use_attribute_docstrings=True, hide_input_in_errors=True
-    )
+    model_config = ConfigDict(extra="forbid", defer_build=True, hide_input_in_errors=True)
 
 
 def _split_commas(value: object) -> object:
