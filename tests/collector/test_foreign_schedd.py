@@ -3,8 +3,8 @@
 from concurrent.futures import wait
 
 from condor_triage.collector import checks, poller
-from condor_triage.collector.login import Denied
-from condor_triage.collector.queries import Answer, Schedd
+from condor_triage.collector.login import LoginDenied
+from condor_triage.collector.queries import PolledAds, Schedd
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.config.settings import Settings
 from condor_triage.runtime.stage import Stage
@@ -15,8 +15,8 @@ POOL = PoolSettings(name="pool", address=["cm"], token_file="/pool.token")
 def answer(_seconds, _stopping, question, *_):
     daemon = question.args[0]
     if daemon.address == "ap" and daemon.token_file:
-        raise Denied("no")
-    return Answer(schedds=[Schedd("ap", "ap", "ap", "cm")]), 0.01
+        raise LoginDenied("no")
+    return PolledAds(schedds=[Schedd("ap", "ap", "ap", "cm")]), 0.01
 
 
 def test_it_is_polled_without_the_token_after_one_refusal(monkeypatch):

@@ -11,17 +11,17 @@ import pytest
 
 from condor_triage.bus.interface import BusError
 from condor_triage.collector import login, poller, service
-from condor_triage.collector.deadline import Failed, NotAsked, within
-from condor_triage.collector.login import Denied
+from condor_triage.collector.deadline import NoAnswer, NotAsked, within
+from condor_triage.collector.login import LoginDenied
 from condor_triage.collector.pools import configured_pools
-from condor_triage.collector.queries import Answer, Schedd
+from condor_triage.collector.queries import PolledAds, Schedd
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.runtime.stage import Stage
 
-HUNG, REFUSED = Failed("no answer within 10 s", 10), Failed("Connection refused", 0.01)
+HUNG, REFUSED = NoAnswer("no answer within 10 s", 10), NoAnswer("Connection refused", 0.01)
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def pool(monkeypatch):
             raise pool.failing[address]
         heard = {"LastHeardFrom": int(time.time()) - pool.age}
         ads = [Ad(type="Scheduler", name=name, host=name, attributes=heard) for name in pool.listed]
-        return Answer(ads, None, [Schedd(name, name, name, pool.home) for name in pool.listed]), 0.01
+        return PolledAds(ads, None, [Schedd(name, name, name, pool.home) for name in pool.listed]), 0.01
 
     def one_round():
         """Each target that was reported, with whether it failed."""
@@ -92,14 +92,14 @@ def test_a_schedd_that_flocks_here_is_left_to_its_own_pool(pool):
 
 
 def test_denials_are_not_the_pools_fault_and_are_not_repeated_for_ever(pool):
-    pool.failing = {"cm1": Denied("no"), "cm2": Denied("no")}
+    pool.failing = {"cm1": LoginDenied("no"), "cm2": LoginDenied("no")}
     assert (pool.round(), [poll.target for poll in pool.sent if poll.denied]) == ({}, ["cm1", "cm2"])
     assert [pool.round() for _ in range(10)] == [{}] * 10
     assert pool.asked.count("cm1") == poller.MAX_DENIALS
 
 
 def test_the_deadline_ends_a_call_and_a_crash_is_our_own_trouble():
-    with pytest.raises(Failed, match=r"within 0\.2 s"):
+    with pytest.raises(NoAnswer, match=r"within 0\.2 s"):
         within(0.2, threading.Event(), partial(time.sleep, 600))
     with pytest.raises(NotAsked, match="without an answer"):
         within(60, threading.Event(), partial(os._exit, 1))

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from condor_triage.collector import queue_poller, queue_queries
-from condor_triage.collector.deadline import Failed
+from condor_triage.collector.deadline import NoAnswer
 from condor_triage.collector.queries import Schedd
 from condor_triage.config.collector import CollectorSettings
 from condor_triage.messages.queue import Queue
@@ -23,7 +23,7 @@ def schedd(monkeypatch):
             return ({} if more else {"ap1": Queue()}, more), 0.1
         schedd.asked.append(schedd.now)
         if schedd.fails:
-            raise Failed("no answer", 0.1)
+            raise NoAnswer("no answer", 0.1)
         return ("", ""), schedd.seconds
 
     def run(seconds):

@@ -26,7 +26,7 @@ from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.queue.ads import read_ads
 from condor_triage.report.text import printable
 from condor_triage.review.run import known_settings, review
-from condor_triage.review.site import AdAttributes, Remark, Review, Site
+from condor_triage.review.site import AdAttributes, ConfigurationFinding, Review, ReviewedHost
 
 COLOURS = {"critical": "red", "warning": "yellow", "info": "cyan"}
 INDENT = " " * 10
@@ -76,13 +76,13 @@ def command(paths: tuple[str, ...], output_format: str, fail_on: str | None, con
         sys.exit(1)
 
 
-def _saved_sites(paths: tuple[str, ...], notes: Notes) -> dict[str, Site]:
+def _saved_sites(paths: tuple[str, ...], notes: Notes) -> dict[str, ReviewedHost]:
     sites, defaults, attributes = {}, known_settings(), AdAttributes()
     with TemporaryDirectory(prefix="condor-triage-") as scratch:
         for file, head, known in Finder(Scratch(Path(scratch)), notes).files(paths):
             try:
                 if known is configuration_dump.FORMAT:
-                    sites[file.path] = Site(configuration_dump.configuration_in(file, notes), defaults)
+                    sites[file.path] = ReviewedHost(configuration_dump.configuration_in(file, notes), defaults)
                 elif is_dump(file.path, head) or content_of(file, head) == "job ads":
                     attributes.add(read_ads(io.TextIOWrapper(file.open(), "utf-8-sig", "replace"), lambda _: None))
                 elif file.path in paths or paths == ("-",):
@@ -108,7 +108,7 @@ def _as_text(result: Review) -> str:
     return "\n\n".join(blocks)
 
 
-def _remark_as_text(remark: Remark) -> str:
+def _remark_as_text(remark: ConfigurationFinding) -> str:
     setting = remark.setting if remark.value is None else f"{remark.setting} = {shown(remark.value)}"
     lines = [
         *([f"in {remark.file}"] if remark.file else []),

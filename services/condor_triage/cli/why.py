@@ -91,18 +91,18 @@ def _from_saved(subject: str, paths: tuple[str, ...], settings: Settings) -> tup
 
 
 def _from_pool(subject: str, schedd: str, settings: Settings) -> Answers:
-    from condor_triage.collector.deadline import Failed, NotAsked, within
-    from condor_triage.collector.queries import Daemon
+    from condor_triage.collector.deadline import NoAnswer, NotAsked, within
+    from condor_triage.collector.queries import DaemonAddress
     from condor_triage.collector.why_input import live_answers
     from condor_triage.queue.expressions import NO_EVALUATOR, has_evaluator
 
     if not has_evaluator():
         raise UserError(f"{NO_EVALUATOR}, so only saved input can be read: give --from")
-    collector = Daemon(",".join(settings.collector.address), settings.collector.token_file)
+    collector = DaemonAddress(",".join(settings.collector.address), settings.collector.token_file)
     try:
         question = partial(live_answers, subject, collector, schedd, settings.zone())
         found, _ = within(PATIENCE, Event(), question, once=True)
-    except (Failed, NotAsked) as failure:
+    except (NoAnswer, NotAsked) as failure:
         raise UserError(
             f"the pool cannot be asked: {failure.args[0].rstrip('.')}; try `condor-triage analyze`"
         ) from None

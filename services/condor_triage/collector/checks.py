@@ -8,11 +8,11 @@ from pathlib import Path
 
 from condor_triage.ads.attributes import Projection
 from condor_triage.collector import queries
-from condor_triage.collector.deadline import Failed, NotAsked, NotLoaded, within
-from condor_triage.collector.login import Denied
+from condor_triage.collector.deadline import NoAnswer, NotAsked, NotLoaded, within
+from condor_triage.collector.login import LoginDenied
 from condor_triage.collector.poller import AT_ONCE, is_asked
 from condor_triage.collector.pools import NO_BINDINGS, NO_POOL, OWN_TOKEN, configured_pools, has_bindings
-from condor_triage.collector.queries import Daemon, Schedd
+from condor_triage.collector.queries import DaemonAddress, Schedd
 from condor_triage.config.collector import PoolSettings
 from condor_triage.config.settings import Settings
 from condor_triage.runtime.checks import Check
@@ -37,12 +37,12 @@ def _check_pool(pool: PoolSettings, timeout: float) -> Iterator[Check]:
     schedds: dict[str, Schedd] = {}
     for address in pool.address:
         subject = f"pool {pool.name}: collector {address}"
-        question = partial(queries.daemon_ads, Daemon(address, pool.token_file), Projection({}), ["Scheduler"])
+        question = partial(queries.daemon_ads, DaemonAddress(address, pool.token_file), Projection({}), ["Scheduler"])
         try:
             answer, seconds = within(timeout, threading.Event(), question)
-        except Failed as failure:
+        except NoAnswer as failure:
             yield Check(subject, "failed", failure.reason, f"try condor_status -pool {address} -schedd")
-        except Denied as denial:
+        except LoginDenied as denial:
             yield Check(subject, "failed", str(denial), _way_in(pool, denial, address))
         except NotLoaded as trouble:
             yield Check(subject, "failed", str(trouble), NAME_LOOKUP)
@@ -60,28 +60,28 @@ def _check_schedd(pool: PoolSettings, timeout: float, schedd: Schedd) -> Check:
     subject = f"pool {pool.name}: schedd {schedd.name}"
 
     def ask(token_file: Path | None) -> float:
-        question = partial(queries.schedd_ad, Daemon(schedd.address, token_file), Projection({}))
+        question = partial(queries.schedd_ad, DaemonAddress(schedd.address, token_file), Projection({}))
         return within(timeout, threading.Event(), question)[1]
 
     try:
         try:
             seconds = ask(pool.token_file)
-        except Denied as denial:
+        except LoginDenied as denial:
             if not pool.token_file:
                 raise
             try:
                 seconds = ask(None)  # a schedd need not share its pool's key, and may let anyone read
-            except Denied:
+            except LoginDenied:
                 raise denial from None
-    except (Failed, NotAsked) as failure:
+    except (NoAnswer, NotAsked) as failure:
         remedy = "see that it is up, and that no firewall is in the way"
-        if isinstance(failure, Denied):
+        if isinstance(failure, LoginDenied):
             remedy = _way_in(pool, failure, schedd.host)
         return Check(subject, "warning", failure.args[0], f"{remedy}; to stop asking it, narrow `schedds`")
     return Check(subject, "ok", f"answered in {seconds:.2f} s")
 
 
-def _way_in(pool: PoolSettings, denial: Denied, daemon: str) -> str:
+def _way_in(pool: PoolSettings, denial: LoginDenied, daemon: str) -> str:
     if denial.identity and not denial.identity.startswith(("unauthenticated@", "anonymous@")):
         return f"on {daemon}, add `ALLOW_READ = $(ALLOW_READ) {denial.identity}/*`, and run condor_reconfig"
     why = f"it does not accept {pool.token_file}, which is expired or of another pool; " if pool.token_file else ""

@@ -21,7 +21,7 @@ LOAD_WITHIN_VARIABLE = "HTCONDOR_BINDINGS_LOAD_WITHIN"
 LOOK_EVERY = 0.25
 
 
-class Failed(Exception):
+class NoAnswer(Exception):
     """The daemon did not give an answer."""
 
     def __init__(self, reason: str, seconds: float) -> None:
@@ -40,7 +40,7 @@ class NotLoaded(NotAsked):
 def within(
     seconds: float, stopping: threading.Event, call: Callable[[], T], load_within: int = LOAD_WITHIN, once: bool = False
 ) -> tuple[T, float]:
-    """Returns the result of a picklable call and how long it took, or raises Failed or NotAsked.
+    """Returns the result of a picklable call and how long it took, or raises NoAnswer or NotAsked.
 
     The first call also loads the bindings, which a service can afford to wait longer for than a person.
     `once` is for a command without threads that makes one call: a plain fork spares it a second start of Python.
@@ -74,7 +74,7 @@ def _await(receiving: Connection, seconds: float, stopping: threading.Event) -> 
         raise NotAsked("the querying process did not start")
     receiving.recv()
     if not _readable(receiving, seconds, stopping):
-        raise Failed(f"no answer within {seconds:g} s", seconds)
+        raise NoAnswer(f"no answer within {seconds:g} s", seconds)
     outcome: tuple[T, float] | Exception = receiving.recv()
     if isinstance(outcome, Exception):
         raise outcome
@@ -100,7 +100,7 @@ def _answer(sending: Connection, seconds: float, call: Callable[[], object]) -> 
         try:
             sending.send((call(), time.monotonic() - start))
         except ConnectionRefusedError as error:
-            sending.send(Failed(str(error), time.monotonic() - start))
+            sending.send(NoAnswer(str(error), time.monotonic() - start))
         except NotAsked as error:
             sending.send(error)
     except BrokenPipeError:

@@ -20,7 +20,7 @@ _UNKNOWN = re.compile(r"AUTHENTICATE:1003|no auth method")
 _NOT_ALLOWED = re.compile(r'Received "DENIED" from server(?: for user (\S+))?')
 
 
-class Denied(NotAsked):
+class LoginDenied(NotAsked):
     """The daemon is up, and our credentials are at fault."""
 
     def __init__(self, reason: str, identity: str = "") -> None:
@@ -35,7 +35,7 @@ class Denied(NotAsked):
 
 @contextlib.contextmanager
 def logged_in(token_file: Path | None) -> Iterator[None]:
-    """Around any call of the bindings. Their failures leave it as Denied or ConnectionRefusedError."""
+    """Around any call of the bindings. Their failures leave it as LoginDenied or ConnectionRefusedError."""
     import htcondor2
 
     htcondor2.param["QUERY_TIMEOUT"] = htcondor2.param["Q_QUERY_TIMEOUT"] = LONGER_THAN_ANY_DEADLINE
@@ -101,5 +101,5 @@ def _explained(error: str, said: str) -> Exception:
     for line in (*reversed(lines), error):
         if (denial := _NOT_ALLOWED.search(line)) or _UNKNOWN.search(line):
             identity = clean(denial[1] or "") if denial else ""
-            return Denied(f"it does not let us in ({clean(line)[:MAX_REASON]})", identity)
+            return LoginDenied(f"it does not let us in ({clean(line)[:MAX_REASON]})", identity)
     return ConnectionRefusedError(clean(" ".join([error, *lines[:1]]))[:MAX_REASON])

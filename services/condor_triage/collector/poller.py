@@ -10,9 +10,9 @@ from functools import partial
 
 from condor_triage.ads.attributes import Projection
 from condor_triage.collector import queries
-from condor_triage.collector.deadline import Failed, NotAsked, within
-from condor_triage.collector.login import Denied
-from condor_triage.collector.queries import Answer, Daemon, Schedd
+from condor_triage.collector.deadline import NoAnswer, NotAsked, within
+from condor_triage.collector.login import LoginDenied
+from condor_triage.collector.queries import DaemonAddress, PolledAds, Schedd
 from condor_triage.collector.queue_poller import QueuePoller
 from condor_triage.config.collector import CollectorSettings, PoolSettings
 from condor_triage.messages.snapshot import Ad, Snapshot
@@ -66,7 +66,7 @@ class Poller:
         self._machines: dict[str, str] = {}
         self._schedds: dict[str, KnownSchedd] = {}
         self._slots_due = 0.0
-        self._listing: Future[Answer | None] | None = None
+        self._listing: Future[PolledAds | None] | None = None
         self._troubles: dict[str, str] = {}
         self._denials: dict[str, tuple[int, float]] = {}
         self._workers = ThreadPoolExecutor(AT_ONCE, f"poll {pool.name}")
@@ -104,7 +104,7 @@ class Poller:
         self._under_way[name] = self._workers.submit(job)
 
     def _poll_collector(self, address: str) -> bool:
-        collector = Daemon(address, self._pool.token_file)
+        collector = DaemonAddress(address, self._pool.token_file)
         snapshot, answer = self._ask(
             "collector", address, partial(queries.daemon_ads, collector, self.projection, EVERY_ROUND)
         )
@@ -123,14 +123,16 @@ class Poller:
         return answer is not None
 
     def _poll_spare(self, address: str) -> None:
-        question = partial(queries.daemon_ads, Daemon(address, self._pool.token_file), self.projection, ["Collector"])
+        question = partial(
+            queries.daemon_ads, DaemonAddress(address, self._pool.token_file), self.projection, ["Collector"]
+        )
         snapshot, answer = self._ask("collector", address, question)
         if snapshot is not None:
             self._note_machine(address, answer.ads if answer else [])
             snapshot.host = self._machine(address)
             self._send(snapshot)
 
-    def _add_nodes(self, collector: Daemon, snapshot: Snapshot) -> None:
+    def _add_nodes(self, collector: DaemonAddress, snapshot: Snapshot) -> None:
         """A slow listing holds nothing up: it goes with a later round."""
         if self._listing is None and self._settings.slot_interval and time.monotonic() >= self._slots_due:
             self._listing = self._workers.submit(self._list_nodes, collector)
@@ -139,7 +141,7 @@ class Poller:
             if answer is not None:
                 snapshot.ads, snapshot.nodes = snapshot.ads + answer.ads, answer.nodes
 
-    def _list_nodes(self, collector: Daemon) -> Answer | None:
+    def _list_nodes(self, collector: DaemonAddress) -> PolledAds | None:
         start = time.monotonic()
         question = partial(queries.nodes, collector, self.projection, self.projection.reads("DaemonMaster"))
         _, answer = self._ask("slots of", collector.address, question, SLOT_PATIENCE)
@@ -153,7 +155,7 @@ class Poller:
             return
         denials = self._denials.get(f"schedd {schedd.name}")
         token_file = None if known.without_token else self._pool.token_file
-        question = partial(queries.schedd_ad, Daemon(schedd.address, token_file), self.projection)
+        question = partial(queries.schedd_ad, DaemonAddress(schedd.address, token_file), self.projection)
         snapshot, answer = self._ask("schedd", schedd.name, question)
         if snapshot is None and self._denials.get(f"schedd {schedd.name}") != denials:
             # A schedd need not share its pool's key, and may let anyone read.
@@ -176,8 +178,8 @@ class Poller:
         self._send(snapshot)
 
     def _ask(
-        self, role: str, target: str, question: Callable[[], Answer], patience: int = 1
-    ) -> tuple[Snapshot | None, Answer | None]:
+        self, role: str, target: str, question: Callable[[], PolledAds], patience: int = 1
+    ) -> tuple[Snapshot | None, PolledAds | None]:
         """No snapshot if the trouble is ours; no answer if it failed."""
         pool, stage = self._pool.name, self._stage
         subject = f"{role} {target}"
@@ -187,10 +189,10 @@ class Poller:
         answer, error, source = None, "", f"collector@{self._host}"
         try:
             answer, seconds = within(self._settings.timeout * patience, stage.stopping, question, LOAD_WITHIN)
-        except Failed as failure:
+        except NoAnswer as failure:
             error, seconds = failure.reason, failure.seconds
         except NotAsked as trouble:
-            if isinstance(trouble, Denied):
+            if isinstance(trouble, LoginDenied):
                 self._denials[subject] = denials + 1, time.monotonic()
                 # So that the daemon's line about it is not taken for somebody else's failed login.
                 self._send(Snapshot(pool=pool, source=source, at=int(time.time()), target=target, denied=True))

@@ -22,7 +22,7 @@ LOCATION = ("MyAddress", "CollectorHost", "ScheddName")
 
 
 @dataclass(frozen=True)
-class Daemon:
+class DaemonAddress:
     address: str
     token_file: Path | None
 
@@ -37,15 +37,15 @@ class Schedd:
 
 
 @dataclass
-class Answer:
+class PolledAds:
     ads: list[Ad] = field(default_factory=list)
     nodes: list[Node] | None = None
     schedds: list[Schedd] = field(default_factory=list)
 
 
-def daemon_ads(collector: Daemon, projection: Projection, ad_types: Sequence[str]) -> Answer:
+def daemon_ads(collector: DaemonAddress, projection: Projection, ad_types: Sequence[str]) -> PolledAds:
     """One query a type: a query for several would make the collector go through all its slots."""
-    answer = Answer()
+    answer = PolledAds()
     for ad_type in ad_types:
         for raw in _query(collector, AD_TYPE_MEMBERS[ad_type], [*LOCATION, *projection.names[ad_type]]):
             if ad := projection.ad(raw):
@@ -55,21 +55,21 @@ def daemon_ads(collector: Daemon, projection: Projection, ad_types: Sequence[str
     return answer
 
 
-def nodes(collector: Daemon, projection: Projection, with_masters: bool) -> Answer:
+def nodes(collector: DaemonAddress, projection: Projection, with_masters: bool) -> PolledAds:
     summary = Summary(projection)
     for slot in _query(collector, "Startd", SLOT_ATTRIBUTES, constraint="DynamicSlot =!= true"):
         summary.add(slot)
     masters = daemon_ads(collector, projection, ["DaemonMaster"] if with_masters else []).ads
-    return Answer(masters, list(summary.nodes.values()))
+    return PolledAds(masters, list(summary.nodes.values()))
 
 
-def schedd_ad(schedd: Daemon, projection: Projection) -> Answer:
+def schedd_ad(schedd: DaemonAddress, projection: Projection) -> PolledAds:
     """The schedd answers this in its main loop, from counters: it does not go through the queue."""
     found = _query(schedd, "Schedd", projection.names["Scheduler"], statistics="ALL:2")
-    return Answer([ad for raw in found if (ad := projection.ad(raw)) and ad.type == "Scheduler"])
+    return PolledAds([ad for raw in found if (ad := projection.ad(raw)) and ad.type == "Scheduler"])
 
 
-def _query(daemon: Daemon, member: str, names: Sequence[str], **options: str) -> Iterator[RawAd]:
+def _query(daemon: DaemonAddress, member: str, names: Sequence[str], **options: str) -> Iterator[RawAd]:
     import htcondor2
 
     plain = [name for name in (*IDENTITY, *names) if "*" not in name]  # a schedd sends its counters unasked

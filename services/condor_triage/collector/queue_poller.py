@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from condor_triage.collector import queue_queries
-from condor_triage.collector.deadline import Failed, NotAsked, within
-from condor_triage.collector.queries import Daemon, Schedd
+from condor_triage.collector.deadline import NoAnswer, NotAsked, within
+from condor_triage.collector.queries import DaemonAddress, Schedd
 from condor_triage.config.collector import CollectorSettings
 from condor_triage.messages.queue import Queue
 from condor_triage.messages.snapshot import Snapshot
@@ -33,7 +33,7 @@ NEEDED = ("RecentDaemonCoreDutyCycle", "TotalJobAds")
 
 
 @dataclass
-class Watched:
+class WatchedSchedd:
     schedd: Schedd
     token_file: Path | None = None
     heard: float = 0
@@ -51,14 +51,14 @@ class QueuePoller:
         self, pool: str, token_file: Path | None, settings: CollectorSettings, host: str, stage: Stage
     ) -> None:
         self._pool, self._token_file, self._settings, self._host, self._stage = pool, token_file, settings, host, stage
-        self._watched: dict[str, Watched] = {}
+        self._watched: dict[str, WatchedSchedd] = {}
         self._names: set[str] = set()
         """The attributes of jobs that this pool's slots read."""
         self._due = 0.0
 
     def attach(self, schedd: Schedd, token_file: Path | None, snapshot: Snapshot) -> None:
         """Learns from a schedd's snapshot how it is doing, and adds its queue if there is a new one."""
-        watched = self._watched.setdefault(schedd.name, Watched(schedd))
+        watched = self._watched.setdefault(schedd.name, WatchedSchedd(schedd))
         duty, jobs = (next((ad.attributes.get(name) for ad in snapshot.ads), None) for name in NEEDED)
         busy = isinstance(duty, float | int) and duty >= BUSY_DUTY_CYCLE
         watched.schedd, watched.token_file, watched.heard = schedd, token_file, time.monotonic()
@@ -80,7 +80,9 @@ class QueuePoller:
         if not texts:
             return
         local = [name for name in texts if self._watched[name].schedd.host == self._host]
-        question = partial(queue_queries.judged, Daemon(collector, self._token_file), texts, self._names, local, began)
+        question = partial(
+            queue_queries.judged, DaemonAddress(collector, self._token_file), texts, self._names, local, began
+        )
         outcome, seconds = self._ask(f"collector {collector}", question)
         queues, more = outcome or ({}, set())
         self._due = start + max(self._settings.queue_interval, seconds / COLLECTOR_SHARE)
@@ -92,14 +94,14 @@ class QueuePoller:
         for name, queue in queues.items():
             self._watched[name].queue, self._watched[name].looked_at = queue, began
 
-    def _fetch(self, watched: Watched) -> tuple[str, str] | None:
+    def _fetch(self, watched: WatchedSchedd) -> tuple[str, str] | None:
         start = time.monotonic()
         if start < watched.due or start - watched.heard > 3 * self._settings.interval:
             return None
         if not watched.at_ease:
             self._stage.count("queue_looks", pool=self._pool, outcome="put_off")
             return None
-        schedd = Daemon(watched.schedd.address, watched.token_file)
+        schedd = DaemonAddress(watched.schedd.address, watched.token_file)
         question = partial(queue_queries.queue_text, schedd, self._names, watched.large, watched.looked_at)
         text, seconds = self._ask(f"schedd {watched.schedd.name}", question)
         watched.failures = 0 if text else min(watched.failures + 1, 12)
@@ -110,10 +112,10 @@ class QueuePoller:
     def _ask(self, subject: str, question: Callable[[], T]) -> tuple[T | None, float]:
         try:
             answer, seconds = within(self._settings.timeout * PATIENCE, self._stage.stopping, question)
-        except (Failed, NotAsked) as failure:
+        except (NoAnswer, NotAsked) as failure:
             if not self._stage.stopping.is_set():
                 self._stage.count("queue_looks", pool=self._pool, outcome="failed")
                 log.warning("pool %s: %r: cannot look at the jobs: %s", self._pool, subject, failure.args[0])
-            return None, failure.seconds if isinstance(failure, Failed) else 0
+            return None, failure.seconds if isinstance(failure, NoAnswer) else 0
         self._stage.count("queue_looks", pool=self._pool, outcome="ok")
         return answer, seconds

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from condor_triage.collector.login import logged_in
-from condor_triage.collector.queries import Daemon
+from condor_triage.collector.queries import DaemonAddress
 from condor_triage.messages.queue import Answer, Queue
 from condor_triage.queue.ads import Ad, flag, is_private, job_id, long_text, parse_long, quote, text, whole
 from condor_triage.queue.explain import Known, failed_dags, queue_of
@@ -65,7 +65,7 @@ _SETTINGS = re.compile(r"\w[\w.]*_LIMIT|CONCURRENCY_LIMIT_DEFAULT\w*|FLOCK_TO", 
 
 
 @dataclass(frozen=True)
-class Selection:
+class JobSelection:
     """Which ads to fetch, and how many jobs each stands for."""
 
     constraint: str = "true"
@@ -81,7 +81,7 @@ def from_text(ads: str) -> list[Ad]:
 
 
 class ScheddClient:
-    def __init__(self, schedd: Daemon) -> None:
+    def __init__(self, schedd: DaemonAddress) -> None:
         """Without an address, this host's own."""
         import htcondor2
 
@@ -90,7 +90,7 @@ class ScheddClient:
         with logged_in(self._token_file):
             self._schedd = htcondor2.Schedd(htcondor2.classad.ClassAd(location) if schedd.address else None)
 
-    def select(self, constraint: str) -> Selection:
+    def select(self, constraint: str) -> JobSelection:
         """One job of each group. The schedd goes through its queue once, and sends a line a group."""
         import htcondor2
 
@@ -101,9 +101,9 @@ class ScheddClient:
         counts = {text(group, "jobids").partition(" ")[0]: whole(group, "jobcount") for group in as_ads(found)}
         table = "; ".join(f"j{name.replace('.', '_')} = true" for name in counts)
         chosen = f'[{table}][strcat("j", ClusterId, "_", ProcId)] =?= true'
-        return Selection(f"{chosen} || (({constraint}) && {IS_DAGMAN})", counts)
+        return JobSelection(f"{chosen} || (({constraint}) && {IS_DAGMAN})", counts)
 
-    def jobs(self, selection: Selection, names: Collection[str] = ()) -> list[Ad]:
+    def jobs(self, selection: JobSelection, names: Collection[str] = ()) -> list[Ad]:
         counts = selection.counts or {}
         with logged_in(self._token_file):
             found = self._schedd.query(selection.constraint, [*JOB_ATTRIBUTES, *names], limit=MAX_ADS + len(counts))
@@ -112,9 +112,9 @@ class ScheddClient:
             job[STANDS_FOR] = str(counts.get(job_id(job), 1))
         return jobs
 
-    def queue(self, constraint: str, names: Collection[str], large: bool = False) -> tuple[list[Ad], Selection]:
-        if not large and len(jobs := self.jobs(Selection(constraint), names)) < MAX_ADS:
-            return jobs, Selection(constraint)
+    def queue(self, constraint: str, names: Collection[str], large: bool = False) -> tuple[list[Ad], JobSelection]:
+        if not large and len(jobs := self.jobs(JobSelection(constraint), names)) < MAX_ADS:
+            return jobs, JobSelection(constraint)
         selection = self.select(constraint)
         return self.jobs(selection, names), selection
 
@@ -132,7 +132,7 @@ def named_by(ads: Iterable[Ad]) -> set[str]:
     return {name for name in names if not is_private(name)}
 
 
-def pool_ads(collector: Daemon, jobs: list[Ad]) -> list[Ad]:
+def pool_ads(collector: DaemonAddress, jobs: list[Ad]) -> list[Ad]:
     """What is needed to judge these jobs. The collector adds whatever the expressions that it sends refer to."""
     import htcondor2
 
@@ -180,7 +180,7 @@ def local_settings(schedd_is_local: bool) -> dict[str, str]:
     return {name: value for name, value in values if value and (negotiates or name == "FLOCK_TO")}
 
 
-def queue_text(schedd: Daemon, names: Collection[str], large: bool, dags_since: int) -> tuple[str, str]:
+def queue_text(schedd: DaemonAddress, names: Collection[str], large: bool, dags_since: int) -> tuple[str, str]:
     """The queue, and the DAGs and their nodes that have ended badly since then."""
     client = ScheddClient(schedd)
     jobs, past = client.queue("true", names, large)[0], []
@@ -191,7 +191,11 @@ def queue_text(schedd: Daemon, names: Collection[str], large: bool, dags_since: 
 
 
 def judged(
-    collector: Daemon, texts: dict[str, tuple[str, str]], names: Collection[str], local: Collection[str], now: int
+    collector: DaemonAddress,
+    texts: dict[str, tuple[str, str]],
+    names: Collection[str],
+    local: Collection[str],
+    now: int,
 ) -> tuple[dict[str, Queue], set[str]]:
     """Each schedd's queue; or none, and the further attributes to fetch first."""
     jobs = {name: from_text(queued) for name, (queued, _) in texts.items()}
@@ -213,7 +217,7 @@ def _failures(known: Known, schedd: str, past: list[Ad]) -> Iterator[Answer]:
         yield from (answer for answer in queue_of(known, schedd, family, whole_queue=False).groups if answer.dag)
 
 
-def saved_queue(collector: Daemon, schedd: Daemon) -> tuple[str, str]:
+def saved_queue(collector: DaemonAddress, schedd: DaemonAddress) -> tuple[str, str]:
     """The jobs, and the ads that they are judged against, as files for `analyze` and `why --from`."""
     client = ScheddClient(schedd)
     jobs, selection = client.queue("true", ())

@@ -13,11 +13,11 @@ from typing import TextIO
 
 from condor_triage.collector.deadline import NotAsked
 from condor_triage.collector.login import logged_in
-from condor_triage.collector.queries import Daemon
+from condor_triage.collector.queries import DaemonAddress
 from condor_triage.collector.queue_queries import (
     MAX_ADS,
+    JobSelection,
     ScheddClient,
-    Selection,
     as_ads,
     local_settings,
     pool_ads,
@@ -43,9 +43,9 @@ TAIL_BYTES = 4 << 20
 FILE_PATIENCE = 3
 
 
-def live_answers(subject: str, collector: Daemon, schedd_name: str, zone: tzinfo) -> Answers | UserError:
+def live_answers(subject: str, collector: DaemonAddress, schedd_name: str, zone: tzinfo) -> Answers | UserError:
     """Runs in a child process."""
-    asking = _Asking(subject, collector, zone)
+    asking = _PoolQuestions(subject, collector, zone)
     try:
         schedds = [known for name, daemon in _schedds(collector, schedd_name) if (known := asking.schedd(name, daemon))]
         if not schedds:
@@ -55,7 +55,7 @@ def live_answers(subject: str, collector: Daemon, schedd_name: str, zone: tzinfo
         return error
 
 
-def _schedds(collector: Daemon, name: str) -> list[tuple[str, Daemon]]:
+def _schedds(collector: DaemonAddress, name: str) -> list[tuple[str, DaemonAddress]]:
     import htcondor2
 
     if not (name or collector.address) and os.path.exists(htcondor2.param.get("SCHEDD_ADDRESS_FILE") or ""):
@@ -69,15 +69,15 @@ def _schedds(collector: Daemon, name: str) -> list[tuple[str, Daemon]]:
     names = [own for own in sorted(addresses) if name in ("", own, own.partition(".")[0])]
     if (name and not names) or len(names) > MAX_SCHEDDS:
         raise UserError(f"name one of the pool's schedds with --schedd: {', '.join(sorted(addresses)[:100])}")
-    return [(own, Daemon(addresses[own], collector.token_file)) for own in names]
+    return [(own, DaemonAddress(addresses[own], collector.token_file)) for own in names]
 
 
-class _Asking:
-    def __init__(self, subject: str, collector: Daemon, zone: tzinfo) -> None:
+class _PoolQuestions:
+    def __init__(self, subject: str, collector: DaemonAddress, zone: tzinfo) -> None:
         self._subject, self._collector, self._zone, self._now = subject, collector, zone, int(time.time())
         self.warnings: list[str] = []
 
-    def schedd(self, name: str, daemon: Daemon) -> Known | None:
+    def schedd(self, name: str, daemon: DaemonAddress) -> Known | None:
         try:
             return self._known(ScheddClient(daemon), local=not name)
         except (ConnectionRefusedError, NotAsked) as error:
@@ -166,9 +166,9 @@ def _in_dags(clusters: set[int]) -> str:
     return f"member(DAGManJobId, {{{','.join(map(str, sorted(clusters)))}}}) =?= true"
 
 
-def _with_nodes(client: ScheddClient, dagman: Ad) -> tuple[list[Ad], Selection]:
+def _with_nodes(client: ScheddClient, dagman: Ad) -> tuple[list[Ad], JobSelection]:
     top, clusters = whole(dagman, "clusterid"), set[int]()
-    jobs, selection = [dagman], Selection()
+    jobs, selection = [dagman], JobSelection()
     for _ in range(MAX_DEPTH):
         if clusters == (clusters := {whole(job, "clusterid") for job in jobs if is_dagman(job)}):
             break

@@ -5,23 +5,23 @@ from contextlib import suppress
 from functools import partial
 from threading import Event
 
-from condor_triage.collector.deadline import Failed, NotAsked, within
+from condor_triage.collector.deadline import NoAnswer, NotAsked, within
 from condor_triage.collector.pools import configured_pools, has_bindings
-from condor_triage.collector.queries import Daemon
-from condor_triage.collector.queue_queries import ScheddClient, Selection, from_text, pool_ads
+from condor_triage.collector.queries import DaemonAddress
+from condor_triage.collector.queue_queries import JobSelection, ScheddClient, from_text, pool_ads
 from condor_triage.config.settings import Settings
 from condor_triage.gathering.processes import mounts
 from condor_triage.queue.ads import long_text
 from condor_triage.review.expressions import named_by_start
 from condor_triage.review.load import LOCAL_PLACES
 from condor_triage.review.run import dumped, known_settings
-from condor_triage.review.site import Site
+from condor_triage.review.site import ReviewedHost
 from condor_triage.shipper.probe.mounts import mount_of, resolved
 from condor_triage.shipper.reports.reporter import current_configuration
 
 
-def this_site(settings: Settings) -> Site:
-    site = Site(current_configuration(), known_settings(), dumped("-expanded"))
+def this_site(settings: Settings) -> ReviewedHost:
+    site = ReviewedHost(current_configuration(), known_settings(), dumped("-expanded"))
     site.network_filesystems = {}
     known = mounts()
     for name in LOCAL_PLACES:
@@ -32,14 +32,14 @@ def this_site(settings: Settings) -> Site:
             site.network_filesystems[name] = f"{mount.type} {mount.source}"
     if (names := named_by_start(site)) and has_bindings():
         for pool in configured_pools(settings)[:1]:
-            with suppress(Failed, NotAsked):
-                question = partial(_ads_naming, Daemon(",".join(pool.address), pool.token_file), names)
+            with suppress(NoAnswer, NotAsked):
+                question = partial(_ads_naming, DaemonAddress(",".join(pool.address), pool.token_file), names)
                 site.attributes.add(from_text(within(settings.collector.timeout, Event(), question)[0]))
     return site
 
 
-def _ads_naming(collector: Daemon, names: set[str]) -> str:
+def _ads_naming(collector: DaemonAddress, names: set[str]) -> str:
     ads = pool_ads(collector, [{"requirements": " && ".join(names)}])
     with suppress(ConnectionRefusedError, NotAsked):  # most execute nodes have no schedd
-        ads += ScheddClient(Daemon("", collector.token_file)).jobs(Selection(), names)
+        ads += ScheddClient(DaemonAddress("", collector.token_file)).jobs(JobSelection(), names)
     return long_text(ads)

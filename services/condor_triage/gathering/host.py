@@ -19,7 +19,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
 from condor_triage.gathering import processes
 from condor_triage.gathering.logs import copy_logs
-from condor_triage.gathering.parts import Parts
+from condor_triage.gathering.parts import ParallelTasks
 from condor_triage.gathering.pool import PoolLook
 from condor_triage.logs.redaction import redact
 from condor_triage.messages.base import Observed
@@ -39,7 +39,7 @@ def gather(settings: Settings, parent: Path) -> tuple[Path, Manifest]:
     """Returns the folder that it made."""
     if sys.platform != "linux" or not (settings.shipper.logs or shutil.which("condor_config_val")):
         raise UserError("HTCondor is not installed on this host: give the PATH of saved logs or ads")
-    parts = Parts()
+    parts = ParallelTasks()
     stalled = parts.start("the mounts", processes.stalled_mounts, WITHIN)
     condor = condor_host()
     host = settings.host or condor.host or socket.gethostname()

@@ -10,7 +10,7 @@ from condor_triage.errors import UserError
 T = TypeVar("T")
 
 
-class Parts:
+class ParallelTasks:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self._began = time.monotonic()

@@ -9,10 +9,10 @@ from typing import TypeVar
 from condor_triage.ads.attributes import Projection
 from condor_triage.ads.summary import split
 from condor_triage.collector import queries
-from condor_triage.collector.deadline import Failed, NotAsked, within
+from condor_triage.collector.deadline import NoAnswer, NotAsked, within
 from condor_triage.collector.poller import EVERY_ROUND
 from condor_triage.collector.pools import NO_BINDINGS, configured_pools, has_bindings
-from condor_triage.collector.queries import Answer, Daemon, Schedd
+from condor_triage.collector.queries import DaemonAddress, PolledAds, Schedd
 from condor_triage.collector.queue_queries import saved_queue
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
@@ -43,12 +43,12 @@ class PoolLook:
         for pool in configured_pools(self._settings)[:1]:
             self.own_tokens = own_tokens(pool.token_file)
             for address in pool.address:
-                if listed := self._poll_collector(collector := Daemon(address, pool.token_file)):
+                if listed := self._poll_collector(collector := DaemonAddress(address, pool.token_file)):
                     for schedd in [each for each in listed.schedds if same_host(each.host, self._host)][:1]:
                         self._poll_schedd(collector, schedd)
                     return
 
-    def _poll_collector(self, collector: Daemon) -> Answer | None:
+    def _poll_collector(self, collector: DaemonAddress) -> PolledAds | None:
         whom, projection = f"the collector {collector.address}", self._projection
         listed, poll = self._ask(whom, partial(queries.daemon_ads, collector, projection, EVERY_ROUND))
         if poll:
@@ -59,8 +59,8 @@ class PoolLook:
             self.snapshots += split(poll)
         return listed
 
-    def _poll_schedd(self, collector: Daemon, schedd: Schedd) -> None:
-        daemon = Daemon(schedd.address, collector.token_file)
+    def _poll_schedd(self, collector: DaemonAddress, schedd: Schedd) -> None:
+        daemon = DaemonAddress(schedd.address, collector.token_file)
         own, poll = self._ask(f"the schedd {schedd.name}", partial(queries.schedd_ad, daemon, self._projection))
         if poll:
             poll.daemon, poll.target, poll.host, poll.ads = "schedd", schedd.name, schedd.host, own.ads if own else []
@@ -73,7 +73,7 @@ class PoolLook:
         answer, error = None, ""
         try:
             answer, seconds = within(self._settings.collector.timeout, Event(), question)
-        except Failed as failure:
+        except NoAnswer as failure:
             error, seconds = failure.reason, failure.seconds
             self._warnings.append(f"{whom} did not answer: {error}")
         except NotAsked as trouble:

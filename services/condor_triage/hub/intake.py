@@ -29,7 +29,7 @@ class _Envelope(Observed):
 
 
 @dataclass
-class Received:
+class CheckedRecords:
     records: list[Outgoing] = field(default_factory=list)
     refused: int = 0
 
@@ -43,14 +43,14 @@ def unpacked(body: bytes) -> bytes:
         raise BadBody("the body is not whole zstd data") from None
 
 
-def own_records(text: bytes, topic: Topic, sender: EnrolledHost) -> Received:
+def own_records(text: bytes, topic: Topic, sender: EnrolledHost) -> CheckedRecords:
     """Refusing a record does not refuse the others, or one bad record would block its shipper's spool for ever."""
     if text.count(b"\n") >= MAX_RECORDS:
         raise BadBody(f"the body has more than {MAX_RECORDS:,} records")
     key = f"{sender.pool}/{sender.host}" if topic is Topic.RAW else sender.pool
     lines = text.split(b"\n")
     records = [Outgoing(topic, key, line) for line in lines if _is_own(line, sender)]
-    return Received(records, len(lines) - len(records))
+    return CheckedRecords(records, len(lines) - len(records))
 
 
 def _is_own(line: bytes, sender: EnrolledHost) -> bool:

@@ -8,7 +8,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.messages.control import Told
 from condor_triage.messages.incident import Incident
 from condor_triage.notifier.notice import Notice
-from condor_triage.notifier.policy import SETTLE, Pace, decide, records_after
+from condor_triage.notifier.policy import SETTLE, RecentMessages, decide, records_after
 from condor_triage.notifier.routing import OWNER, Router, router_for
 from condor_triage.notifier.situation import Situation
 
@@ -26,7 +26,7 @@ class Simulation:
         if not self._router.destinations:
             self._router = Router(settings.notify, [READER])
         self._told: dict[str, Told] = {}
-        self._pace = Pace()
+        self._pace = RecentMessages()
         self._now = self._wake_at = -math.inf
 
     def add(self, revisions: Iterable[Incident], now: float) -> None:

@@ -36,13 +36,13 @@ RECORDS_PER_PUBLISH = 500
 log = logging.getLogger(__name__)
 
 
-class Probe(Message):
+class BusPing(Message):
     """A bus that is down can look merely idle. It works if this comes back, to those who stand by too."""
 
     by: str = ""
 
 
-OWN_PROBE = Probe(by=secrets.token_hex(8))
+OWN_PROBE = BusPing(by=secrets.token_hex(8))
 
 
 class BusLink:
@@ -157,7 +157,7 @@ class BusLink:
                     situation.pools.add(key.removeprefix(COVERAGE_PREFIX))
                     shared.correlator_heard = time.monotonic() if live else shared.correlator_heard
                 elif key == PROBE_KEY and value and live:
-                    shared.another_leads = Probe.model_validate_json(value) != OWN_PROBE
+                    shared.another_leads = BusPing.model_validate_json(value) != OWN_PROBE
                     shared.bus_worked, shared.bus_error = time.monotonic(), ""
                 return False
         except (ValidationError, msgspec.DecodeError, UnicodeDecodeError):

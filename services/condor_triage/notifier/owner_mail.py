@@ -10,7 +10,7 @@ from condor_triage.notifier.destinations.mail import Mail
 from condor_triage.notifier.policy import told_of
 from condor_triage.notifier.routing import OWNER
 from condor_triage.notifier.shared_state import SharedState
-from condor_triage.notifier.wording import Text, Wording
+from condor_triage.notifier.wording import MessageText, Wording
 from condor_triage.runtime.condor_host import host_name
 
 AT_MOST_EVERY = 86400
@@ -50,7 +50,7 @@ class OwnerMail:
     def _send(self, user: str, incidents: list[Incident], now: float) -> None:
         """A user without a mailbox is not tried again, and holds up no other."""
         settings, first = self._settings, incidents[0]
-        text = Text(
+        text = MessageText(
             headline=f"About your jobs in {first.pool}: {first.title or first.kind}",
             tone="info",
             paragraphs=[paragraph for incident in incidents for paragraph in (incident.summary, *incident.advice)],

@@ -12,7 +12,7 @@ from condor_triage.config.notifier import NotifySettings
 from condor_triage.messages.control import Told
 from condor_triage.messages.incident import SEVERITY_RANK, Incident, Link
 from condor_triage.notifier.notice import CLOSING, Event, Notice, gravity
-from condor_triage.notifier.situation import Routed, Situation
+from condor_triage.notifier.situation import RoutedIncident, Situation
 
 MINUTE = 60
 SETTLE = 1800
@@ -26,21 +26,21 @@ MAX_REMEMBERED_CULPRITS = 30
 
 
 @dataclass(frozen=True)
-class Pace:
+class RecentMessages:
     """When a destination's latest messages went."""
 
     sent: tuple[float, ...] = ()
     storm: float = -math.inf
 
-    def after(self, now: float, storm: bool) -> "Pace":
+    def after(self, now: float, storm: bool) -> "RecentMessages":
         recent = tuple(time for time in self.sent if 0 <= now - time < MINUTE)
-        return Pace((*recent, now), now if storm else self.storm)
+        return RecentMessages((*recent, now), now if storm else self.storm)
 
 
 @dataclass
 class Decision:
     notice: Notice | None = None
-    pace: Pace = field(default_factory=Pace)
+    pace: RecentMessages = field(default_factory=RecentMessages)
     """The pace once the notice is sent."""
     passed_over: dict[str, Told] = field(default_factory=dict)
     """To be recorded without sending anything."""
@@ -54,7 +54,7 @@ def decide(
     situation: Situation,
     destination: str,
     told: Mapping[str, Told],
-    pace: Pace,
+    pace: RecentMessages,
     now: float,
     settings: NotifySettings,
     *,
@@ -142,9 +142,9 @@ def _summary(parts: list[Notice]) -> Notice:
     return Notice("summary", sorted((item for part in parts for item in part.incidents), key=gravity), parts=parts)
 
 
-def _threads(heard: list[Routed], told: Mapping[str, Told]) -> dict[str, list[Routed]]:
+def _threads(heard: list[RoutedIncident], told: Mapping[str, Told]) -> dict[str, list[RoutedIncident]]:
     """An incident stays in its thread. A new one joins the open thread of its outside cause, if there is one."""
-    threads: dict[str, list[Routed]] = {}
+    threads: dict[str, list[RoutedIncident]] = {}
     of_cause: dict[str, str] = {}
     for routed in sorted(heard, key=lambda routed: routed.incident.id not in told):
         cause, record = routed.incident.external_cause, told.get(routed.incident.id)
@@ -157,7 +157,7 @@ def _threads(heard: list[Routed], told: Mapping[str, Told]) -> dict[str, list[Ro
 
 def _news(
     thread: str,
-    members: list[Routed],
+    members: list[RoutedIncident],
     told: Mapping[str, Told],
     situation: Situation,
     now: float,

@@ -10,7 +10,7 @@ from condor_triage.notifier.destinations.alertmanager import RENEW_EVERY, Alertm
 from condor_triage.notifier.destinations.interface import DeliveryError, Refused, Unavailable
 from condor_triage.notifier.destinations.opening import NamedDestination
 from condor_triage.notifier.notice import Notice
-from condor_triage.notifier.policy import Pace, decide, records_after
+from condor_triage.notifier.policy import RecentMessages, decide, records_after
 from condor_triage.notifier.shared_state import Failure, SharedState
 from condor_triage.runtime.stage import Stage
 
@@ -31,7 +31,7 @@ class Sender:
         self._name, self._route, self._destination = named.name, named.route, named.destination
         self._shared, self._settings, self._stage = shared, settings, stage
         shared.untried.add(named.name)
-        self._pace = Pace()
+        self._pace = RecentMessages()
         self._set_aside: dict[str, float] = {}
         self._attempts = 0
         self._retry_at, self._renewed = 0.0, -math.inf

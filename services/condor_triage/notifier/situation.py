@@ -11,7 +11,7 @@ EVIDENCE_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Routed:
+class RoutedIncident:
     """An incident's newest revision."""
 
     incident: Incident
@@ -22,7 +22,7 @@ class Routed:
 
 @dataclass
 class Situation:
-    incidents: dict[str, Routed] = field(default_factory=dict)
+    incidents: dict[str, RoutedIncident] = field(default_factory=dict)
     silences: dict[str, Silence] = field(default_factory=dict)
     acknowledged: dict[str, Acknowledgement] = field(default_factory=dict)
     pools: set[str] = field(default_factory=set)
@@ -34,12 +34,12 @@ class Situation:
         since = old.since if old and (old.incident.ended_at is None) == (incident.ended_at is None) else now
         evidence = [item.model_copy(update={"before": [], "after": []}) for item in incident.evidence[:EVIDENCE_SHOWN]]
         slim = incident.model_copy(update={"charts": [], "evidence": evidence})
-        self.incidents[incident.id] = Routed(slim, destinations, since)
+        self.incidents[incident.id] = RoutedIncident(slim, destinations, since)
 
     def silenced(self, incident: Incident, now: float) -> bool:
         return holds_back(self.silences.values(), incident, datetime.fromtimestamp(now, UTC))
 
-    def as_told(self, routed: Routed, now: float) -> Routed:
+    def as_told(self, routed: RoutedIncident, now: float) -> RoutedIncident:
         moment = datetime.fromtimestamp(now, UTC)
         return replace(routed, incident=without_maintenance(self.silences.values(), routed.incident, moment))
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Trouble:
+class MonitorFault:
     title: str
     summary: str
     advice: str
@@ -60,13 +60,13 @@ class Watchdog:
                 self._raise(kind, subject, trouble, own, now)
             self.all_well = shared.in_charge and not troubles and shared.correlator_heard > 0
 
-    def _troubles(self, clock: float) -> dict[tuple[str, str], Trouble]:
+    def _troubles(self, clock: float) -> dict[tuple[str, str], MonitorFault]:
         shared, settings, troubles = self._shared, self._settings, {}
         down = clock - max(shared.bus_worked, self._awake_since)
         if down > settings.bus_timeout / 2 or not shared.caught_up:
             self._listening_since = clock
         if down > settings.bus_timeout + STANDBY_WAITS * shared.another_leads:
-            troubles[BUS_DOWN, ""] = Trouble(
+            troubles[BUS_DOWN, ""] = MonitorFault(
                 "condor-triage cannot use its bus",
                 f"The bus has not worked for {duration(down)}, so new faults in the pools may go unreported."
                 f" The last error: {shared.bus_error or 'no answer'}",
@@ -77,7 +77,7 @@ class Watchdog:
             return troubles
         quiet = clock - max(shared.correlator_heard, self._listening_since)
         if quiet > settings.correlator_timeout:
-            troubles[CORRELATOR_QUIET, ""] = Trouble(
+            troubles[CORRELATOR_QUIET, ""] = MonitorFault(
                 "The correlator of condor-triage has gone quiet",
                 f"No correlator has reported on any pool for {duration(quiet)}, so nothing is being diagnosed.",
                 "See that `condor-triage correlate` or `watch` runs and that some pool sends to it, and read its log.",
@@ -86,7 +86,7 @@ class Watchdog:
         for name, failure in shared.failures.items():
             failing = clock - max(failure.since, self._awake_since)
             if failure.refused or failing > DOWN_FOR:
-                troubles[DESTINATION_FAILING, name] = Trouble(
+                troubles[DESTINATION_FAILING, name] = MonitorFault(
                     f"condor-triage cannot deliver to {name}",
                     f"{name} {'refuses messages' if failure.refused else 'does not answer'}: {failure.reason}",
                     "Mend that, then run `condor-triage check --send-test`. What was not delivered is kept.",
@@ -106,7 +106,7 @@ class Watchdog:
             return shared.correlator_heard >= self._listening_since
         return incident.subject not in shared.failures.keys() | shared.untried
 
-    def _raise(self, kind: str, subject: str, trouble: Trouble, own: list[Incident], now: float) -> None:
+    def _raise(self, kind: str, subject: str, trouble: MonitorFault, own: list[Incident], now: float) -> None:
         alike = [incident for incident in own if (incident.kind, incident.subject) == (kind, subject)]
         if any(incident.ended_at is None for incident in alike):
             return

@@ -36,7 +36,7 @@ SUMMARY_WORDS = {
 
 
 @dataclass
-class Text:
+class MessageText:
     headline: str
     tone: str
     """A severity, or `over`."""
@@ -56,7 +56,7 @@ class Wording:
     zone: tzinfo
     console_url: str = ""
 
-    def message(self, notice: Notice, now: float) -> Text:
+    def message(self, notice: Notice, now: float) -> MessageText:
         """Complete by itself, but that an ending repeats neither evidence nor advice."""
         if notice.event == "summary":
             return self._summary(notice)
@@ -70,7 +70,7 @@ class Wording:
         text.paragraphs = [*self.news(notice, now), *text.paragraphs]
         return text
 
-    def state(self, incidents: list[Incident]) -> Text:
+    def state(self, incidents: list[Incident]) -> MessageText:
         """How a thread's incidents stand now."""
         incidents = [incident for incident in incidents if not incident.withdrawn] or incidents
         first = incidents[0]
@@ -96,7 +96,7 @@ class Wording:
         if first.alternatives:
             facts.append(("Not ruled out", ", ".join(first.alternatives)))
         rows = [f"{_where(item)}: {'ended' if item.ended_at else item.severity}" for item in incidents]
-        return Text(
+        return MessageText(
             headline=f"{label}: {title(incidents)}",
             tone="over" if first.ended_at else first.severity,
             paragraphs=[first.summary],
@@ -133,7 +133,7 @@ class Wording:
             return ""
         return f"{self.console_url}/incidents/{quote(incident.merged_into or incident.id, safe='')}"
 
-    def _summary(self, notice: Notice) -> Text:
+    def _summary(self, notice: Notice) -> MessageText:
         groups: dict[tuple[str, str], list[Incident]] = {}
         events = {incident.id: part.event for part in notice.parts for incident in part.incidents}
         for incident in notice.incidents:
@@ -147,7 +147,7 @@ class Wording:
         pools = listed([pool for pool, _ in Counter(item.pool for item in notice.incidents).most_common()])
         since = ("Since", self._stamp(min(incident.started_at for incident in notice.incidents)))
         if all(part.event in CLOSING for part in notice.parts):
-            text = Text(f"Summary: {count} ended in {pools}", "over")
+            text = MessageText(f"Summary: {count} ended in {pools}", "over")
         else:
             text = self.state([first])
             text.headline = f"Summary: {count} in {pools}"

@@ -39,23 +39,23 @@ _ANY = re.compile("|".join(f"(?P<{name}>{re.sub(r'[(][?]P<[a-z]+>', '(?:', line)
 _MARGIN = re.compile(r"(?:\s*+\((?:pid:|fd:|D_)[^)]*+\))*+\s*+")
 
 
-class Line(NamedTuple):
+class DagLine(NamedTuple):
     at: int
     number: int
     text: str
 
 
 @dataclass
-class Node:
+class DagNode:
     name: str
     job: str = ""
     state: str = ""
     """`queued`, `held`, `PRE`, `POST`, or empty."""
-    line: Line | None = None
+    line: DagLine | None = None
     """The one that put it in that state, or that says why it failed."""
     reason: str = ""
     retries: int = 0
-    complaint: Line | None = None
+    complaint: DagLine | None = None
     """The last error since it was submitted."""
 
 
@@ -69,22 +69,22 @@ class DagLog:
     first: int = 0
     last: int = 0
     status: str = ""
-    exit: Line | None = None
+    exit: DagLine | None = None
     exit_code: int = 0
     total: int = 0
     done: int = 0
-    halted: Line | None = None
+    halted: DagLine | None = None
     rescue: str = ""
-    nodes: dict[str, Node] = field(default_factory=dict)
+    nodes: dict[str, DagNode] = field(default_factory=dict)
     """Those that have begun and not succeeded."""
-    failed: list[Node] = field(default_factory=list)
-    errors: list[Line] = field(default_factory=list)
-    current: Node = field(default_factory=lambda: Node(""))
+    failed: list[DagNode] = field(default_factory=list)
+    errors: list[DagLine] = field(default_factory=list)
+    current: DagNode = field(default_factory=lambda: DagNode(""))
 
-    def node(self, name: str) -> Node:
+    def node(self, name: str) -> DagNode:
         if len(self.nodes) > MAX_NODES:
             del self.nodes[next(iter(self.nodes))]
-        self.current = self.nodes.setdefault(name, Node(name))
+        self.current = self.nodes.setdefault(name, DagNode(name))
         return self.current
 
 
@@ -100,12 +100,12 @@ def read_dag_log(stream: TextIO, path: str, calendar: Calendar) -> DagLog:
             kind = found.lastgroup or ""
             log = DagLog(path, name) if kind == "start" else log
             fields = _PATTERNS[kind].match(message)
-            _take(log, kind, fields.groupdict("") if fields else {}, Line(at, number, text.strip()), message)
+            _take(log, kind, fields.groupdict("") if fields else {}, DagLine(at, number, text.strip()), message)
         log.first, log.last = log.first or at, at
     return log
 
 
-def _take(log: DagLog, kind: str, fields: dict[str, str], line: Line, message: str) -> None:
+def _take(log: DagLog, kind: str, fields: dict[str, str], line: DagLine, message: str) -> None:
     node = log.node(fields["node"]) if "node" in fields else log.current
     match kind:
         case "start" | "own_id":

@@ -10,7 +10,7 @@ from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.queue import Answer, Verdict
 from condor_triage.queue.ads import Ad, job_id, quote, text, time_of, whole
-from condor_triage.queue.dagman_out import DagLog, Line
+from condor_triage.queue.dagman_out import DagLine, DagLog
 from condor_triage.queue.groups import COMPLETED, HELD, IDLE, REMOVED, RUNNING, SCHEDULER_UNIVERSE, Group, safe
 from condor_triage.queue.wording import short, times
 
@@ -23,12 +23,12 @@ HALTED, REMOVED_STATUS = 6, 4
 """Values of DAG_Status."""
 
 
-class Explained(NamedTuple):
+class ExplainedGroup(NamedTuple):
     group: Group
     answer: Answer
 
 
-class Outcome(NamedTuple):
+class DagOutcome(NamedTuple):
     verdict: Verdict
     words: str
     """Follows the DAG's name."""
@@ -72,11 +72,11 @@ def log_of(job: Ad, logs: list[DagLog]) -> DagLog | None:
 
 
 class Dags:
-    def __init__(self, dagmen: Iterable[Explained], others: Iterable[Explained], logs: list[DagLog]) -> None:
+    def __init__(self, dagmen: Iterable[ExplainedGroup], others: Iterable[ExplainedGroup], logs: list[DagLog]) -> None:
         """Each DAGMan job comes with the answer that it would have as an ordinary job."""
         self._logs = logs
         self._dagmen = {item.answer.job: item for item in dagmen}
-        self._nodes: dict[str, list[Explained]] = defaultdict(list)
+        self._nodes: dict[str, list[ExplainedGroup]] = defaultdict(list)
         for item in (*others, *self._dagmen.values()):
             self._nodes[item.answer.in_dag].append(item)
 
@@ -109,20 +109,22 @@ class Dags:
         log = log_of(ad, self._logs)
         return name_of(ad) or (log.name if log else job)
 
-    def _outcome(self, job: str, depth: int) -> Outcome:
+    def _outcome(self, job: str, depth: int) -> DagOutcome:
         group, own = self._dagmen[job]
         log = log_of(group.job, self._logs)
         if group.status == REMOVED or whole(group.job, "dag_status") == REMOVED_STATUS or (log and log.status == "RM"):
-            return Outcome("removed", "was removed.", [], [])
+            return DagOutcome("removed", "was removed.", [], [])
         if group.status == COMPLETED:
             return (
-                Outcome("finished", "finished.", [], [])
+                DagOutcome("finished", "finished.", [], [])
                 if own.verdict == "finished"
                 else self._failure(job, log, depth)
             )
         if group.status in (HELD, IDLE):
             stuck = bool(own.whose)
-            return Outcome(own.verdict, f"is not being run. {own.summary}", own.advice, own.evidence, own.since, stuck)
+            return DagOutcome(
+                own.verdict, f"is not being run. {own.summary}", own.advice, own.evidence, own.since, stuck
+            )
         nodes = [
             self._node(item, depth)
             for item in self._nodes[job]
@@ -142,14 +144,14 @@ class Dags:
         ):
             words = f"is stuck at node {retried.name}, retried {times(retried.retries)}: {retried.reason}."
             advice = [f"Mend that node, or end the DAG with a rescue file: {group.command('condor_rm')}."]
-            return Outcome("restarting", words, advice, _lines(group, log, retried.line), log.first, True)
+            return DagOutcome("restarting", words, advice, _lines(group, log, retried.line), log.first, True)
         if nodes:
             node = (stuck_nodes or nodes)[0]
             lead = "goes on, but will get stuck at" if stuck_nodes else "is waiting for"
-            return Outcome("running", f"{lead} {node.words}", node.advice, node.evidence, node=node.node)
+            return DagOutcome("running", f"{lead} {node.words}", node.advice, node.evidence, node=node.node)
         return self._without_jobs(group, log)
 
-    def _node(self, item: Explained, depth: int) -> Outcome:
+    def _node(self, item: ExplainedGroup, depth: int) -> DagOutcome:
         group, answer = item
         name = short(text(group.job, "dagnodename") or answer.job)
         if answer.job in self._dagmen:
@@ -158,7 +160,7 @@ class Dags:
                 words=f"node {name}, the sub-DAG {short(self._name(answer.job))}, which {inner.words}"
             )
         stuck = answer.verdict in STUCK and (answer.verdict == "held" or bool(answer.whose))
-        return Outcome(
+        return DagOutcome(
             answer.verdict,
             f"node {name}. {answer.summary}",
             answer.advice,
@@ -168,7 +170,7 @@ class Dags:
             answer,
         )
 
-    def _without_jobs(self, group: Group, log: DagLog | None) -> Outcome:
+    def _without_jobs(self, group: Group, log: DagLog | None) -> DagOutcome:
         job, now = group.job, group.now
         active = (
             [node for node in log.nodes.values() if node.state and node.line and node.line.at <= now] if log else []
@@ -176,13 +178,13 @@ class Dags:
         if whole(job, "dag_status") == HALTED or (log and log.halted and log.halted.at <= now):
             advice = ["To go on, delete the DAG's .halt file, or run `htcondor dag resume` if it was halted that way."]
             lines = _lines(group, log, log and log.halted)
-            return Outcome("held", "has been halted, and submits nothing.", advice, lines, stuck=True)
+            return DagOutcome("held", "has been halted, and submits nothing.", advice, lines, stuck=True)
         if active and all(node.state == "held" for node in active):
             node = active[0]
             words = f'is stuck at node {node.name}, whose job {node.job} is held: "{short(node.reason, 400)}"'
             advice = [f"Mend what the reason names; then release: `condor_release {shlex.quote(node.job)}`."]
             since = max(node.line.at for node in active if node.line)
-            return Outcome("held", words, advice, _lines(group, log, node.line), since, True)
+            return DagOutcome("held", words, advice, _lines(group, log, node.line), since, True)
         scripts = [node for node in active if node.state in ("PRE", "POST")]
         kind = next((kind for kind in ("PRE", "POST") if whole(job, f"dag_nodes{kind.lower()}run")), "")
         if (scripts and len(scripts) == len(active)) or (kind and not whole(job, "dag_nodesqueued")):
@@ -191,12 +193,12 @@ class Dags:
             script = f"the {scripts[0].state} script of node {scripts[0].name}" if scripts else f"a {kind} script"
             words = f"has waited {duration(max(now - since, 0))} for {script}." if since else f"waits for {script}."
             advice = [f"See what it is doing: `ps -f --forest -u {shlex.quote(group.user or 'USER')}`."]
-            return Outcome(
+            return DagOutcome(
                 "running", words, advice, _lines(group, log, line), since, stuck=0 < since <= now - SLOW_SCRIPT
             )
-        return Outcome("running", "is running.", [], [])
+        return DagOutcome("running", "is running.", [], [])
 
-    def _failure(self, job: str, log: DagLog | None, depth: int) -> Outcome:
+    def _failure(self, job: str, log: DagLog | None, depth: int) -> DagOutcome:
         group = self._dagmen[job].group
         rescue = short(log.rescue) if log and log.rescue else "its rescue file"
         again = f"Then submit the DAG again; it goes on from {rescue}."
@@ -220,20 +222,20 @@ class Dags:
             words = f"failed at node {short(first.name)}{others}: {short(first.reason, 300) or 'see its log'}{cause}."
             advice = [*(last.answer.advice if last else [f"Mend node {short(first.name)}."]), again]
             evidence = _lines(group, log, first.line, first.complaint, log.exit)
-            return Outcome("failed", words, advice, evidence, group.since, node=last and last.answer)
+            return DagOutcome("failed", words, advice, evidence, group.since, node=last and last.answer)
         if log and log.errors:
             words = (
                 f"failed{' before it ran a node' * (not log.nodes and not log.done)}: {short(log.errors[0].text, 300)}"
             )
-            return Outcome(
+            return DagOutcome(
                 "failed", words, ["Correct that, and submit the DAG again."], _lines(group, log, *log.errors, log.exit)
             )
         words = f"failed, with {plural(count, 'failed node')}." if count else "failed."
         look = f"See why near the end of {shlex.quote(self._name(job) + '.dagman.out')}."
-        return Outcome("failed", words, [look, again], group.shown("exitcode", "dag_status", "dag_nodesfailed"))
+        return DagOutcome("failed", words, [look, again], group.shown("exitcode", "dag_status", "dag_nodesfailed"))
 
 
 def _lines(group: Group, log: DagLog | None, *lines: Any) -> list[Evidence]:
-    found: list[Line] = list(filter(None, lines))
+    found: list[DagLine] = list(filter(None, lines))
     path = log.path if log else ""
     return [group.fact(line.text, "line", line.at, path).model_copy(update={"line": line.number}) for line in found]

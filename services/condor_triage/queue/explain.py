@@ -9,7 +9,7 @@ from condor_triage.messages.queue import WAITING, Answer, Queue, Verdict
 from condor_triage.queue import nodes, runs
 from condor_triage.queue.ads import Ad, job_id, time_of, whole
 from condor_triage.queue.dagman_out import DagLog
-from condor_triage.queue.dags import Dags, Explained, ads_from_logs, log_of
+from condor_triage.queue.dags import Dags, ExplainedGroup, ads_from_logs, log_of
 from condor_triage.queue.event_log import LoggedJob
 from condor_triage.queue.groups import COMPLETED, HELD, IDLE, REMOVED, Group, grouped, is_dagman, safe
 from condor_triage.queue.held import held
@@ -55,7 +55,7 @@ class Explanation:
         jobs = list(jobs)
         groups = grouped(jobs, self.pool, known.path)
         self._idle = IdleJobs(self.pool, Limits(context or jobs, self.pool), brief=len(groups) > MANY_GROUPS)
-        self._explained = [Explained(group, self._answer(group)) for group in groups]
+        self._explained = [ExplainedGroup(group, self._answer(group)) for group in groups]
 
     def _answer(self, group: Group) -> Answer:
         if group.status in (REMOVED, COMPLETED):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from condor_triage.queue.ads import Ad, is_literal
 from condor_triage.queue.expressions import CLOCK, bare, conditions
 from condor_triage.queue.pool import Pool
-from condor_triage.queue.slots import Condition, Reads
+from condor_triage.queue.slots import AttributesRead, Condition
 
 PASSING = frozenset(
     {"keyboardidle", "consoleidle", "loadavg", "totalloadavg", "condorloadavg", "clockmin", "clockday", "currenttime"}
@@ -19,10 +19,10 @@ _NEGOTIATORS = ("submitter", "remoteuser", "remotegroup", "remotenegotiating")
 """The negotiator adds attributes that begin so, which we cannot see."""
 
 
-class Test(NamedTuple):
+class TestedCondition(NamedTuple):
     condition: Condition
     met: int
-    reads: Reads
+    reads: AttributesRead
 
 
 def job_conditions(job: Ad, expression: str = "MY.Requirements", path: tuple[str, ...] = ()) -> list[Condition]:
@@ -50,22 +50,22 @@ class Match:
         return left
 
     @cached_property
-    def tests(self) -> list[Test]:
+    def tests(self) -> list[TestedCondition]:
         """Against the slots as if they were empty."""
         slots, lasting = self.pool.emptied, self.pool.lasting
         read = ((one, slots.reads(one, self.job)) for one in self._conditions)
-        tests = [Test(one, slots.meeting(one, self.job, reads) & lasting, reads) for one, reads in read]
+        tests = [TestedCondition(one, slots.meeting(one, self.job, reads) & lasting, reads) for one, reads in read]
         return [test for test in tests if test.met != lasting and not self._beyond_us(test)]
 
     @cached_property
-    def fit_tests(self) -> list[Test]:
+    def fit_tests(self) -> list[TestedCondition]:
         """What the job asks for. A slot's own limits repeat that, so they count only if they add to it."""
         own = [test for test in self.tests if test.condition.of_job]
         sizes = (test for test in self.tests if test.condition.is_size)
         return own + [size for size in sizes if not any(_repeats(size, test) for test in own)]
 
     @cached_property
-    def policy_tests(self) -> list[Test]:
+    def policy_tests(self) -> list[TestedCondition]:
         return [test for test in self.tests if not (test.condition.of_job or test.condition.is_size)]
 
     @cached_property
@@ -76,24 +76,24 @@ class Match:
     def willing(self) -> int:
         return self.fitting & self.passing(self.policy_tests)
 
-    def passing(self, tests: Iterable[Test]) -> int:
+    def passing(self, tests: Iterable[TestedCondition]) -> int:
         return reduce(and_, (test.met for test in tests), self.pool.lasting)
 
-    def changes_by_itself(self, test: Test) -> bool:
+    def changes_by_itself(self, test: TestedCondition) -> bool:
         texts = [test.condition.text, *(self.job.get(key, "") for key in test.reads.job)]
         texts += (policy for key in test.reads.slot for policy in self.pool.slots.policies(key))
         return not PASSING.isdisjoint(test.reads.slot) or any(map(CLOCK.search, texts))
 
-    def _beyond_us(self, test: Test) -> bool:
+    def _beyond_us(self, test: TestedCondition) -> bool:
         unseen = (key for key in test.reads.job if key not in self.job and key.startswith(_NEGOTIATORS))
         return "usermap" in test.condition.text.lower() or any(unseen)
 
 
-def _repeats(size: Test, own: Test) -> bool:
+def _repeats(size: TestedCondition, own: TestedCondition) -> bool:
     return not own.met & ~size.met and not set(own.reads.slot).isdisjoint(size.reads.slot)
 
 
-def obstacles(tests: list[Test], among: int) -> tuple[list[Test], int]:
+def obstacles(tests: list[TestedCondition], among: int) -> tuple[list[TestedCondition], int]:
     """As few of the strictest tests as must go for some of these slots to pass, and those slots."""
     found = []
     for test in sorted(tests, key=lambda test: -(test.met & among).bit_count()):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from condor_triage.queue.ads import Ad, as_number, as_text, spelled
 from condor_triage.queue.expressions import STRING, Unparsable, conditions, references
-from condor_triage.queue.match import Match, Test
+from condor_triage.queue.match import Match, TestedCondition
 from condor_triage.queue.pool import Pool
 
 Edit = dict[str, str]
@@ -24,16 +24,16 @@ COMPARISON = re.compile(
 )
 
 
-def resource_of(test: Test) -> str:
+def resource_of(test: TestedCondition) -> str:
     """Such as `memory`, if the test compares it with the job's request."""
     return next((key for key in test.reads.slot if f"request{key}" in test.reads.job), "")
 
 
-def is_about_gpus(test: Test) -> bool:
+def is_about_gpus(test: TestedCondition) -> bool:
     return "requiregpus" in test.reads.job
 
 
-def unknown_names(test: Test, match: Match) -> list[str]:
+def unknown_names(test: TestedCondition, match: Match) -> list[str]:
     """Names in a job's condition that neither it nor any slot defines, as they were written."""
     named = (name.key for name in references(test.condition.text) if name.scope != "my")
     unknown = [key for key in dict.fromkeys(named) if key not in match.job and not match.pool.slots.has(key)]
@@ -56,7 +56,7 @@ def gpu_values(pool: Pool, slots: int, name: str) -> list[str]:
     return sorted(values, key=lambda value: (as_number(value) or 0, value))
 
 
-def nearest(match: Match, blocking: list[Test], slots: int) -> tuple[Edit, int]:
+def nearest(match: Match, blocking: list[TestedCondition], slots: int) -> tuple[Edit, int]:
     """The edits that get past these tests on some of these slots, and the slots that would then do."""
     edits: Edit = {}
     for test in blocking:
@@ -73,7 +73,7 @@ def nearest(match: Match, blocking: list[Test], slots: int) -> tuple[Edit, int]:
     return edits, Match(match.job | edits, match.pool).willing
 
 
-def _meeting(test: Test, pool: Pool, job: Ad, edit: Edit) -> int:
+def _meeting(test: TestedCondition, pool: Pool, job: Ad, edit: Edit) -> int:
     try:
         if "requirements" not in edit:
             return pool.emptied.meeting(test.condition, job | edit)
@@ -85,7 +85,7 @@ def _meeting(test: Test, pool: Pool, job: Ad, edit: Edit) -> int:
         return 0
 
 
-def _candidates(test: Test, match: Match, job: Ad, slots: int) -> Iterator[Edit]:
+def _candidates(test: TestedCondition, match: Match, job: Ad, slots: int) -> Iterator[Edit]:
     pool, text = match.pool, test.condition.text
     if is_about_gpus(test):
         yield from _lesser_gpus(job, pool, slots)
@@ -110,7 +110,7 @@ def _candidates(test: Test, match: Match, job: Ad, slots: int) -> Iterator[Edit]
             yield {"requirements": " && ".join(kept) or "true"}
 
 
-def _reworded(test: Test, match: Match, slots: int) -> Iterator[str]:
+def _reworded(test: TestedCondition, match: Match, slots: int) -> Iterator[str]:
     text = test.condition.text
     for name in unknown_names(test, match):
         if meant := likely_meant(name, match.pool):

@@ -10,7 +10,7 @@ from condor_triage.queue.ads import time_of, whole
 from condor_triage.queue.expressions import NO_EVALUATOR, has_evaluator
 from condor_triage.queue.groups import safe
 from condor_triage.queue.idle import IdleJobs
-from condor_triage.queue.match import Match, Test
+from condor_triage.queue.match import Match, TestedCondition
 from condor_triage.queue.pool import Pool
 from condor_triage.queue.refusals import DRAINING, Refusal, refusal_of
 from condor_triage.queue.slots import members, set_of
@@ -124,7 +124,7 @@ def about_node(host: str, pool: Pool, idle: IdleJobs) -> Answer:
     return answer("not_offered", f"is idle, since {'no idle job fits it' if idle.matches else 'no job is waiting'}")
 
 
-def _failed(match: Match, slots: int) -> list[Test]:
+def _failed(match: Match, slots: int) -> list[TestedCondition]:
     return [test for test in match.policy_tests if slots & ~test.met][:1]
 
 

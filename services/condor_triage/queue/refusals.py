@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from condor_triage.queue import mending
 from condor_triage.queue.ads import Ad, as_text, spelled, text
 from condor_triage.queue.expressions import references
-from condor_triage.queue.match import Match, Test
+from condor_triage.queue.match import Match, TestedCondition
 from condor_triage.queue.pool import host_of, is_draining
 from condor_triage.queue.wording import listed, short
 
@@ -26,7 +26,7 @@ class Refusal(NamedTuple):
     """Attributes that it looks for in the job, in vain."""
 
 
-def refusal_of(test: Test, match: Match, slots: int) -> Refusal:
+def refusal_of(test: TestedCondition, match: Match, slots: int) -> Refusal:
     """Worded after the first of these slots, which all fail the test."""
     slot, job, condition = match.pool.first(slots), match.job, short(test.condition.text)
     host = shlex.quote(host_of(slot))

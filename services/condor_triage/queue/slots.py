@@ -38,7 +38,7 @@ class Condition(NamedTuple):
     """Part of a slot's WithinResourceLimits, and not of its policy."""
 
 
-class Reads(NamedTuple):
+class AttributesRead(NamedTuple):
     """The attributes on which a condition depends, however indirectly."""
 
     job: tuple[str, ...]
@@ -48,7 +48,7 @@ class Reads(NamedTuple):
 
 
 @dataclass
-class _Alike:
+class _AlikeSlots:
     """Slots that a condition cannot tell apart, but for one size, by which they are sorted."""
 
     values: Values
@@ -110,7 +110,7 @@ class Slots:
         self.having, self.values_among = cache(self._having), cache(self._values_among)
         self._judge, self._alike, self._ad = cache(self._judge_once), cache(self._sort), cache(self._build)
         self._short_cut, self._by_text = cache(self._find_short_cut), cache(self._index_texts)
-        self._reads: dict[tuple[object, ...], dict[tuple[str, ...], dict[Values, Reads]]] = {}
+        self._reads: dict[tuple[object, ...], dict[tuple[str, ...], dict[Values, AttributesRead]]] = {}
 
     def _column(self, key: str) -> list[str | None]:
         if key in self._changed:
@@ -171,7 +171,7 @@ class Slots:
         expand("MY.Requirements", self.all, ())
         return [Condition(text, False, slots, is_size) for (text, is_size), slots in found.items()]
 
-    def reads(self, condition: Condition, job: Ad) -> Reads:
+    def reads(self, condition: Condition, job: Ad) -> AttributesRead:
         """Jobs that agree in what it read of an earlier one, but for the numbers, are not followed again."""
         known = self._reads.setdefault(condition[:2], {})
         for keys, by_shape in known.items():
@@ -182,7 +182,7 @@ class Slots:
             known.setdefault(reads.job, {})[tuple(map(_shape, map(job.get, reads.job)))] = reads
         return reads
 
-    def _follow(self, condition: Condition, job: Ad) -> Reads:
+    def _follow(self, condition: Condition, job: Ad) -> AttributesRead:
         of_job: dict[str, None] = {}
         of_slot: dict[str, bool] = {}
         pending = [(condition.of_job, True, name) for name in references(condition.text)]
@@ -202,16 +202,16 @@ class Slots:
                 if key not in of_slot:
                     pending += [(False, False, name) for name in sorted(self._named_by(key))]
                 of_slot[key] = direct and of_slot.get(key, True)
-        return Reads(tuple(of_job), tuple(of_slot), tuple(key for key, direct in of_slot.items() if direct))
+        return AttributesRead(tuple(of_job), tuple(of_slot), tuple(key for key, direct in of_slot.items() if direct))
 
-    def meeting(self, condition: Condition, job: Ad, reads: Reads | None = None) -> int:
+    def meeting(self, condition: Condition, job: Ad, reads: AttributesRead | None = None) -> int:
         """Slots that do not have the condition meet it. Raises Unparsable for a job's, but not for a slot's."""
         reads = reads or self.reads(condition, job)
         table = self._unchanged if self._unchanged and self._changed.isdisjoint(reads.slot) else self
         met = table._judge(condition.text, condition.of_job, reads, tuple(map(job.get, reads.job)))
         return self.all & (met | ~condition.applies)
 
-    def _judge_once(self, text: str, of_job: bool, reads: Reads, job_values: Values) -> int:
+    def _judge_once(self, text: str, of_job: bool, reads: AttributesRead, job_values: Values) -> int:
         try:
             tree = expressions.parsed(text, self.now)
         except expressions.Unparsable:
@@ -260,7 +260,7 @@ class Slots:
                     name, literals = key, frozenset(as_text(literal).lower() for literal in compared)
         return size, name, literals
 
-    def _sort(self, keys: tuple[str, ...], size: str, name: str) -> list[_Alike]:
+    def _sort(self, keys: tuple[str, ...], size: str, name: str) -> list[_AlikeSlots]:
         columns = {key: self.column(key) for key in keys}
         if name:
             columns[name] = [ANY_OTHER_NAME if as_text(value) else value for value in columns[name]]
@@ -272,4 +272,6 @@ class Slots:
             groups[values].append(number)
         for group in groups.values() if size else ():
             group.sort(key=lambda number: numbers[sizes[number]] or 0)
-        return [_Alike(values[:-1], group, [sizes[number] for number in group]) for values, group in groups.items()]
+        return [
+            _AlikeSlots(values[:-1], group, [sizes[number] for number in group]) for values, group in groups.items()
+        ]

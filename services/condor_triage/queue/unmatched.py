@@ -10,7 +10,7 @@ from condor_triage.queue import mending
 from condor_triage.queue.ads import as_number, as_text, spelled, text
 from condor_triage.queue.expressions import references
 from condor_triage.queue.groups import Group
-from condor_triage.queue.match import Match, Test, obstacles
+from condor_triage.queue.match import Match, TestedCondition, obstacles
 from condor_triage.queue.refusals import Refusal, refusal_of
 from condor_triage.queue.wording import listed, noun, quantity, short, size
 
@@ -26,7 +26,7 @@ _CONTAINERS = (
 )
 
 
-class Lack(NamedTuple):
+class Shortfall(NamedTuple):
     """What some slots lack."""
 
     cause: str
@@ -131,13 +131,13 @@ def refusals(match: Match, left: int) -> list[tuple[Refusal, int]]:
     return found
 
 
-def _partner(test: Test, match: Match) -> Test | None:
+def _partner(test: TestedCondition, match: Match) -> TestedCondition | None:
     """Another test that some nodes pass, but none of those that pass this one."""
     rivals = (other for other in match.fit_tests if test.met and other.met and not other.met & test.met)
     return next(rivals, None)
 
 
-def _lack(test: Test, group: Group, match: Match, slots: int) -> Lack:
+def _lack(test: TestedCondition, group: Group, match: Match, slots: int) -> Shortfall:
     pool, condition = match.pool, short(test.condition.text)
     resource = mending.resource_of(test)
     if mending.is_about_gpus(test):
@@ -152,18 +152,18 @@ def _lack(test: Test, group: Group, match: Match, slots: int) -> Lack:
         for key in mending.GPU_MINIMA.keys() & group.job.keys():
             wanted = wanted.replace(mending.written(key, wanted), group.job[key])
         offer = f"the GPUs here ({listed(models)}) reach {limits}" if best else "no node describes such a GPU"
-        return Lack("GPU properties", f"{size('gpus', group.asks('gpus'))} with {short(wanted)}", offer)
+        return Shortfall("GPU properties", f"{size('gpus', group.asks('gpus'))} with {short(wanted)}", offer)
     if resource and group.asks(resource):
         largest = pool.emptied.largest(resource, slots)
         if largest < group.asks(resource):
             which = "node" if slots == pool.lasting else "of those nodes"
             offer = f"the largest {which} has {size(resource, largest)}" if largest else "none has any"
-            return Lack(
+            return Shortfall(
                 noun(resource), quantity(resource, group.asks(resource)), offer, _unit_hint(group, resource, largest)
             )
     keys = [name.key for name in references(test.condition.text) if name.key in test.reads.slot]
     if "filesystemdomain" in keys:
-        return Lack(
+        return Shortfall(
             "filesystem domain",
             f"a node that shares the filesystem domain {short(text(group.job, 'filesystemdomain'))}",
             _offer("filesystemdomain", match, slots),
@@ -173,15 +173,15 @@ def _lack(test: Test, group: Group, match: Match, slots: int) -> Lack:
         advice = "Use a kind of image that the nodes can run, or ask the administrator to install that runtime."
         able = listed(spelled(key) for key in _CONTAINERS if "true" in pool.slots.distinct(key))
         offer = f"the nodes have only {able}" if able else "no node can run containers"
-        return Lack("containers", f"a container runtime ({mending.written(runtime, condition)})", offer, advice)
+        return Shortfall("containers", f"a container runtime ({mending.written(runtime, condition)})", offer, advice)
     if unknown := mending.unknown_names(test, match):
         meant = mending.likely_meant(unknown[0], pool)
         offer = f"no node defines {unknown[0]}" + (f", which is probably {meant} misspelt" if meant else "")
-        return Lack(unknown[0], f"`{condition}`", offer)
+        return Shortfall(unknown[0], f"`{condition}`", offer)
     if not keys:
         advice = "If a job router should take such jobs, see JobRouterLog."
-        return Lack(NO_NODE_WANTED, f"`{condition}`", "that is false whatever the node", advice)
-    return Lack(spelled(keys[0]), f"`{condition}`", _offer(keys[0], match, slots))
+        return Shortfall(NO_NODE_WANTED, f"`{condition}`", "that is false whatever the node", advice)
+    return Shortfall(spelled(keys[0]), f"`{condition}`", _offer(keys[0], match, slots))
 
 
 def _offer(key: str, match: Match, slots: int) -> str:
@@ -201,12 +201,12 @@ def _unit_hint(group: Group, resource: str, largest: float) -> str:
     return f"If {size(resource, meant)} was meant: {edit}."
 
 
-def _asked(group: Group, blocking: list[Test]) -> list[Evidence]:
+def _asked(group: Group, blocking: list[TestedCondition]) -> list[Evidence]:
     keys = dict.fromkeys(key for test in blocking for key in test.reads.job)
     return group.shown(*keys) + group.shown("requirements")
 
 
-def _edits(group: Group, match: Match, blocking: list[Test], slots: int) -> Iterator[str]:
+def _edits(group: Group, match: Match, blocking: list[TestedCondition], slots: int) -> Iterator[str]:
     edits, willing = mending.nearest(match, blocking, slots)
     if edits:
         command = group.command(

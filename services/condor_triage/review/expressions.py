@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from condor_triage.condor_config.macros import words
 from condor_triage.queue.expressions import STRING, Unparsable, conditions, parsed, references
-from condor_triage.review.site import Remark, Site
+from condor_triage.review.site import ConfigurationFinding, ReviewedHost
 
 EXPRESSIONS = (
     r"START|RANK|SUSPEND|CONTINUE|PREEMPT|KILL|IS_OWNER|MAXJOBRETIREMENTTIME|WANT_(SUSPEND|VACATE|HOLD)|SLOT_WEIGHT"
@@ -30,7 +30,7 @@ _SLIPS = (
 )
 
 
-def unparsable(site: Site) -> Iterator[Remark]:
+def unparsable(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     published = "|".join(map(re.escape, words(site.value("STARTD_ATTRS")) | words(site.value("SUBMIT_ATTRS"))))
     for name, value in site.matching(f"{EXPRESSIONS}|{published}"):
         if value and not _parses(value):
@@ -69,11 +69,11 @@ def _mended(expression: str) -> str:
     return expression if _parses(expression) else "<an expression that `classad_eval` accepts>"
 
 
-def named_by_start(site: Site) -> set[str]:
+def named_by_start(site: ReviewedHost) -> set[str]:
     return {reference.key for reference in references(site.value("START") or "")}
 
 
-def unknown_attributes(site: Site) -> Iterator[Remark]:
+def unknown_attributes(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     """An attribute that is only tested for, in a part that another can stand in for, is meant to be optional."""
     start, seen = site.value("START"), site.attributes
     if not (start and seen.of_slots and _parses(start)):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from condor_triage.queue.expressions import references
-from condor_triage.review.site import Remark, Site
+from condor_triage.review.site import ConfigurationFinding, ReviewedHost
 
 PER_JOB = ("clusterid", "procid", "qdate", "globaljobid", "enteredcurrentstatus")
 """Attributes in which jobs differ, however alike they are."""
@@ -19,7 +19,7 @@ LOCAL_PLACES = {
 }
 
 
-class Risk(NamedTuple):
+class RiskySetting(NamedTuple):
     names: str
     is_risky: Callable[[str], bool]
     problem: str
@@ -35,70 +35,70 @@ def _between(low: int, high: float) -> Callable[[str], bool]:
 
 
 RISKS = (
-    Risk(
+    RiskySetting(
         "ENABLE_USERLOG_LOCKING",
         _is("true"),
         "The schedd and shadows lock users' event logs, and hang when the file server does.",
         "false",
     ),
-    Risk(
+    RiskySetting(
         "ENABLE_USERLOG_FSYNC|EVENT_LOG_FSYNC",
         _is("true"),
         "The schedd waits for the disk at every job event, and condor_q waits with it.",
         "false",
     ),
-    Risk(
+    RiskySetting(
         "LOCK_DEBUG_LOG_TO_APPEND", _is("true"), "All shadows queue for one lock at every line that they log.", "false"
     ),
-    Risk(
+    RiskySetting(
         "CONDOR_FSYNC",
         _is("false"),
         "A power cut can corrupt the job queue. Put JOB_QUEUE_LOG on an SSD instead.",
         "true",
     ),
-    Risk(
+    RiskySetting(
         "SCHEDD_QUERY_WORKERS",
         _is("0"),
         "The schedd answers every condor_q itself, and does nothing else meanwhile.",
         "8",
     ),
-    Risk(
+    RiskySetting(
         "COLLECTOR_QUERY_WORKERS",
         _is("0"),
         "The collector answers every query itself, and drops updates meanwhile.",
         "4",
     ),
-    Risk(
+    RiskySetting(
         "SOCKET_LISTEN_BACKLOG",
         _between(0, 499),
         "A burst of connections overflows it, and every command times out.",
         "4096",
     ),
-    Risk(
+    RiskySetting(
         "(SCHEDD|COLLECTOR|SHARED_PORT)_MAX_FILE_DESCRIPTORS",
         _between(1, 2048),
         "It allows for few running jobs or nodes; beyond them connections are refused.",
         "20000",
     ),
-    Risk(
+    RiskySetting(
         "JOB_IS_FINISHED_INTERVAL|JOB_STOP_DELAY",
         _between(2, float("inf")),
         "Removed jobs leave the queue one at a time, so a large condor_rm slows condor_q for hours.",
         "0",
     ),
-    Risk(
+    RiskySetting(
         "MAX_JOBS_PER_(OWNER|SUBMISSION)",
         _between(500_001, float("inf")),
         "One user can queue, and then remove, enough jobs to stall the schedd.",
         "100000",
     ),
-    Risk(
+    RiskySetting(
         r"SCHEDD_ROUND_ATTR_(IMAGESIZE|DISKUSAGE|RESIDENTSETSIZE)",
         _is("0"),
         "Jobs that differ by a few bytes are negotiated one by one.",
         "25%",
     ),
-    Risk(
+    RiskySetting(
         r"MAX_(DEFAULT|[A-Z_]+)_LOG",
         _is("0"),
         "The log is never rotated, and will fill its disk unless something else does that.",
@@ -107,7 +107,7 @@ RISKS = (
 )
 
 
-def stalls(site: Site) -> Iterator[Remark]:
+def stalls(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     for risk in RISKS:
         for name, value in site.matching(risk.names):
             if risk.is_risky(value):
@@ -124,13 +124,13 @@ def stalls(site: Site) -> Iterator[Remark]:
             yield site.remark("warning", "load", name, problem, f"<the same without {named[0]}>")
 
 
-def on_the_network(site: Site) -> Iterator[Remark]:
+def on_the_network(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     for name, filesystem in (site.network_filesystems or {}).items():
         problem = f"It lies on a network filesystem ({filesystem}). Whenever that is slow, HTCondor hangs."
         yield site.remark("warning", "filesystem", name, problem, LOCAL_PLACES[name])
 
 
-def blind_spots(site: Site) -> Iterator[Remark]:
+def blind_spots(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     wishes = (
         (
             "SCHEDD",

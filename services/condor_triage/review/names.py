@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from condor_triage.diagnosis.runbook import Version
 from condor_triage.messages.incident import Severity
-from condor_triage.review.site import Remark, Site
+from condor_triage.review.site import ConfigurationFinding, ReviewedHost
 
 SHORTEST = 5
 """Shorter names are within a letter of each other by chance."""
@@ -36,7 +37,7 @@ WITHOUT_DEFAULT = frozenset(
 """Common settings that HTCondor reads and does not list, since it puts their names together or gives them no value."""
 
 
-class Dropped(NamedTuple):
+class ObsoleteSetting(NamedTuple):
     names: str
     since: Version
     problem: str
@@ -46,22 +47,28 @@ class Dropped(NamedTuple):
 
 
 DROPPED = (
-    Dropped(r"HOST(ALLOW|DENY)_(\w+)", (9,), "is no longer read, so it lets nobody in and keeps nobody out", r"\1_\2"),
-    Dropped(r"(STARTD|SUBMIT|SCHEDD|MASTER)_EXPRS", (), "is deprecated, and ignored in places", r"\1_ATTRS", True),
-    Dropped(r"GSI_\w+|GRIDMAP", (10,), "is no longer read: GSI is gone; use IDTOKENS, SSL or SCITOKENS"),
-    Dropped(r"GLEXEC(_\w+)?", (10,), "is no longer read: glexec is not supported"),
-    Dropped(
+    ObsoleteSetting(
+        r"HOST(ALLOW|DENY)_(\w+)", (9,), "is no longer read, so it lets nobody in and keeps nobody out", r"\1_\2"
+    ),
+    ObsoleteSetting(
+        r"(STARTD|SUBMIT|SCHEDD|MASTER)_EXPRS", (), "is deprecated, and ignored in places", r"\1_ATTRS", True
+    ),
+    ObsoleteSetting(r"GSI_\w+|GRIDMAP", (10,), "is no longer read: GSI is gone; use IDTOKENS, SSL or SCITOKENS"),
+    ObsoleteSetting(r"GLEXEC(_\w+)?", (10,), "is no longer read: glexec is not supported"),
+    ObsoleteSetting(
         r"JOB_ROUTER_(DEFAULTS|ENTRIES(_FILE|_CMD)?)",
         (25,),
         "is the old language of routes, which is gone; write JOB_ROUTER_ROUTE_NAMES and JOB_ROUTER_ROUTE_<name>",
     ),
-    Dropped("GROUP_DYNAMIC_MACH_CONSTRAINT", (), "is obsolete", "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", True),
-    Dropped("THINPOOL_NAME", (24,), "is deprecated", "LVM_THINPOOL_NAME", True),
-    Dropped("SHARED_PORT_MAX_WORKERS", (8, 1, 4), "does nothing: the shared port daemon no longer forks", "", True),
+    ObsoleteSetting("GROUP_DYNAMIC_MACH_CONSTRAINT", (), "is obsolete", "NEGOTIATOR_SLOT_POOLSIZE_CONSTRAINT", True),
+    ObsoleteSetting("THINPOOL_NAME", (24,), "is deprecated", "LVM_THINPOOL_NAME", True),
+    ObsoleteSetting(
+        "SHARED_PORT_MAX_WORKERS", (8, 1, 4), "does nothing: the shared port daemon no longer forks", "", True
+    ),
 )
 
 
-def obsolete(site: Site) -> Iterator[Remark]:
+def obsolete(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     for name, value in site.values.items():
         for dropped in DROPPED:
             if site.version >= dropped.since and (found := re.fullmatch(dropped.names, name)):
@@ -73,13 +80,10 @@ def obsolete(site: Site) -> Iterator[Remark]:
                 )
 
 
-def misspelt(site: Site) -> Iterator[Remark]:
+def misspelt(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     """A site's own macros are those that something uses, and those that look like no setting."""
-    known = {name.rpartition(".")[2] for name in site.defaults} | WITHOUT_DEFAULT
-    near: dict[str, set[str]] = defaultdict(set)
-    for name in known:
-        for variant in _variants(name):
-            near[variant].add(name)
+    known = frozenset(name.rpartition(".")[2] for name in site.defaults) | WITHOUT_DEFAULT
+    near = _by_variant(known)
     used = set(re.findall(r"\w+", " ".join(site.values.values()).upper()))
     for name, value in site.values.items():
         prefix, dot, plain = name.rpartition(".")
@@ -91,6 +95,15 @@ def misspelt(site: Site) -> Iterator[Remark]:
             right = prefix + dot + min(meant)
             problem = f"HTCondor has no such setting and nothing here uses it, so it does nothing. Was {right} meant?"
             yield site.remark("warning", "misspelt", name, problem, value, right)
+
+
+@lru_cache(maxsize=1)
+def _by_variant(names: frozenset[str]) -> dict[str, set[str]]:
+    near: dict[str, set[str]] = defaultdict(set)
+    for name in names:
+        for variant in _variants(name):
+            near[variant].add(name)
+    return near
 
 
 def _variants(name: str) -> Iterable[str]:

@@ -5,7 +5,7 @@ from condor_triage.errors import UserError
 from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.queue.expressions import NO_EVALUATOR, has_evaluator, htcondor
 from condor_triage.review import expressions, load, names, security
-from condor_triage.review.site import Review, Site
+from condor_triage.review.site import Review, ReviewedHost
 from condor_triage.runtime.condor_host import config_val
 
 
@@ -22,7 +22,7 @@ def known_settings() -> dict[str, str]:
         return {name.upper(): str(table.get(name, "")).lower() for name in table}
 
 
-def review(site: Site, source: str) -> Review:
+def review(site: ReviewedHost, source: str) -> Review:
     checks = [security.open_doors, names.obsolete, load.on_the_network, load.stalls, load.blind_spots]
     skipped = []
     if has_evaluator():

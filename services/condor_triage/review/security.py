@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from condor_triage.condor_config.macros import words
-from condor_triage.review.site import Remark, Site
+from condor_triage.review.site import ConfigurationFinding, ReviewedHost
 
 UNPROVEN = {"CLAIMTOBE", "ANONYMOUS"}
 EVERYONE = {"*", "*/*", "*@*", "*@*/*"}
@@ -15,7 +15,7 @@ POWERS = {
 }
 
 
-def open_doors(site: Site) -> Iterator[Remark]:
+def open_doors(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
     unproven = False
     for name, value in site.matching(r"SEC_(?!READ|CLIENT)\w+_AUTHENTICATION_METHODS"):
         methods = value.replace(",", " ").split()

@@ -17,7 +17,7 @@ from condor_triage.messages.incident import Severity
 from condor_triage.queue.ads import Ad
 
 
-class Remark(Model):
+class ConfigurationFinding(Model):
     severity: Severity
     check: str
     setting: str
@@ -33,7 +33,7 @@ class Review(Model):
     source: str
     """The host, or the file."""
     version: str
-    findings: list[Remark]
+    findings: list[ConfigurationFinding]
     """The worst first."""
     not_checked: list[str] = Field(default_factory=list)
 
@@ -54,7 +54,7 @@ class AdAttributes:
 
 
 @dataclass
-class Site:
+class ReviewedHost:
     configuration: Configuration
     defaults: Mapping[str, str]
     """Every setting that HTCondor has a default for, empty ones too."""
@@ -90,10 +90,10 @@ class Site:
 
     def remark(
         self, severity: Severity, check: str, name: str, problem: str, value: str | None, instead: str = ""
-    ) -> Remark:
+    ) -> ConfigurationFinding:
         """`value` is what to give the setting, or the one named `instead`. None is to remove it."""
         setting = self.configuration.settings.get(name)
-        return Remark(
+        return ConfigurationFinding(
             severity=severity,
             check=check,
             setting=name,

@@ -18,7 +18,7 @@ from condor_triage.errors import UserError
 from condor_triage.notifier.destinations.http import without
 from condor_triage.notifier.destinations.interface import TIMEOUT, Refused, Unavailable
 from condor_triage.notifier.notice import Notice
-from condor_triage.notifier.wording import Text, Wording, clipped
+from condor_triage.notifier.wording import MessageText, Wording, clipped
 from condor_triage.report.templating import environment
 
 PORTS = {"starttls": 587, "tls": 465, "none": 25}
@@ -55,7 +55,7 @@ class Mail:
         message_id = self.send_text(self._wording.message(notice, now), now, notice.handle.get("id", ""))
         return notice.handle or {"id": message_id}
 
-    def send_text(self, text: Text, now: float, reply_to: str = "") -> str:
+    def send_text(self, text: MessageText, now: float, reply_to: str = "") -> str:
         plain, html = (self._templates.get_template(name).render(text=text) for name in ("mail.txt", "mail.html"))
         return self.send_parts(text.headline, plain, html, now, reply_to)
 

@@ -3,7 +3,7 @@
 import html
 from typing import Any
 
-from condor_triage.notifier.wording import Text, clipped
+from condor_triage.notifier.wording import MessageText, clipped
 
 Block = dict[str, Any]
 ICONS = {"critical": "🔴", "warning": "🟠", "info": "🔵", "over": "✅"}
@@ -16,7 +16,7 @@ EVIDENCE = 600
 PLACE = 200
 
 
-def whole(text: Text) -> dict[str, Any]:
+def whole(text: MessageText) -> dict[str, Any]:
     blocks: list[Block] = [{"type": "header", "text": _plain(f"{ICONS[text.tone]} {text.headline}", HEADER)}]
     blocks += [_section(_plain(paragraph, PARAGRAPH)) for paragraph in text.paragraphs if paragraph.strip()]
     if text.rows:
@@ -37,7 +37,7 @@ def whole(text: Text) -> dict[str, Any]:
     return _message(" ".join([f"{text.headline}.", *text.paragraphs, text.do_not]).rstrip(), blocks)
 
 
-def reply(text: Text, news: list[str]) -> dict[str, Any]:
+def reply(text: MessageText, news: list[str]) -> dict[str, Any]:
     """For a thread, whose first message has the rest."""
     words = " ".join([f"{ICONS[text.tone]} {text.headline}.", *news, text.do_not]).rstrip()
     return _message(words, [_section(_plain(words, 2 * PARAGRAPH))])
