@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import accumulate, chain, compress, count, pairwise, product, repeat
 from operator import ne, sub
@@ -36,8 +36,11 @@ class Block:
             data = b"\n".join(data[start:end] for start, end in pairwise([0, *breaks, len(data)]))
         self.data = data if data.endswith(b"\n") else data + b"\n"
         self.text = self.data.decode("latin-1")
-        self._bytes = Str(self.data)
-        """Counts line breaks four times as fast as `text`, and finds one twice as fast."""
+        # These take a half to a quarter of the time of `text`'s own.
+        view = Str(self.data)
+        self._find: Callable[[bytes, int], int] = view.find
+        self._rfind: Callable[[bytes, int, int], int] = view.rfind
+        self._count: Callable[[bytes, int, int], int] = view.count
         self.is_plain = self.text.isascii() and b"\r" not in data
         """Its lines need no decoding."""
         self.run_starts: list[int] = []
@@ -61,19 +64,19 @@ class Block:
 
     def lines_at(self, positions: list[int]) -> list[int]:
         """The lines, once each, that hold these ascending positions."""
-        first, *others = map(self._bytes.rfind, repeat(b"\n"), [0, *positions], positions)
+        first, *others = map(self._rfind, repeat(b"\n"), [0, *positions], positions)
         return [first + 1, *[position + 1 for position in others if position >= 0]]
 
     def line_before(self, position: int) -> int:
-        return self._bytes.rfind(b"\n", 0, max(position - 1, 0)) + 1
+        return self._rfind(b"\n", 0, max(position - 1, 0)) + 1
 
     def line_after(self, position: int) -> int:
-        return self._bytes.find(b"\n", position) + 1
+        return self._find(b"\n", position) + 1
 
     def redact(self, lines: list[int], secret: re.Pattern[str]) -> None:
         """From now on, those of these lines that hold this secret are given out without any."""
         for start in lines:
-            text = self.text[start : self._bytes.find(b"\n", start)]
+            text = self.text[start : self._find(b"\n", start)]
             if start not in self._redacted and secret.search(text) and (redacted := redact(text)) != text:
                 self._redacted[start] = redacted
 
@@ -95,12 +98,12 @@ class Block:
         return bool(self._redacted) and not self._redacted.keys().isdisjoint(lines)
 
     def texts_of(self, lines: list[int]) -> list[str]:
-        text, find = self.text, self._bytes.find
+        text, find = self.text, self._find
         texts = [text[start : find(b"\n", start)] for start in lines]
         return list(map(self._redacted.get, lines, texts)) if self._redacted else texts
 
     def text_of(self, line: int) -> str:
-        return self._redacted.get(line) or self.text[line : self._bytes.find(b"\n", line)]
+        return self._redacted.get(line) or self.text[line : self._find(b"\n", line)]
 
     def time_of(self, line: int) -> int:
         return self.run_times[self.run_of(line)]
@@ -125,7 +128,7 @@ class Block:
         if not all(differs):
             starts, times = list(compress(starts, differs)), list(compress(times, differs))
         self.run_starts, self.run_times, self.in_order = starts, times, times == sorted(times)
-        self.run_lines = [0, *accumulate(map(self._bytes.count, repeat(b"\n"), starts, starts[1:]))]
+        self.run_lines = [0, *accumulate(map(self._count, repeat(b"\n"), starts, starts[1:]))]
 
     def ignore_stamps(self, line: int, end: int, unless: range) -> None:
         """The lines after this one, up to `end`, take the time of the one above, `unless` their own is in a range."""
@@ -146,7 +149,7 @@ class Block:
 
     def lines_before(self, position: int) -> int:
         run = bisect_right(self.run_starts, position) - 1
-        return self.run_lines[run] + self._bytes.count(b"\n", self.run_starts[run], position)
+        return self.run_lines[run] + self._count(b"\n", self.run_starts[run], position)
 
     def bytes_before(self, position: int) -> int:
         """As they are in the file."""

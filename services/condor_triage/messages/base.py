@@ -9,7 +9,7 @@ MAX_RECORD_BYTES = 900_000  # under Kafka's default limit of 1 MiB, with room fo
 class Model(BaseModel):
     # Unknown fields are ignored so that services can be upgraded in any order.
     # Building validators on first use keeps start-up short.
-    model_config = ConfigDict(extra="ignore", defer_build=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="ignore", defer_build=True, allow_inf_nan=False)
 
 
 class Message(Model):
