@@ -20,7 +20,7 @@ from condor_triage.messages.incident import Incident
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.oncall.period import meets
 from condor_triage.oncall.times import PAST_FORMS, past_time
-from condor_triage.oncall.view import View
+from condor_triage.oncall.view import View, rereading
 from condor_triage.report import text
 from condor_triage.report.analysis import Analysis, analysis_of
 
@@ -62,8 +62,8 @@ def command(
     first, last = past_time(since, zone) if since else None, past_time(until, zone, is_end=True) if until else None
     if first and last and first > last:
         raise UserError(f"--since {since} is later than --until {until}")
-    with existing_bus(settings) as bus:
-        view = View.of(bus)
+    bus = click.get_current_context().with_resource(existing_bus(settings))
+    view = View.of(bus, reread=rereading(settings, bus))
     warnings = on_call.add_archived(view, settings, first) if first else []
     pools = on_call.chosen_pools(view, pool)
     chosen = [

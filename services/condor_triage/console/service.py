@@ -14,7 +14,7 @@ from condor_triage.console.links import local_url, sign_in_link
 from condor_triage.console.pool_metrics import pool_gauges
 from condor_triage.console.token import load_token, token_path
 from condor_triage.oncall.incident_index import Filter
-from condor_triage.oncall.view import View
+from condor_triage.oncall.view import View, rereading
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
 from condor_triage.runtime.web_server import serving_web
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, bus: Bus, stage: Stage) -> None:
-    token, view = load_token(settings), View()
+    token, view = load_token(settings), View(reread=rereading(settings, bus))
     with (
         listen(settings.console.listen, "console") as listener,
         serving_web(create_app(settings, bus, view, token), listener) as confirm_alive,

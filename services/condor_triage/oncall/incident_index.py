@@ -1,30 +1,41 @@
 """The current revision of every incident, in memory, so that it works on a full disk.
 
-Parsing a year's incidents whole takes half a minute. So only an outline of each is parsed, and the rest is kept
-compressed until somebody asks for it.
+Parsing a year's incidents whole takes half a minute. So only an outline of each is parsed. The rest is kept
+compressed until somebody asks for it, or left on the bus if it is old and the bus can find it quickly.
 """
 
 import heapq
+import logging
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import compress, filterfalse
 from operator import attrgetter
+from sys import intern
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 import zstandard
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from condor_triage.bus.interface import BusError
 from condor_triage.errors import UserError
 from condor_triage.messages.incident import SEVERITY_RANK, CulpritType, Incident, Severity
 
 BLOCK = 16
 """Incidents that are compressed together, since they share most of their words."""
+KEPT_WHOLE = timedelta(days=7)
+"""Incidents that ended this recently can be shown even while the bus cannot be read."""
 SHORTEST_ID = 6
 SAME_OUTSIDE_CAUSE_WITHIN = timedelta(hours=1)
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Reread = Callable[[tuple[str, ...]], Mapping[str, bytes]]
+"""Gives the records of some ids, without those that are gone."""
+_ended, _words_of = attrgetter("ended_at"), attrgetter("words")
+log = logging.getLogger(__name__)
 
 
 class NotFound(UserError):
@@ -61,6 +72,8 @@ class Outline(msgspec.Struct, gc=False, kw_only=True):
     core_hours_lost: float | None = None
     withdrawn: bool = False
     merged_into: str = ""
+    words: str = ""
+    """No field of Incident: what a search looks through, filled by the first."""
 
 
 class Filter(BaseModel):
@@ -86,48 +99,46 @@ class Found(NamedTuple):
 
 
 class _Whole(msgspec.Struct, gc=False):
-    """Where an incident's record lies in a block, and the words by which it is found."""
+    """Where an incident's record lies in a block."""
 
     block: Future[bytes]
     start: int
     end: int
-    words: str = ""
-    """Filled by the first search."""
 
 
 class IncidentIndex:
     """Safe to share between threads."""
 
-    def __init__(self, outlines_only: bool = False) -> None:
-        self._outlines_only = outlines_only
+    def __init__(self, outlines_only: bool = False, reread: Reread | None = None) -> None:
+        self._outlines_only, self._reread = outlines_only, reread
         self._lock = threading.RLock()
         self._outlines: dict[str, Outline] = {}
         self._wholes: dict[str, _Whole] = {}
         self._open: dict[str, Outline] = {}
+        self._distinct: dict[str, list[str]] = {}
         self._decode = msgspec.json.Decoder(Outline).decode
         self._compressor = ThreadPoolExecutor(1, "compressing")
         self._newest_block: Future[bytes] | None = None
 
-    def add(self, records: Iterable[tuple[str, bytes | None]]) -> list[str]:
+    def add(self, records: Iterable[tuple[str, bytes | None]], rereadable: bool = False) -> list[str]:
         """Keeps the highest revision of each id, or none after a null. Returns the ids of unreadable records."""
         unreadable, kept = [], []
+        old = datetime.now(UTC) - KEPT_WHOLE if rereadable and self._reread else None
         with self._lock:
             for incident_id, encoded in records:
                 if encoded is None:
                     self._remove(incident_id)
                     continue
                 try:
-                    outline = self._decode(encoded)
+                    outline = self._decode(_without_bulk(encoded))
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     unreadable.append(incident_id)
                     continue
                 if self._outlines.get(outline.id, outline).revision <= outline.revision:
-                    self._outlines[outline.id] = self._open[outline.id] = outline
-                    if outline.ended_at or outline.withdrawn:
-                        del self._open[outline.id]
-                    kept.append((outline, encoded))
-            if not self._outlines_only:
-                self._keep_whole(kept)
+                    self._put(outline)
+                    if not (self._outlines_only or (old and outline.ended_at and outline.ended_at < old)):
+                        kept.append((outline, encoded))
+            self._keep_whole(kept)
         return unreadable
 
     def trim(self, most: int, slack: int = 0) -> int:
@@ -136,7 +147,7 @@ class IncidentIndex:
             if (excess := len(self._outlines) - most) <= slack:
                 return 0
             ended = (outline for outline in self._outlines.values() if outline.ended_at)
-            oldest = heapq.nsmallest(excess, ended, key=attrgetter("ended_at"))
+            oldest = heapq.nsmallest(excess, ended, key=_ended)
             for outline in oldest:
                 self._remove(outline.id)
             return len(oldest)
@@ -178,14 +189,16 @@ class IncidentIndex:
 
     def load(self, incident_ids: Iterable[str]) -> list[Incident]:
         """One that turns out to be unreadable past its outline is left out."""
+        with self._lock:
+            wanted = {name: self._wholes.get(name) for name in incident_ids if name in self._outlines}
+        fetched = self._fetch(tuple(name for name, whole in wanted.items() if not whole))
         incidents, block, content = [], None, b""
-        for whole in filter(None, map(self._wholes.get, incident_ids)):
-            if whole.block is not block:
+        for incident_id, whole in wanted.items():
+            if whole and whole.block is not block:
                 block, content = whole.block, zstandard.decompress(whole.block.result())
-            try:
-                incidents.append(Incident.model_validate_json(content[whole.start : whole.end]))
-            except ValidationError:
-                continue
+            with suppress(ValidationError):
+                encoded = content[whole.start : whole.end] if whole else fetched.get(incident_id, b"")
+                incidents.append(Incident.model_validate_json(encoded))
         return incidents
 
     def search(self, wanted: Filter) -> Found:
@@ -202,8 +215,11 @@ class IncidentIndex:
             found = [outline for outline in found if outline.started_at >= since]
         if until := wanted.until:
             found = [outline for outline in found if outline.started_at < until]
-        for word in set(wanted.q.casefold().split()):
-            found = self._with_word(found, word)
+        if words := set(wanted.q.casefold().split()):
+            for outline in filterfalse(_words_of, found):
+                outline.words = _words(outline)
+        for word in words:
+            found = list(compress(found, map(_finder(word), map(_words_of, found))))
         return self._page(found, wanted.limit, wanted.offset)
 
     def earlier(self, incident: Incident, limit: int) -> Found:
@@ -229,7 +245,38 @@ class IncidentIndex:
         return self._page(others, limit).incidents
 
     def distinct(self, field: Literal["pool", "kind", "host"]) -> list[str]:
-        return sorted(set(map(attrgetter(field), self.outlines())) - {""})
+        with self._lock:
+            if field not in self._distinct:
+                self._distinct[field] = sorted(set(map(attrgetter(field), self.outlines())) - {""})
+            return self._distinct[field]
+
+    def _put(self, outline: Outline) -> None:
+        # A year's incidents have few different ones of these.
+        outline.kind, outline.title = intern(outline.kind), intern(outline.title)
+        outline.pool, outline.host, outline.subject = (
+            intern(outline.pool),
+            intern(outline.host),
+            intern(outline.subject),
+        )
+        self._outlines[outline.id] = self._open[outline.id] = outline
+        if outline.ended_at or outline.withdrawn:
+            del self._open[outline.id]
+        self._wholes.pop(outline.id, None)
+        self._distinct.clear()
+
+    def _fetch(self, incident_ids: tuple[str, ...]) -> Mapping[str, bytes]:
+        """Forgets those that the bus has dropped to make room."""
+        if not (incident_ids and self._reread):
+            return {}
+        try:
+            fetched = self._reread(incident_ids)
+        except BusError as error:
+            log.warning("%d old incidents are left out, since the bus cannot be read: %s", len(incident_ids), error)
+            return {}
+        with self._lock:
+            for incident_id in filterfalse(fetched.__contains__, incident_ids):
+                self._remove(incident_id)
+        return fetched
 
     def _keep_whole(self, kept: Sequence[tuple[Outline, bytes]]) -> None:
         if self._newest_block:
@@ -238,33 +285,39 @@ class IncidentIndex:
             together, start = kept[first : first + BLOCK], 0
             block = self._compressor.submit(_compressed, b"".join(encoded for _, encoded in together))
             for outline, encoded in together:
-                if outline.id in self._outlines:
+                if self._outlines.get(outline.id) is outline:
                     self._wholes[outline.id] = _Whole(block, start, start + len(encoded))
                 start += len(encoded)
             self._newest_block = block
 
     def _remove(self, incident_id: str) -> None:
+        self._distinct.clear()
         for table in (self._outlines, self._wholes, self._open):
             table.pop(incident_id, None)
 
-    def _with_word(self, outlines: list[Outline], word: str) -> list[Outline]:
-        stem = word.rstrip("*")
-        is_beginning = stem != word or re.fullmatch(f"[0-9a-f]{{{SHORTEST_ID},}}", word)
-        before = rf"(?<!\w{re.escape(stem)})" if stem[:1].isalnum() else ""
-        after = r"(?!\w)" if stem[-1:].isalnum() and not is_beginning else ""
-        search = re.compile(re.escape(stem) + before + after).search
-        found = []
-        for outline in outlines:
-            if whole := self._wholes.get(outline.id):
-                whole.words = whole.words or _words(outline)
-                if search(whole.words):
-                    found.append(outline)
-        return found
-
     def _page(self, found: list[Outline], limit: int, offset: int = 0) -> Found:
         latest = sorted(found, key=attrgetter("started_at"))[::-1]
-        ordered = [item for item in latest if not item.ended_at] + [item for item in latest if item.ended_at]
-        return Found(len(found), self.load(outline.id for outline in ordered[offset : offset + limit]))
+        ordered = [*filterfalse(_ended, latest), *filter(_ended, latest)]
+        while True:
+            page = [outline.id for outline in ordered[offset : offset + limit]]
+            incidents = self.load(page)
+            if all(map(self._outlines.__contains__, page)):
+                return Found(len(ordered), incidents)
+            ordered[offset : offset + limit] = filter(None, map(self._outlines.get, page))
+
+
+def _without_bulk(encoded: bytes) -> bytes:
+    """Evidence, advice and charts are nine tenths of a record. Within a string, these quotes would be escaped."""
+    start, end = encoded.find(b',"evidence":['), encoded.rfind(b',"condor_version":')
+    return encoded[:start] + encoded[end:] if 0 < start < end else encoded
+
+
+def _finder(word: str) -> Callable[[str], object]:
+    stem = word.rstrip("*")
+    is_beginning = stem != word or re.fullmatch(f"[0-9a-f]{{{SHORTEST_ID},}}", word)
+    before = rf"(?<!\w{re.escape(stem)})" if stem[:1].isalnum() else ""
+    after = r"(?!\w)" if stem[-1:].isalnum() and not is_beginning else ""
+    return re.compile(re.escape(stem) + before + after).search
 
 
 def _compressed(content: bytes) -> bytes:

@@ -6,11 +6,13 @@ import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Self, get_args
 
 from pydantic import ValidationError
 
 from condor_triage.bus.interface import Bus, Record, Topic
+from condor_triage.config.settings import Settings
 from condor_triage.messages.base import Message
 from condor_triage.messages.control import (
     ACKNOWLEDGEMENT_PREFIX,
@@ -29,18 +31,23 @@ from condor_triage.messages.control import (
 )
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
-from condor_triage.oncall.incident_index import IncidentIndex, Outline
+from condor_triage.oncall.incident_index import IncidentIndex, Outline, Reread
 from condor_triage.oncall.pool_status import BriefCoverage, Health, PoolStatus, judge
 from condor_triage.oncall.silencing import covers, touches
 
 log = logging.getLogger(__name__)
 
 
+def rereading(settings: Settings, bus: Bus) -> Reread | None:
+    """The embedded bus finds a key by its index, where Kafka would read the whole topic."""
+    return None if settings.kafka.servers else partial(bus.latest, Topic.INCIDENTS)
+
+
 class View:
     """Other threads change the tables, so readers loop over copies."""
 
-    def __init__(self, outlines_only: bool = False) -> None:
-        self.incidents = IncidentIndex(outlines_only)
+    def __init__(self, outlines_only: bool = False, reread: Reread | None = None) -> None:
+        self.incidents = IncidentIndex(outlines_only, reread)
         self.acknowledgements: dict[str, Acknowledgement] = {}
         self.marks: dict[str, Mark] = {}
         self.silences: dict[str, Silence] = {}
@@ -60,9 +67,9 @@ class View:
         self.unreadable = 0
 
     @classmethod
-    def of(cls, bus: Bus, outlines_only: bool = False) -> Self:
+    def of(cls, bus: Bus, outlines_only: bool = False, reread: Reread | None = None) -> Self:
         """As the bus stands now."""
-        view = cls(outlines_only)
+        view = cls(outlines_only, reread)
         with closing(bus.reader([Topic.CONTROL, Topic.INCIDENTS])) as reader:
             while not reader.caught_up():
                 view.apply(reader.poll(0.05))
@@ -71,16 +78,18 @@ class View:
 
     def apply(self, records: Sequence[Record]) -> int:
         """Returns how many could not be read."""
-        incidents, unreadable = [], []
+        incidents, own, unreadable = [], [], []
         for partition, _, key, value in records:
-            if partition.topic == Topic.INCIDENTS or key.startswith(OWN_INCIDENT_PREFIX):
-                incidents.append((key.removeprefix(OWN_INCIDENT_PREFIX), value))
-                continue
-            try:
-                self.apply_control(key, value)
-            except ValidationError:
-                unreadable.append(key)
-        unreadable += self.incidents.add(incidents)
+            if partition.topic == Topic.INCIDENTS:
+                incidents.append((key, value))
+            elif key.startswith(OWN_INCIDENT_PREFIX):
+                own.append((key.removeprefix(OWN_INCIDENT_PREFIX), value))
+            else:
+                try:
+                    self.apply_control(key, value)
+                except ValidationError:
+                    unreadable.append(key)
+        unreadable += self.incidents.add(incidents, rereadable=True) + self.incidents.add(own)
         for key in unreadable:
             log.warning("the record %r is unreadable; left out", key)
         self.unreadable += len(unreadable)
