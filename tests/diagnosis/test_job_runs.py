@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from dataclasses import astuple
 
 import pytest
@@ -87,3 +88,17 @@ def test_a_checkpoint_without_the_table_fills_it_from_its_events(tmp_path):
     del older["timeline"]["runs"]
     restored = point_in(zstandard.compress(json.dumps(older).encode())).runs.lost
     assert (len(restored), restored) == (30, point_in(checkpoint).runs.lost)
+
+
+def test_the_count_of_each_jobs_rows_follows_the_table_as_it_grows_and_ages(tmp_path):
+    chance, jobs = random.Random(1), Jobs(story := Story(tmp_path))
+    for start in range(0, 6 * 3600, 240):
+        jobs.run(range(start, start + 9, 3), ends=chance.choice(list(ENDINGS)), after=chance.randrange(1, 90))
+    engine = Engine("pool")
+    for observation in in_small_batches(observed(story), 120):
+        engine.feed(observation)
+    [point] = access_points(View(engine._state.timeline, 0, {}))
+    table = point.runs
+    assert dict(table.losses) == Counter(run.job for run in table.lost)
+    old = table.between(0, table.thinned_before - 1)
+    assert old and all(run.node and run.ending != Ending.FAILED for run in old)

@@ -1,6 +1,7 @@
 """Draws the series behind an incident from the timeline, so that the incident alone is enough to show it."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from condor_triage.diagnosis.runbook import AdChart, EventChart
 from condor_triage.diagnosis.timers import AD_DELAY
@@ -43,11 +44,13 @@ def _levels(spec: AdChart, view: View, host: str, times: range) -> list[float | 
     histories = view.ads(spec.ad_type, host) or view.ads(spec.ad_type)
     if len(histories) != 1:
         return []
-    samples = [
-        sample for sample in histories[0].between(times.start, times.stop) if spec.attribute in sample.attributes
-    ]
+    last_of_point = {
+        ((sample.heard - times.start) // times.step, sample.direct): sample
+        for sample in histories[0].between(times.start, times.stop)
+        if spec.attribute in sample.attributes
+    }
     values: list[float | None] = [None] * len(times)
-    for sample in samples:
+    for sample in sorted(last_of_point.values(), key=attrgetter("heard")):
         valid_until = min(sample.last_served + times.step, sample.heard + AD_DELAY)
         value = sample.number(spec.attribute)
         first = max((sample.heard - times.start) // times.step, 0)

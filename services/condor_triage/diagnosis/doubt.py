@@ -28,7 +28,7 @@ _OTHER_SIDE = {"schedd": "shadow", "shadow": "schedd"}
 
 def vouched(timeline: Timeline, routine: frozenset[str]) -> list[LogBatch]:
     """Takes out of the timeline the doubted events that can now be believed, as batches to be added in their place."""
-    if not any(name.startswith(DOUBTED) for name in timeline.latest):
+    if DOUBTED not in " ".join(timeline.latest):
         return []
     view = View(timeline, 0, {})
     return [batch for log in view.logs() for batch in _vouched_in(log, view, routine)]

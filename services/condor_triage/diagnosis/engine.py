@@ -106,7 +106,7 @@ class Engine:
         if not (sweep or urgent):
             return []
         trim = overfull or (abs(timeline.now - state.last_trim) >= TRIM_EVERY and timeline.clock_is_trusted)
-        changed = self._run_rules(urgent, sweep, overfull, getattr(observation, "host", ""))
+        changed = self._run_rules(urgent, sweep, overfull, getattr(observation, "host", "") if urgent else "")
         updates = self._publish() if changed or (sweep and state.tracker.pending) else []
         if sweep:
             state.last_sweep = timeline.now
@@ -144,8 +144,8 @@ class Engine:
                     self._count("repeated batches")
                     return frozenset()
                 self._count("events over a source's cap", observation.overflow)
-                state.rows_since_trim += max((len(events.times) for events in observation.events.values()), default=0)
-                return frozenset(observation.events.keys() - self._catalogue.routine - NOT_URGENT)
+                state.rows_since_trim += max([0, *[len(events.times) for events in observation.events.values()]])
+                return frozenset(observation.events).difference(self._catalogue.routine, NOT_URGENT)
             case Snapshot(denied=True):
                 timeline.add_own_denial(observation)
             case Snapshot():
@@ -189,6 +189,8 @@ class Engine:
             ledger = state.ledgers[rule.name]
             if learned < ledger.changed_since:
                 ledger.changed_since = learned
+            if 0 <= now - ledger.last_run < rule.every and not (ledger.findings or urgent or everything):
+                continue  # as most are, at most sweeps
             waited, opened = abs(now - ledger.last_run), ledger.open_since() if ledger.findings else None
             woken = bool(urgent) and not urgent.isdisjoint(rule.trigger_names)
             if rule.name in state.failed_rules:

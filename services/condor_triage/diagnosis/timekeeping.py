@@ -22,12 +22,12 @@ from condor_triage.messages.observations import Gap, Heartbeat, Observation
 from condor_triage.messages.probe import ProbeSample
 from condor_triage.messages.snapshot import Snapshot
 
+_OF_A_HOST = (LogBatch, Heartbeat, Gap, ProbeSample)
+
 
 def in_pool_time(state: State, observation: Observation) -> Observation:
-    if isinstance(observation, Snapshot):
-        return _poll_in_pool_time(state, observation)
-    if not isinstance(observation, LogBatch | Heartbeat | Gap | ProbeSample):
-        return observation
+    if not isinstance(observation, _OF_A_HOST):
+        return _poll_in_pool_time(state, observation) if isinstance(observation, Snapshot) else observation
     clocks, key = state.timeline.clocks, f"{observation.source} {observation.host}"
     clock = clocks.get(key) or clocks.setdefault(key, SourceClock(observation.host))
     match observation:

@@ -23,7 +23,6 @@ from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import CulpritType, Evidence
 
-JOINS = STARTS
 MANY_USERS = 10
 """With this many at work, the trouble of one is not the pool's."""
 ONE_USERS_SHARE = 0.7
@@ -53,10 +52,13 @@ class AccessPoint:
         self.table.update(self.schedd, self.shadow)
         return self.table
 
+    @cached_property
+    def _starts(self) -> list[Series]:
+        return [self.log_of(signature)[signature] for signature in STARTS]
+
     def lost(self, since: int, *endings: Ending) -> list[Run]:
         """The runs that ended badly, or in one of these ways, though nobody here asked for it."""
-        wanted = frozenset(endings or Ending)
-        return [run for run in self.runs.between(since) if run.ending in wanted and run.order is None]
+        return [run for run in self.runs.between(since) if (not endings or run.ending in endings) and run.order is None]
 
     def subject(self, daemon: str) -> str:
         return f"{daemon}@{self.instance}" if self.instance else daemon
@@ -97,25 +99,26 @@ class AccessPoint:
         return found
 
     def starts(self, start: int, end: int = END_OF_TIME) -> int:
-        return max(self.log_of(signature)[signature].count_rows(start, end) for signature in JOINS)
+        by_schedd, by_shadow = self._starts
+        return max(by_schedd.count_rows(start, end), by_shadow.count_rows(start, end))
 
     def last_start(self, until: int) -> int:
-        return max(self.log_of(signature)[signature].last_time(until) or 0 for signature in JOINS)
+        return max(series.last_time(until) or 0 for series in self._starts)
 
     def started(self, start: int, end: int = END_OF_TIME) -> Series:
         """The starts, with `job`, `pid` and `node`, from the log that knows more. Under syslog ShadowLog has no ids."""
-        by_schedd, by_shadow = (self.log_of(signature)[signature] for signature in JOINS)
+        by_schedd, by_shadow = self._starts
         has_ids = any(by_shadow.column("job")[-1:])
         knows_more = has_ids and by_shadow.count_rows(start, end) >= by_schedd.count_rows(start, end)
         return (by_shadow if knows_more or not by_schedd else by_schedd).between(start, end)
 
     def starts_per_hour(self, since: int) -> float:
-        series = max((self.log_of(signature)[signature] for signature in JOINS), key=lambda item: len(item.times))
+        series = max(self._starts, key=lambda item: len(item.times))
         since = max(since, series.times[0]) if series else since
         return self.starts(since) * HOUR / max(self.through - since, SHORTEST_SAMPLE)
 
     def nodes_at_work(self, start: int, end: int = END_OF_TIME) -> set[str]:
-        return {node for signature in JOINS for node in self.events(signature, start, end).column("node")} - {""}
+        return {node for signature in STARTS for node in self.events(signature, start, end).column("node")} - {""}
 
     def bar(self, view: View, *signatures: Signature) -> Bar:
         """The thresholds of a rule that counts these events against job starts."""

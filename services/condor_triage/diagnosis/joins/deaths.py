@@ -78,7 +78,7 @@ def _refuted(view: View, death: Death) -> bool:
         if len(histories) == 1
         else []
     )
-    return bool(later) and 0 < (later[0].number("DaemonStartTime") or 0) < death.time - SAME_DEATH
+    return bool(later) and 0 < (later[0].daemon_started or 0) < death.time - SAME_DEATH
 
 
 def _deaths(view: View, host: str) -> list[Death]:

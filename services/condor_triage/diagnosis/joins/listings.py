@@ -46,7 +46,7 @@ def _logged(view: View) -> Iterator[Stop]:
 def _polled(view: View, ads: AdHistory) -> Iterator[Stop]:
     samples = sent(ads)
     for sample, following in zip_longest(samples, samples[1:]):
-        if following and following.attributes.get("DaemonStartTime") == sample.attributes.get("DaemonStartTime"):
+        if following and following.daemon_started == sample.daemon_started:
             continue
         missed = _first_poll_without(view, sample)
         if missed is None or (following and missed >= following.first_served - SAME_ROUND):

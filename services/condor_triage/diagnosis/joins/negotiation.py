@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import duration
@@ -69,12 +69,9 @@ class Negotiator:
     def cycles(self, since: int) -> list[Cycle]:
         cycles = {cycle.start: cycle for cycle in logged_cycles(self.log, since)} if self.log else {}
         described: dict[int, Cycle] = {}
-        for sample in self.ads.between(since) if self.ads else ():
-            for age, (time, length) in enumerate(_TIME_AND_DURATION):
-                if not (start := sample.number(time)) or (age and start in described):
-                    continue
-                if (seconds := sample.number(length)) is not None and (end := int(start + seconds)) >= since:
-                    described[int(start)] = Cycle(int(start), end, True, None if age else sample, False)
+        for cycle in chain.from_iterable(self.ads.each(_described_cycles, since)) if self.ads else ():
+            if cycle.end >= since and (cycle.sample or cycle.start not in described):
+                described[cycle.start] = cycle
         for start, cycle in described.items():
             if twin := cycles.get(start) or cycles.get(start - 1) or cycles.get(start + 1):
                 cycles[twin.start] = Cycle(twin.start, twin.end, twin.finished, cycle.sample)
@@ -89,6 +86,14 @@ class Negotiator:
         if self.ads and (hourly := self.ads.usual(DURATION, before)) is not None:
             known.append(hourly)
         return max(known, default=None)
+
+
+def _described_cycles(sample: AdSample) -> list[Cycle]:
+    return [
+        Cycle(int(start), int(start + seconds), True, None if age else sample, False)
+        for age, (time, length) in enumerate(_TIME_AND_DURATION)
+        if (start := sample.number(time)) and (seconds := sample.number(length)) is not None
+    ]
 
 
 def negotiators(view: View) -> Iterator[Negotiator]:

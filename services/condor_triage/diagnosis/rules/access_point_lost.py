@@ -153,11 +153,11 @@ def _stale_ads(view: View, schedd: Schedd) -> Iterator[Miss]:
 
 def _overdue(ads: AdHistory, sample: AdSample) -> bool:
     """A site may have raised the interval, which earlier ads of the same process show."""
-    age, life = sample.last_served - sample.heard, sample.number("DaemonStartTime")
+    age, life = sample.last_served - sample.heard, sample.daemon_started
     return age > OVERDUE and all(
         age > old.last_served - old.heard + LATE
         for old in sent(ads)
-        if old.heard < sample.heard and old.number("DaemonStartTime") == life
+        if old.heard < sample.heard and old.daemon_started == life
     )
 
 

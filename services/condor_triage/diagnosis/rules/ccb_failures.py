@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Layer
 from condor_triage.diagnosis.evidence import attributes, lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import JOINS, access_points
+from condor_triage.diagnosis.joins.access_points import access_points
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -14,6 +14,7 @@ from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.spans import storms
 from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.job_runs import STARTS
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.timers import AD_DELAY
@@ -251,7 +252,7 @@ RULE = Rule(
     find=find,
     runbooks=(RUNBOOK,),
     triggers=(*SIGNS, "Collector"),
-    consults=JOINS,
+    consults=STARTS,
     attributes={"Collector": (*COUNTERS, "CCBRequests")},
     thresholds={**storms.thresholds(count=5, share=0.1, hourly_share=0.05), "daemons_gone": 3},
     lookback=storms.HOUR,

@@ -129,7 +129,8 @@ def _load_by_peer(log: Log, span: Span[Series]) -> Counter[str]:
 def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
     samples = ads.between(view.since)
     before = view.frozen_at(ads.host, view.since)
-    steps = [(old, new, _trouble(view, ads, old, new, before)) for old, new in pairwise(samples)]
+    usual = ads.usual("RecentDroppedQueries", before) or 0, ads.usual(LOSS, before) or 0
+    steps = [(old, new, _trouble(view, old, new, *usual)) for old, new in pairwise(samples)]
     if view.is_lone_dump(ads):
         steps = [(sample, sample, _recent_trouble(view, sample)) for sample in samples]
     for troubled, group in groupby(steps, lambda step: bool(step[2])):
@@ -166,19 +167,17 @@ def _growth(old: AdSample, new: AdSample) -> list[float]:
     return [(new.number(name) or 0) - (old.number(name) or 0) for name in COUNTERS]
 
 
-def _trouble(view: View, ads: AdHistory, old: AdSample, new: AdSample, before: int) -> str:
+def _trouble(view: View, old: AdSample, new: AdSample, usual_dropped: float, usual_loss: float) -> str:
     """What went wrong between two ads. Counters that fall mean a restart."""
     dropped, lost, total = _growth(old, new)
     windows = max(1, (new.heard - old.heard) / WINDOW)
-    usual_drops = ABOVE_PEAK * (ads.usual("RecentDroppedQueries", before) or 0) * WINDOW / STATISTICS_WINDOW
+    usual_drops = ABOVE_PEAK * usual_dropped * WINDOW / STATISTICS_WINDOW
     if dropped >= max(view.thresholds["dropped_queries"], usual_drops) * windows:
         return f"dropped {plural(dropped, 'query', 'queries')} in {duration(new.heard - old.heard)}"
     duty = min(_duty(old), _duty(new))
     busy = duty >= view.thresholds["duty_cycle"]
     ratio = lost / (lost + total) if lost > 0 and total > 0 else 0
-    if lost >= FEWEST_LOST and ratio >= max(
-        view.thresholds["lost_updates"], ABOVE_PEAK * (ads.usual(LOSS, before) or 0)
-    ):
+    if lost >= FEWEST_LOST and ratio >= max(view.thresholds["lost_updates"], ABOVE_PEAK * usual_loss):
         return f"lost {ratio:.0%} of the updates sent to it" + (f" and is busy {duty:.0%} of the time" if busy else "")
     return f"is busy {duty:.0%} of the time" if busy else ""
 

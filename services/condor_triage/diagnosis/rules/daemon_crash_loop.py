@@ -146,7 +146,7 @@ def _from_ads(view: View) -> Iterator[Finding]:
             starts = [
                 (int(now), after)
                 for before, after in pairwise(ads.between(view.since))
-                if (now := after.number("DaemonStartTime")) and now > (before.number("DaemonStartTime") or now)
+                if (now := after.daemon_started) and now > (before.daemon_started or now)
             ]
             count = int(view.thresholds["restarts_in_ads"])
             if len(starts) < count:

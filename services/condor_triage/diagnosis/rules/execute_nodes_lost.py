@@ -9,7 +9,7 @@ from shlex import quote
 from condor_triage.diagnosis.causes import ALL_NODES, COLLECTOR, Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, measurement, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins.access_points import JOINS, AccessPoint, access_points, victims
+from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, victims
 from condor_triage.diagnosis.joins.claims import FAILED, UNSENT, fell_silent
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
@@ -18,6 +18,7 @@ from condor_triage.diagnosis.signatures.wordings import alike
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.spans.storms import BURST, HOUR
 from condor_triage.diagnosis.timeline import job_runs
+from condor_triage.diagnosis.timeline.job_runs import STARTS
 from condor_triage.diagnosis.timeline.pool import NODE_LEFT
 from condor_triage.diagnosis.timers import AD_EXPIRY, CLASSAD_LIFETIME, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
@@ -324,7 +325,7 @@ def _returns(losses: list[Loss], points: list[AccessPoint], view: View) -> list[
         if reconnected := point.events(RECONNECTED, since):
             ran_on = point.node_of_jobs()
             alive += zip(reconnected.times, (ran_on.get(job, "") for job in reconnected.column("job")), strict=True)
-        for starts in (point.events(kind, since) for kind in JOINS):
+        for starts in (point.events(kind, since) for kind in STARTS):
             alive += zip(starts.times, starts.column("node"), strict=True)
     back: dict[str, int] = {}
     for time, node in alive:

@@ -91,7 +91,7 @@ def _at_a_start(view: View, log: Log, span: Span[Series]) -> bool:
         )
     histories = view.ads(deaths.AD_TYPES.get(log.subject, ""), log.host)
     newest = histories[0].samples[-1] if len(histories) == 1 else None
-    return not (newest and newest.heard > span.last_seen and 0 < (newest.number("DaemonStartTime") or 0) < since)
+    return not (newest and newest.heard > span.last_seen and 0 < (newest.daemon_started or 0) < since)
 
 
 def _lived_on(view: View, log: Log, span: Span[Series]) -> bool:

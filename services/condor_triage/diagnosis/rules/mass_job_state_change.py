@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 from operator import attrgetter
+from typing import NamedTuple
 
 from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import attributes, lines, plural, user_name, worst
@@ -48,6 +49,18 @@ TURNOVER = 3
 LINGERING_SHARE, LINGERING_CHANGE = 0.1, 0.05
 """Removed jobs that are less of the queue, and whose number moves less, are not on their way out."""
 CULPRITS_SHARE = 0.2
+
+
+class Totals(NamedTuple):
+    """A schedd's counts of jobs, the last five in the order of TOTALS."""
+
+    ad: AdSample
+    exited: float | None
+    jobs: float
+    removed: float
+    held: float
+    idle: float
+    running: float
 
 
 @dataclass
@@ -119,54 +132,54 @@ def _counted(view: View, schedd: Schedd) -> Iterator[Change]:
     if schedd.ads is None:
         return
     fewest = view.thresholds["jobs"]
-    samples = [sample for sample in schedd.samples(view.since) if "TotalJobAds" in sample.attributes]
+    totals = list(filter(None, schedd.ads.each(_totals, view.since)))
     # The first ad is compared with itself: it can still show jobs on their way out.
-    pairs = pairwise([*samples[:1], *samples]) if len(schedd.ads.samples) == len(samples) else pairwise(samples)
+    pairs = pairwise([*totals[:1], *totals]) if len(schedd.ads.samples) == len(totals) else pairwise(totals)
     change: Change | None = None
-    base = samples[0] if samples else None
+    base = totals[0] if totals else None
     for before, after in pairs:
         verb, jobs = _movement(before, after)
         if jobs >= fewest and base:
+            old, new = before.ad, after.ad
             if change is None:
                 # An ad follows activity within seconds, but not every ad is saved.
-                start = before.heard if after.heard - before.heard <= PROMPT_AD else (before.heard + after.heard) // 2
-                change, base = Change(verb, 0, start, after.heard, 0, False, [], Counter()), before
-                change.evidence = attributes(schedd.ads, after, *TOTALS[:3]) + attributes(
-                    schedd.ads, before, *TOTALS[:3]
-                )
-            change.jobs, change.end = max(change.jobs, jobs, _movement(base, after)[1]), after.heard
+                start = old.heard if new.heard - old.heard <= PROMPT_AD else (old.heard + new.heard) // 2
+                change, base = Change(verb, 0, start, new.heard, 0, False, [], Counter()), before
+                change.evidence = attributes(schedd.ads, new, *TOTALS[:3]) + attributes(schedd.ads, old, *TOTALS[:3])
+            change.jobs, change.end = max(change.jobs, jobs, _movement(base, after)[1]), new.heard
         elif change and base:
-            change.over, change.users = True, _owners(view, schedd, change.verb, base.heard, change.end)
+            change.over, change.users = True, _owners(view, schedd, change.verb, base.ad.heard, change.end)
             yield change
             change = None
     if change and base:
-        change.users = _owners(view, schedd, change.verb, base.heard, change.end)
-        change.over = not samples[-1].number("TotalRemovedJobs") and samples[-1].last_served > change.end + SETTLED
+        change.users = _owners(view, schedd, change.verb, base.ad.heard, change.end)
+        change.over = not totals[-1].removed and totals[-1].ad.last_served > change.end + SETTLED
         yield change
 
 
-def _movement(before: AdSample, after: AdSample) -> tuple[str, int]:
-    def growth(name: str) -> float:
-        return (after.number(name) or 0) - (before.number(name) or 0)
+def _totals(ad: AdSample) -> Totals | None:
+    if "TotalJobAds" not in ad.attributes:
+        return None
+    exited = (ad.number("JobsExited") or 0) if "JobsExited" in ad.attributes else None
+    return Totals(ad, exited, *(ad.number(name) or 0 for name in TOTALS))
 
-    if after.heard - before.heard > FARTHEST_ADS:
+
+def _movement(before: Totals, after: Totals) -> tuple[str, int]:
+    if after.ad.heard - before.ad.heard > FARTHEST_ADS:
         before = after  # what moved in hours did not move at once
-    if before.attributes.get("DaemonStartTime") != after.attributes.get("DaemonStartTime"):
+    if before.ad.daemon_started != after.ad.daemon_started:
         return "", 0
-    counted_exits = "JobsExited" in before.attributes and "JobsExited" in after.attributes
-    finished = growth("JobsExited") if counted_exits else (before.number("TotalRunningJobs") or 0) * TURNOVER
-    vanished = max(-growth("TotalJobAds") - finished, 0)
-    queued = after.number("TotalRemovedJobs") or 0
+    finished = before.running * TURNOVER
+    if before.exited is not None and after.exited is not None:
+        finished = after.exited - before.exited
+    grown, held = after.jobs - before.jobs, after.held - before.held
     # Some removed jobs can linger for good, such as those of an unreachable grid site.
-    much_of_the_queue = before is after and queued >= LINGERING_SHARE * (after.number("TotalJobAds") or 0)
-    leaving = queued if much_of_the_queue or abs(growth("TotalRemovedJobs")) > LINGERING_CHANGE * queued else 0
-    submitted = max(growth("TotalJobAds"), 0)
+    much_of_the_queue = before is after and after.removed >= LINGERING_SHARE * after.jobs
+    leaving = much_of_the_queue or abs(after.removed - before.removed) > LINGERING_CHANGE * after.removed
     moves = {
-        "removed": vanished + leaving,
-        "held": growth("TotalHeldJobs") - submitted,
-        "released": min(
-            -growth("TotalHeldJobs"), growth("TotalIdleJobs") + max(growth("TotalRunningJobs"), 0) + finished
-        ),
+        "removed": max(-grown - finished, 0) + after.removed * leaving,
+        "held": held - max(grown, 0),
+        "released": min(-held, after.idle - before.idle + max(after.running - before.running, 0) + finished),
     }
     verb = max(moves, key=moves.__getitem__)
     return verb, int(moves[verb])

@@ -162,9 +162,9 @@ def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
 
 def _ad_interval(ads: AdHistory, sample: AdSample) -> int:
     """A start or a reconfiguration sends an ad out of turn, so a few short gaps do not show a shorter interval."""
-    life = sample.number("DaemonStartTime")
+    life = sample.daemon_started
     earlier = ads.between(sample.heard - PAST, sample.heard)
-    gaps = [new.heard - old.heard for old, new in pairwise(earlier) if old.number("DaemonStartTime") == life]
+    gaps = [new.heard - old.heard for old, new in pairwise(earlier) if old.daemon_started == life]
     if len(gaps) < FEWEST_PAUSES:
         return max([UPDATE_INTERVAL, *gaps])
     return max(quantile(gaps, LONG), min(max(gaps), UPDATE_INTERVAL))

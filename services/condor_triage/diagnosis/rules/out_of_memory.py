@@ -116,6 +116,8 @@ def _killed(view: View, streak: deaths.Streak) -> Iterator[Finding]:
 def _swollen(view: View) -> Iterator[Finding]:
     for daemon, ad_type in AD_TYPES.items():
         for ads in view.ads(ad_type):
+            if max(ads.each(_share, view.since)) < view.thresholds["share"]:
+                continue
             samples = ads.between(view.since)
             for swollen, group in groupby(samples, lambda sample: _share(sample) >= view.thresholds["share"]):
                 run = list(group)
@@ -144,7 +146,7 @@ def _starved(host: str, subject: str) -> list[Component]:
 
 
 def _was_large(view: View, ads: AdHistory) -> bool:
-    return any(_share(sample) >= view.thresholds["share_when_killed"] for sample in ads.between(view.since))
+    return max(ads.each(_share, view.since)) >= view.thresholds["share_when_killed"]
 
 
 def _share(sample: AdSample) -> float:

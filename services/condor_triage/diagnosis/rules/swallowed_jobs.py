@@ -23,18 +23,21 @@ from condor_triage.diagnosis.view import View
 MOSTLY = 0.9
 """Of the runs on the node must be instant, and of like runs elsewhere long."""
 FEWEST_WITNESSES = 3
+LOOKBACK = BURST + QUIET
 
 
 def find(view: View) -> Iterator[Finding]:
     limits = view.thresholds
+    instant = set(range(int(limits["instant_seconds"]) + 1))  # a rerun's length is negative
+    # The proof is complete once the last instant run's witnesses have lived long enough, so the news must hold one.
+    news = view.since + LOOKBACK - int(limits["long_seconds"] + limits["instant_seconds"])
     for point in access_points(view):
-        starts, ends = point.events(JOB_OFFERED, view.since), point.events(JOB_ENDED, view.since)
-        ended = dict(zip(ends.column("job"), ends.times, strict=True))
-        ended.pop("", None)  # under syslog, lines do not say whose they are
-        lengths = list(map(sub, map(ended.get, starts.column("job"), repeat(END_OF_TIME)), starts.times))
-        instant = map(set(range(int(limits["instant_seconds"]) + 1)).__contains__, lengths)  # a rerun's is negative
+        if not view.previous and instant.isdisjoint(_runs(point, news)[1]):
+            continue
+        starts, lengths = _runs(point, view.since)
         by_node: dict[str, list[int]] = defaultdict(list)
-        for node, time in compress(zip(starts.column("node"), starts.times, strict=True), instant):
+        at_once = map(instant.__contains__, lengths)
+        for node, time in compress(zip(starts.column("node"), starts.times, strict=True), at_once):
             by_node[node].append(time)
         for node, times in sorted(by_node.items()):
             if len(times) >= limits["count"]:
@@ -43,6 +46,14 @@ def find(view: View) -> Iterator[Finding]:
                     swallowed, count=limits["count"], within=BURST, through=point.shadow.through, quiet=QUIET
                 ):
                     yield from _tried(view, point, node, span, starts, lengths)
+
+
+def _runs(point: AccessPoint, since: int) -> tuple[Series, list[int]]:
+    """The starts, and the seconds from each to its job's last end."""
+    starts, ends = point.events(JOB_OFFERED, since), point.events(JOB_ENDED, since)
+    ended = dict(zip(ends.column("job"), ends.times, strict=True))
+    ended.pop("", None)  # under syslog, lines do not say whose they are
+    return starts, list(map(sub, map(ended.get, starts.column("job"), repeat(END_OF_TIME)), starts.times))
 
 
 def _tried(
@@ -108,6 +119,6 @@ RULE = Rule(
     triggers=(JOB_ENDED,),
     consults=job_runs.SIGNATURES,
     thresholds={"count": 20, "instant_seconds": 2, "long_seconds": 20},
-    lookback=BURST + QUIET,
+    lookback=LOOKBACK,
     every=60,
 )

@@ -62,7 +62,7 @@ def steps(samples: Sequence[AdSample], *attributes: str) -> list[Step]:
 def busy_steps(samples: Sequence[AdSample]) -> list[Step]:
     totals = []
     for sample in samples:
-        duty, started = sample.number("DaemonCoreDutyCycle"), sample.number("DaemonStartTime")
+        duty, started = sample.number("DaemonCoreDutyCycle"), sample.daemon_started
         if duty is not None and started is not None:
             totals.append((sample, duty * ((sample.number("MyCurrentTime") or sample.heard) - started)))
     return list(_steps(totals))
@@ -73,8 +73,7 @@ def _steps(totals: Sequence[tuple[AdSample, float]]) -> Iterator[Step]:
         return
     before, base = totals[0]
     for sample, total in totals[1:]:
-        restarted = sample.attributes.get("DaemonStartTime") != before.attributes.get("DaemonStartTime")
-        if not restarted:
+        if sample.daemon_started == before.daemon_started:
             if sample.heard - before.heard < SHORTEST_STEP:  # stamps are whole seconds
                 continue
             yield Step(before, sample, max(total - base, 0))

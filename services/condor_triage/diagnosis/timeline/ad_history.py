@@ -1,8 +1,11 @@
 """The successive ads of one daemon or submitter."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
+from typing import Any, TypeVar
 
 from condor_triage.diagnosis.timeline import baseline
 from condor_triage.diagnosis.timeline.series import END_OF_TIME
@@ -12,6 +15,7 @@ from condor_triage.messages.snapshot import Ad, Snapshot, Value
 MAX_SAMPLES = {"Submitter": 40, "DaemonMaster": 4}
 DEFAULT_MAX_SAMPLES = 600
 _heard, _last_served = attrgetter("heard"), attrgetter("last_served")
+T = TypeVar("T")
 
 
 @dataclass
@@ -35,6 +39,11 @@ class AdSample:
     def text(self, name: str) -> str:
         return str(self.attributes.get(name, ""))
 
+    @cached_property
+    def daemon_started(self) -> float | None:
+        """It differs between ads of different processes, whose running totals cannot be compared."""
+        return self.number("DaemonStartTime")
+
 
 @dataclass
 class AdHistory:
@@ -46,8 +55,25 @@ class AdHistory:
 
     def between(self, start: int, end: int = END_OF_TIME) -> list[AdSample]:
         """The samples in this time, after the one that was current at its start."""
-        first = max(bisect_left(self.samples, start, key=_heard) - 1, 0)
-        return self.samples[first : bisect_right(self.samples, end, key=_heard)]
+        return self.samples[self._current_at(start) : bisect_right(self.samples, end, key=_heard)]
+
+    def each(self, read: Callable[[AdSample], T], start: int) -> list[T]:
+        """`read` of each sample from `start`, as in `between`.
+
+        Rules go through their window dozens of times before a sample leaves it, so each is read only once. `read` must
+        be a module's own function, and depend on nothing but the attributes and `heard`.
+        """
+        known = self._readings.setdefault(read, [])
+        known += map(read, self.samples[len(known) :])
+        return known[self._current_at(start) :]
+
+    @cached_property
+    def _readings(self) -> dict[object, list[Any]]:
+        """By function, for as many of the first samples as it has read."""
+        return {}
+
+    def _current_at(self, time: int) -> int:
+        return max(bisect_left(self.samples, time, key=_heard) - 1, 0)
 
     def at(self, time: int) -> AdSample | None:
         end = bisect_right(self.samples, time, key=_heard)
@@ -70,6 +96,8 @@ class AdHistory:
                 return poll.at
         sample = AdSample(heard, poll.at, poll.at, ad.attributes, direct, poll.path)
         self.samples.insert(place, sample)
+        for readings in self._readings.values():
+            del readings[place:]
         for name in sorted(baselined):
             if (value := sample.number(name)) is not None:
                 peaks = self.hourly_peaks.setdefault(name, {})
@@ -81,6 +109,7 @@ class AdHistory:
         """Returns whether any sample is left."""
         if max(map(_last_served, self.samples)) <= after and self.samples[-1].heard <= after:
             return True
+        self._readings.clear()
         self.samples = [sample for sample in self.samples if max(sample.heard, sample.first_served) <= after]
         for sample in self.samples:
             if sample.last_served > after:
@@ -94,5 +123,6 @@ class AdHistory:
         if cut <= 0:
             return None
         newest_dropped = self.samples[cut - 1].heard
-        del self.samples[:cut]
+        for column in (self.samples, *self._readings.values()):
+            del column[:cut]
         return newest_dropped

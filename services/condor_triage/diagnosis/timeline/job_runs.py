@@ -5,13 +5,13 @@ way or ended well has no row: its start is in the log's own series.
 """
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
-from itertools import compress, count, islice
-from operator import attrgetter
+from itertools import compress, count, islice, repeat
+from operator import attrgetter, itemgetter
 
 from condor_triage.diagnosis.signatures import outcomes
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
@@ -114,11 +114,16 @@ SIGNATURES = (
 _NAMES = frozenset(signature.name for signature in SIGNATURES)
 _BY_STATUS = {outcomes.EXCEPTION_STATUS: Ending.EXCEPTION, outcomes.HOLD_STATUS: Ending.HELD}
 _TELLS = {ending: rank for rank, ending in enumerate(Ending)}
-_ended = attrgetter("ended")
+_ended, _job = attrgetter("ended"), attrgetter("job")
 
 
 def cluster_of(job: str) -> str:
     return job.partition(".")[0]
+
+
+def clusters_of(jobs: Iterable[str]) -> Iterator[str]:
+    """Twice as fast as a call for each."""
+    return map(itemgetter(0), map(str.partition, jobs, repeat(".")))
 
 
 def log_with(signature: Signature, schedd: Log, shadow: Log) -> Log:
@@ -130,20 +135,29 @@ class StartIndex:
 
     def __init__(self, *names: str) -> None:
         self._names = names
-        self._times: dict[tuple[str, ...], int] = {}
+        self._times: dict[str, int] = {}
+        self._older: dict[str, int] = {}
+        self.stale_since = 0
+        """Starts from this time on are entered at the next look-up, which a healthy pool seldom needs."""
 
-    def add(self, starts: Series, since: int) -> None:
-        if not self._times or len(self._times) > 2 * len(starts.times):
-            self._times, since = {}, 0
-        first = bisect_left(starts.times, since)
-        keys = zip(*(starts.column(name)[first:] for name in self._names), strict=True)
+    def _catch_up(self, starts: Series) -> None:
+        if len(self._times) > len(starts.times):  # so it has every start that is left, and the older ones can go
+            self._times, self._older = {}, self._times
+        first, self.stale_since = bisect_left(starts.times, self.stale_since), END_OF_TIME
+        keys = map(" ".join, zip(*(starts.column(name)[first:] for name in self._names), strict=True))
         self._times.update(zip(keys, starts.times[first:], strict=True))
 
     def row(self, starts: Series, **values: str) -> int | None:
-        if (time := self._times.get(tuple(map(values.__getitem__, self._names)))) is None:
+        if self.stale_since != END_OF_TIME:
+            self._catch_up(starts)
+        key = " ".join(map(values.__getitem__, self._names))
+        if (time := self._times.get(key) or self._older.get(key)) is None:
             return None
-        rows = range(bisect_left(starts.times, time), bisect_right(starts.times, time))
-        return next((row for row in rows if all(starts.fields[name][row] == values[name] for name in values)), None)
+        rows: Sequence[int] = range(bisect_left(starts.times, time), bisect_right(starts.times, time))
+        for name, value in values.items():
+            column = starts.fields[name]
+            rows = [row for row in rows if column[row] == value]
+        return rows[0] if rows else None
 
 
 @dataclass
@@ -156,6 +170,13 @@ class JobRuns:
     """The submitter of each cluster that has run."""
     stale_since: int = 0
     """Lines from this time on have yet to be entered."""
+    thinned_before: int = 0
+    """Before this time, only runs are left after which the job starts again."""
+
+    @cached_property
+    def losses(self) -> Counter[str]:
+        """How many rows each job has."""
+        return Counter(map(_job, self.lost))
 
     def between(self, start: int, end: int = END_OF_TIME) -> list[Run]:
         return self.lost[bisect_left(self.lost, start, key=_ended) : bisect_right(self.lost, end, key=_ended)]
@@ -163,26 +184,49 @@ class JobRuns:
     def update(self, schedd: Log, shadow: Log) -> None:
         if self.stale_since == END_OF_TIME:
             return
-        cut, self.stale_since = self.stale_since - SAME_ENDING, END_OF_TIME
+        news, self.stale_since = self.stale_since, END_OF_TIME
+        cut = news - SAME_ENDING
         starts = [log_with(signature, schedd, shadow)[signature] for signature in STARTS]
-        for index, series in zip(self._indexes, starts, strict=True):
-            index.add(series, cut)
-        self._note_owners(starts[0], starts[1], cut)
-        del self.lost[bisect_left(self.lost, cut, key=_ended) :]
+        for index in self._indexes:
+            index.stale_since = min(index.stale_since, cut)
+        self._note_owners(starts[0], starts[1], news)
+        self._take_out(cut)
         signs = [sign for kind in ENDINGS for sign in _signs(log_with(kind, schedd, shadow)[kind], ENDINGS[kind], cut)]
         if signs:
-            unfinished = bisect_left(self.lost, cut - SAME_ENDING, key=_ended)
-            runs = _joined(self.lost[unfinished:], signs)
+            runs = _joined(self._take_out(cut - SAME_ENDING), signs)
             self._find_starts(runs, starts)
             _explain(runs, schedd, shadow)
-            self.lost[unfinished:] = sorted(runs, key=attrgetter("ended", "job", "pid"))
+            self._put_in(sorted(runs, key=attrgetter("ended", "job", "pid")))
+            self.thinned_before = min(self.thinned_before, runs[0].ended)
 
     def trim(self, before: int) -> None:
-        old = bisect_left(self.lost, before, key=_ended)
-        restarted = [run for run in self.between(before - KEPT, before - 1) if run.node and run.ending != Ending.FAILED]
-        self.lost = [*restarted, *self.lost[old:]][-MAX_ROWS:]
+        self._take_out(0, before - KEPT)
+        aged, self.thinned_before = self._take_out(self.thinned_before, before), before
+        self._put_in([run for run in aged if run.node and run.ending != Ending.FAILED])
+        self._uncount(self.lost[:-MAX_ROWS])
+        del self.lost[:-MAX_ROWS]
         for cluster in list(islice(self.owners, max(len(self.owners) - MAX_ROWS, 0))):
             del self.owners[cluster]
+
+    def _take_out(self, start: int, before: int = END_OF_TIME) -> list[Run]:
+        rows = slice(bisect_left(self.lost, start, key=_ended), bisect_left(self.lost, before, key=_ended))
+        runs = self.lost[rows]
+        self._uncount(runs)
+        del self.lost[rows]
+        return runs
+
+    def _put_in(self, runs: list[Run]) -> None:
+        """No other row may lie among them."""
+        if runs:
+            self.losses.update(map(_job, runs))
+            place = bisect_left(self.lost, runs[0].ended, key=_ended)
+            self.lost[place:place] = runs
+
+    def _uncount(self, runs: list[Run]) -> None:
+        for run in runs:
+            self.losses[run.job] -= 1
+            if not self.losses[run.job]:
+                del self.losses[run.job]
 
     @cached_property
     def _indexes(self) -> list[StartIndex]:
@@ -191,10 +235,10 @@ class JobRuns:
     def _note_owners(self, started: Series, offered: Series, since: int) -> None:
         first = bisect_left(started.times, since)
         self.owners.update(
-            zip(map(cluster_of, started.column("job")[first:]), started.column("owner")[first:], strict=True)
+            zip(clusters_of(started.column("job")[first:]), started.column("owner")[first:], strict=True)
         )
-        first = bisect_left(offered.times, since)
-        shadows = dict(zip(map(cluster_of, offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
+        first = bisect_left(offered.times, since - SAME_ENDING)
+        shadows = dict(zip(clusters_of(offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
         for cluster, pid in shadows.items():
             # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
             if cluster and cluster not in self.owners and (row := self._indexes[0].row(started, pid=pid)) is not None:
@@ -228,7 +272,8 @@ class RunTables:
     """By host, then by the schedd's instance."""
 
     def of(self, host: str, instance: str) -> JobRuns:
-        return self.tables.setdefault(host, {}).setdefault(instance, JobRuns())
+        tables = self.tables.setdefault(host, {})
+        return tables.get(instance) or tables.setdefault(instance, JobRuns())
 
     def expect(self, log: Log, names: Iterable[str], since: int) -> None:
         """Says that a log has taken events of these signatures."""

@@ -229,10 +229,12 @@ class Timeline:
                 self.note_trigger(PROBE, sample.at)
 
     def note_change(self, time: int) -> None:
-        self.changed_since = min(self.changed_since, time)
+        if time < self.changed_since:
+            self.changed_since = time
 
     def note_trigger(self, trigger: str, time: int) -> None:
-        self.latest[trigger] = max(self.latest.get(trigger, time), time)
+        if time >= self.latest.get(trigger, time):
+            self.latest[trigger] = time
 
     def saw_any(self, triggers: frozenset[str], since: int) -> bool:
         """True without triggers too."""
@@ -308,10 +310,10 @@ class Timeline:
     def _log(self, host: str, name: LogName) -> Log:
         title = "StarterLog" if name.daemon == "starter" else name.name
         key = f"{host} {title}"
-        if key not in self.logs:
-            self.logs[key] = Log(host, title, name.daemon, name.instance, known_since=self.now)
-        self.logs[key].touched = self.now
-        return self.logs[key]
+        if (log := self.logs.get(key)) is None:
+            log = self.logs[key] = Log(host, title, name.daemon, name.instance, known_since=self.now)
+        log.touched = self.now
+        return log
 
     def _dropped(self, trigger: str, time: int | None) -> None:
         if time is not None:

@@ -59,8 +59,8 @@ class Series:
         """Both ends included."""
         if not self.times:
             return Series([], [], {}, [], {})
-        rows = slice(bisect_left(self.times, start), bisect_right(self.times, end))
-        lines = self.lines[bisect_left(self.lines, start, key=_time_of) : bisect_right(self.lines, end, key=_time_of)]
+        rows, lines = slice(bisect_left(self.times, start), bisect_right(self.times, end)), self.lines
+        lines = lines[bisect_left(lines, start, key=_time_of) : bisect_right(lines, end, key=_time_of)] if lines else []
         fields = {name: column[rows] for name, column in self.fields.items()}
         return Series(self.times[rows], self.counts[rows], fields, lines)
 
@@ -87,7 +87,11 @@ class Series:
     def tally(self, name: str) -> Counter[str]:
         """Events by the value of a field."""
         column = self.column(name)
+        if column and column[0] == column[-1] and column.count(column[0]) == len(column):  # as in most storms
+            return Counter({column[0]: self.total()})
         tally = Counter(column)
+        if self.counts.count(1) == len(column):
+            return tally
         for row in compress(count(), map(ne, self.counts, repeat(1))):  # most rows stand for one event
             tally[column[row]] += self.counts[row] - 1
         return tally
@@ -117,14 +121,23 @@ class Series:
         return self.times[start] if start < len(self.times) else None
 
     def add(self, events: Events, path: str) -> None:
-        if events.times:
-            self._insert(events, [Line(path, item) for item in events.samples] if events.samples else [])
-            for hour, amount in _by_hour(events):
-                if hour in self.hourly:
-                    self.hourly[hour] += amount
-                else:
-                    self.hourly[hour] = amount
-                    baseline.forget_old_hours(self.hourly)
+        times, counts = events.times, events.counts
+        if not times:
+            return
+        self._insert(events, [Line(path, item) for item in events.samples] if events.samples else [])
+        first, last = times[0] // baseline.HOUR, times[-1] // baseline.HOUR
+        if first != last:
+            split = bisect_left(times, last * baseline.HOUR)
+            self._count_in(first, sum(counts[:split]))
+            counts = counts[split:]
+        self._count_in(last, sum(counts))
+
+    def _count_in(self, hour: int, amount: int) -> None:
+        if hour in self.hourly:
+            self.hourly[hour] += amount
+        else:
+            self.hourly[hour] = amount
+            baseline.forget_old_hours(self.hourly)
 
     def retime(self, true_time: Callable[[int], int]) -> None:
         lines = [Line(path, replace(sample, time=true_time(sample.time))) for path, sample in self.lines]
@@ -138,21 +151,21 @@ class Series:
             self._insert(other, other.lines)
 
     def _insert(self, other: "Series | Events", lines: list[Line]) -> None:
-        old_rows, earliest = len(self.times), min(other.times)
-        disorder = bisect_right(self.times, earliest) if old_rows and self.times[-1] > earliest else old_rows
+        old_rows, ordered = len(self.times), sorted(other.times)
+        in_order = ordered == other.times and (not old_rows or self.times[-1] <= ordered[0])
+        disorder = old_rows if in_order else bisect_right(self.times, ordered[0])
         if self.fields.keys() != other.fields.keys():
             self.fields |= {name: [""] * old_rows for name in other.fields if name not in self.fields}
         for name, column in self.fields.items():
             column += other.fields.get(name) or [""] * len(other.times)
         self.times += other.times
         self.counts += other.counts
-        tail = self.times[disorder:]
-        if len(tail) > 1 and tail != (ordered := sorted(tail)):
+        if not in_order:
             order = sorted(range(disorder, len(self.times)), key=self.times.__getitem__)
-            self.times[disorder:] = ordered
-            self.counts[disorder:] = [self.counts[index] for index in order]
+            for numbers in (self.times, self.counts):
+                numbers[disorder:] = map(numbers.__getitem__, order)
             for column in self.fields.values():
-                column[disorder:] = [column[index] for index in order]
+                column[disorder:] = map(column.__getitem__, order)
         if len(lines) == 1 and self.lines and self.lines[-1].sample.time <= lines[0].sample.time:
             self.lines += lines
         elif lines:
@@ -179,14 +192,6 @@ class Series:
                 pauses = [0, *map(sub, times[1:], times)]
             self.lines = _thinned(self.lines, pauses)
         return newest_dropped
-
-
-def _by_hour(events: Events) -> list[tuple[int, int]]:
-    first, last = events.times[0] // baseline.HOUR, events.times[-1] // baseline.HOUR
-    if first == last:
-        return [(first, sum(events.counts))]
-    split = bisect_left(events.times, last * baseline.HOUR)
-    return [(first, sum(events.counts[:split])), (last, sum(events.counts[split:]))]
 
 
 def _thinned(lines: list[Line], pauses: list[int]) -> list[Line]:
