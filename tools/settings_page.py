@@ -35,7 +35,7 @@ def _section(heading: str, model: type[BaseModel], prefix: str = "") -> Iterator
     tables = {name: inner for name, field in model.model_fields.items() if (inner := _model_in(field.annotation))}
     yield from ("", f"## {heading or 'Top level'}", "", "| Setting | Default | Meaning |", "|-|-|-|")
     for name, field in model.model_fields.items():
-        meaning = descriptions(model).get(name) or field.description or ""
+        meaning = _meaning(model, name)
         if name not in tables or meaning:
             yield row(f"`{field.alias or name}`", "" if name in tables else _default(name, field), meaning)
     for name, inner in tables.items():
@@ -48,7 +48,7 @@ def _section(heading: str, model: type[BaseModel], prefix: str = "") -> Iterator
 def _meaning(model: type[BaseModel], name: str) -> str:
     if name in Match.model_fields and issubclass(model, Match):
         return "Patterns, as in [a silence](on-call.md#planned-maintenance)."
-    return model.model_fields[name].description or ""
+    return descriptions(model).get(name) or model.model_fields[name].description or ""
 
 
 def _model_in(annotation: object) -> type[BaseModel] | None:
