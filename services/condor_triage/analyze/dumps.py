@@ -12,7 +12,8 @@ from condor_triage.messages.snapshot import Snapshot
 from condor_triage.report.analysis import InputFile
 
 KEPT = 4
-"""How many of the dumps that are read ahead stay in memory."""
+KEPT_BYTES = 8 << 20
+"""So many of the dumps that are read ahead stay in memory, and more while their files have this much together."""
 
 
 @dataclass
@@ -37,18 +38,19 @@ class Dumps:
     def __init__(self, files: list[File], wanted: Wanted) -> None:
         self._wanted = wanted
         self._kept: dict[File, reading.Dump] = {}
+        self._room = KEPT_BYTES
         self.machines = Machines()
-        timed = [(reading.stamp_of(file.path) or self._read_ahead(file).at or 0, file) for file in files]
+        timed = [(reading.stamp_of(file.path) or self._learn_hosts(file).at or 0, file) for file in files]
         self.files = [file for _, file in sorted(timed, key=lambda item: item[0])]
         self.times = sorted(time for time, _ in timed if time)
         polls = [file for file in self.files if ".err" not in file.name]
         for file in dict.fromkeys([*polls[-1:], *polls[len(polls) // 2 :][:1], *polls[:1]]):
-            self._read_ahead(file)
+            self._learn_hosts(file)
 
     def snapshots(self, pool: str, notes: Notes) -> Iterator[Snapshot]:
         polls = reading.Polls(pool)
         for file in self.files:
-            dump = self.read(file)
+            dump = self._read(file)
             snapshots = polls.snapshots(dump)
             if dump.problem:
                 notes.warn(file.path, dump.problem)
@@ -58,14 +60,18 @@ class Dumps:
             )
             yield from snapshots
 
-    def _read_ahead(self, file: File) -> reading.Dump:
-        dump = self.read(file)
-        self.machines.add(dump)
-        if len(self._kept) < KEPT:
+    def read_ahead(self, file: File) -> reading.Dump:
+        dump = self._read(file)
+        if file not in self._kept and (len(self._kept) < KEPT or file.expected_size <= self._room):
             self._kept[file] = dump
+            self._room -= file.expected_size
         return dump
 
-    def read(self, file: File) -> reading.Dump:
+    def _learn_hosts(self, file: File) -> reading.Dump:
+        self.machines.add(dump := self.read_ahead(file))
+        return dump
+
+    def _read(self, file: File) -> reading.Dump:
         if file in self._kept:
             return self._kept[file]
         try:

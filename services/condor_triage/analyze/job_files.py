@@ -7,13 +7,16 @@ from condor_triage.analyze.files import File
 from condor_triage.logs import naming
 
 Content = Literal["job ads", "event log", "DAG log"]
-_JOB = re.compile(r'(?:^[ \t]*+|")(ClusterId|ProcId)(?: = |"\s*:\s*)\d', re.IGNORECASE | re.MULTILINE)
-_EVENT = re.compile(r"^[ \t]*+\d{3} \(-?\d++\.-?\d++\.-?\d++\) \d++[-/]\d\d", re.MULTILINE)
+_JOB = re.compile(r'(?:^[ \t]*+|")(clusterid|procid)(?: = |"\s*:\s*)\d', re.MULTILINE)
+_EVENT = re.compile(r"\n[ \t]*+\d{3} \(-?\d++\.-?\d++\.-?\d++\) \d++[-/]\d\d")
 _STAMPED = re.compile(r"^(?:\d[\d/-]+[ T]\d\d:\d\d|\d{10}[ .]|[A-Z][a-z]{2} [ \d]\d \d\d:)", re.MULTILINE)
-_DAGMAN = re.compile(
-    r"\((?:CONDOR|condor)_DAGMAN\) (?:STARTING UP|pid \d+ EXITING)|DAG status: \d \(DAG_STATUS_"
-    r"|Event: ULOG_\w+ for \w+ Node |Submitting (?:HTCondor |Condor )?[Nn]ode \S+ (?:job|from file)"
-    r"|ERROR: the following \w+\(s\) failed"
+# Apart, because a pattern that begins with plain text is found ten times as fast.
+_DAGMAN = (
+    r"\((?:CONDOR|condor)_DAGMAN\) (?:STARTING UP|pid \d+ EXITING)",
+    r"DAG status: \d \(DAG_STATUS_",
+    r"Event: ULOG_\w+ for \w+ Node ",
+    r"Submitting (?:HTCondor |Condor )?[Nn]ode \S+ (?:job|from file)",
+    r"ERROR: the following \w+\(s\) failed",
 )
 
 
@@ -22,8 +25,10 @@ def content_of(file: File, head: bytes) -> Content | None:
     stamped = len(_STAMPED.findall(text[:20_000]))
     if stamped and naming.from_file_name(file.name):
         return None
-    if ".dagman.out" in file.name or _DAGMAN.search(text):
+    if ".dagman.out" in file.name or any(re.search(pattern, text) for pattern in _DAGMAN):
         return "DAG log"
-    if _EVENT.search(text) and stamped < 2:
+    if stamped >= 2:
+        return None
+    if _EVENT.search(f"\n{text}"):
         return "event log"
-    return "job ads" if stamped < 2 and len({name.lower() for name in _JOB.findall(text)}) == 2 else None
+    return "job ads" if "procid" in (lowered := text.lower()) and len(set(_JOB.findall(lowered))) == 2 else None

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from condor_triage.analyze.notes import Notes
 from condor_triage.analyze.scratch import Scratch
 from condor_triage.logs import naming
 from condor_triage.logs.stamps import match_stamp
-from condor_triage.logs.user_text import before_any_lead, users_part
+from condor_triage.logs.user_text import lead_of, users_part
 from condor_triage.messages.log_batch import LogName
 
 END_BYTES = HEAD_BYTES
@@ -121,15 +122,20 @@ def _part(file: File, head: str, name: LogName | None, notes: Notes) -> Part | N
         notes.warn(file.path, "does not show which daemon wrote it, so most rules pass it by; name it like SchedLog")
     elif not (name or naming.from_content(ends, guess=False)):
         notes.warn(file.path, f"was taken for a {log.name}, which is a guess; if it is another log, name it so")
-    sure = before_any_lead(head) + before_any_lead(tail or "")  # a user's text must not name the host
-    own = next((found for found in _OWN_ADDRESS.finditer(sure) if not _is_quoted(found)), None)
-    own = own or (_PUBLISHED_ADDRESS.search(sure) if log.daemon == "shared_port" else None)
+    own = _said_by_daemon(_OWN_ADDRESS, head, tail or "")
+    own = own or (_said_by_daemon(_PUBLISHED_ADDRESS, head, tail or "") if log.daemon == "shared_port" else None)
     last_line = last_stamped(tail) if tail else None
     second_line = _stamped(head[head.find(first_line) + len(first_line) :]) or first_line
     alias, address = (own["alias"] or "", own["ip"]) if own else ("", "")
     return Part(
         file, log, first_line[:300].strip(), second_line[:300], last_line and last_line[:300].strip(), alias, address
     )
+
+
+def _said_by_daemon(pattern: re.Pattern[str], *texts: str) -> re.Match[str] | None:
+    """A user's text must not name the host, so nothing counts below the start of one."""
+    firsts = (next(filterfalse(_is_quoted, pattern.finditer(text)), None) for text in texts)
+    return next((found for found in firsts if found and not lead_of(found.string[: found.end()])), None)
 
 
 def _is_quoted(found: re.Match[str]) -> bool:

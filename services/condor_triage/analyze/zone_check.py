@@ -75,7 +75,7 @@ def _published(dumps: Dumps) -> dict[tuple[str, Moment], set[int]]:
     found: dict[tuple[str, Moment], set[int]] = defaultdict(set)
     polls, room = [file for file in dumps.files if ".err" not in file.name], DUMP_BYTES
     for file in polls[:: -max(len(polls) // DUMPS_ASKED, 1)]:
-        for ad in dumps.read(file).ads:
+        for ad in dumps.read_ahead(file).ads:
             for moment in _MOMENTS:
                 time = ad.attributes.get(moment.attribute)
                 if ad.type == moment.ad_type and isinstance(time, int) and 0 < time < 2**32:

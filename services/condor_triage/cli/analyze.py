@@ -82,6 +82,7 @@ def command(
     `condor_q -json`, `condor_config_val -summary` or `df -P`, or a folder, tar or zip archive of those. Any may be
     compressed. `-` is standard input.
     """
+    gc.set_threshold(100_000)  # a run makes millions of short-lived tuples and next to no cycles
     settings = load_settings(config, {"timezone": timezone, "pool": pool})
     check_thresholds(settings.rules)
     for output in filter(None, (html, save)):
@@ -93,7 +94,6 @@ def command(
         raise UserError("--save keeps the real names; give --anonymize when the archive is analyzed")
     if since or until:
         span_of(since, until, settings.zone())  # a mistyped time is refused before the reading
-    gc.set_threshold(100_000)  # a run makes millions of short-lived tuples and next to no cycles
     _clean_up_when_interrupted()
     known = KnownNames()
     with ProgressLine() as line:

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import logging
+import os
 from functools import cache
 
 import click
@@ -105,7 +106,7 @@ class LazyCommands(click.Group):
         try:
             return super().invoke(ctx)
         except UserError as error:
-            from condor_triage.report.text import printable
+            from condor_triage.logs.printable import printable
 
             raise BadInput("\n".join(map(printable, str(error).split("\n")))) from None
         except ModuleNotFoundError as error:
@@ -125,4 +126,5 @@ class LazyCommands(click.Group):
 @click.version_option(package_name="condor-triage")
 def main() -> None:
     """Says what is wrong with an HTCondor pool, who or what causes it, and how to fix it."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would look through every installed package for them
     logging.basicConfig(format="%(levelname)s: %(message)s")

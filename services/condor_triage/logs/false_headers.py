@@ -32,10 +32,10 @@ class Doubt(Model):
     continued: Continued = ""
     """What a first line without a header would be part of."""
 
-    def agrees_with(self, other: "Doubt", time: int) -> bool:
-        """For the lines from this time on."""
-        over = max(self.until, other.until) < time - STEP_BACK
-        return self.continued == other.continued and (over or self.until == other.until)
+    def serves_for(self, true: "Doubt", time: int) -> bool:
+        """For the lines from this time on. It may have begun anew at a text that the true one had within it."""
+        over = max(self.until, true.until) < time - STEP_BACK
+        return self.continued == true.continued and (over or 0 <= self.until - true.until <= DOUBT_SECONDS)
 
 
 @dataclass

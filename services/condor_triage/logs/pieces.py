@@ -1,15 +1,16 @@
 """Scans the pieces of one file side by side in other processes.
 
 What a piece needs of those before it is guessed from the last lines above it. A wrong guess, as in the hour that a
-zone repeats, shows when the piece before is done, and that piece is then scanned again.
+zone repeats, shows when the piece before is done, and the blocks that it misled are then scanned again.
 """
 
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from condor_triage.logs.packing import pack, unpack
 from condor_triage.logs.scanner import Scanner
@@ -21,6 +22,15 @@ PIECES_AHEAD = 4
 LINES_ABOVE_BYTES = 2048
 Reread = Callable[[int, int], bytes]
 """So many bytes from an offset. It is pickled, and saves sending them."""
+_Packed = tuple[StreamState, list[bytes], StreamState]
+
+
+class _Scanned(NamedTuple):
+    """One block."""
+
+    before: StreamState
+    batches: Iterable[LogBatch]
+    after: StreamState
 
 
 @dataclass(frozen=True)
@@ -29,23 +39,35 @@ class _Piece:
     calendar: Calendar
     signatures: bytes
     """Pickled once, and not for each piece."""
-    offset: int
-    size: int
+    start: int
+    end: int
     source: bytes | Reread
     above: bytes | StreamState
 
-    def scan(self) -> tuple[StreamState, list[LogBatch], StreamState]:
-        """With the states before and after. Lines are counted from the piece's start."""
-        known = self.above if isinstance(self.above, StreamState) else None
+    def scan(self) -> Iterator[_Scanned]:
+        if isinstance(self.above, StreamState):
+            state = self.above
+        else:
+            (guess := self._stream(None)).feed(self.above)
+            state = guess.state.model_copy(update={"offset": self.start})
+        while state.offset < self.end:
+            yield (block := self.scan_block(state))
+            state = block.after
+
+    def scan_block(self, before: StreamState) -> _Scanned:
+        stream, start = self._stream(before), before.offset
+        size = min(BLOCK_BYTES, self.end - start)
+        data = self.source[start - self.start :][:size] if isinstance(self.source, bytes) else self.source(start, size)
+        batches = stream.feed(data)
+        if len(data) < BLOCK_BYTES:
+            batches += stream.finish()
+            stream.state.offset = self.end  # even if the file has shrunk
+        return _Scanned(before, batches, stream.state)
+
+    def _stream(self, state: StreamState | None) -> LogStream:
         zone, near, day_first = self.calendar.zone, self.calendar.near, self.calendar.day_first
         scanner = _scanner(self.signatures)
-        stream = LogStream(scanner, self.file, zone, known, near=near, day_first=day_first, max_bytes=None)
-        if isinstance(self.above, bytes):
-            stream.feed(self.above)
-        stream.state.offset, stream.state.line = self.offset, 0
-        before = stream.state.model_copy()
-        data = self.source if isinstance(self.source, bytes) else self.source(self.offset, self.size)
-        return before, stream.feed(data) + stream.finish(), stream.state
+        return LogStream(scanner, self.file, zone, state, near=near, day_first=day_first, max_bytes=None)
 
 
 class PiecewiseStream:
@@ -54,7 +76,7 @@ class PiecewiseStream:
     def __init__(self, stream: LogStream, workers: Executor | None, reread: Reread | None) -> None:
         """`stream` says how to read, and is kept up with what has been given out."""
         self._stream, self._workers, self._reread = stream, workers, reread
-        self._under_way: deque[tuple[_Piece, Future[tuple[StreamState, list[bytes], StreamState]] | None]] = deque()
+        self._under_way: deque[tuple[_Piece, Future[list[_Packed]] | None]] = deque()
         self._offset = stream.state.offset
         self._above: bytes | StreamState = stream.state
 
@@ -66,10 +88,10 @@ class PiecewiseStream:
         if whole:
             begun = stream.take_unfinished()
             source = self._reread or begun + data[:whole]
-            size, signatures = len(begun) + passed_over + whole, _pickled(stream.scanner)
-            piece = _Piece(stream.file, stream.calendar, signatures, self._offset, size, source, self._above)
+            end, signatures = self._offset + len(begun) + passed_over + whole, _pickled(stream.scanner)
+            piece = _Piece(stream.file, stream.calendar, signatures, self._offset, end, source, self._above)
             self._under_way.append((piece, self._workers.submit(_scan_and_pack, piece) if self._workers else None))
-            self._offset += size
+            self._offset = end
             self._above = data[max(whole - LINES_ABOVE_BYTES, 0) : whole].partition(b"\n")[2]
         stream.unfinished += data[whole:]
         return self._done(PIECES_AHEAD if self._workers else 0)
@@ -80,27 +102,27 @@ class PiecewiseStream:
 
     def _done(self, left: int) -> Iterator[LogBatch]:
         while len(self._under_way) > left:
-            (piece, future), true = self._under_way.popleft(), self._stream.state
-            if future:
-                guess, packed, after = future.result()
-                batches: Iterable[LogBatch] = map(unpack, packed)
-            else:
-                guess, batches, after = piece.scan()
-            if guess.time != true.time or not guess.doubt.agrees_with(true.doubt, true.time or 0):
-                _, batches, after = replace(piece, above=true).scan()
-            lines_before = true.line or 0
-            after.line = lines_before + (after.line or 0)
-            self._stream.state = after
-            for batch in batches:
-                for events in batch.events.values():
-                    for sample in events.samples:
-                        sample.line = lines_before + (sample.line or 0)
-                yield batch
+            piece, future = self._under_way.popleft()
+            for guess, batches, after in map(_unpacked, future.result()) if future else piece.scan():
+                true = self._stream.state
+                if guess.time != true.time or not guess.doubt.serves_for(true.doubt, true.time or 0):
+                    guess, batches, after = piece.scan_block(true)
+                uncounted = (true.line or 0) - (guess.line or 0)
+                self._stream.state = after.model_copy(update={"line": (after.line or 0) + uncounted})
+                for batch in batches:
+                    for events in batch.events.values():
+                        for sample in events.samples:
+                            sample.line = (sample.line or 0) + uncounted
+                    yield batch
 
 
-def _scan_and_pack(piece: _Piece) -> tuple[StreamState, list[bytes], StreamState]:
-    before, batches, after = piece.scan()
-    return before, list(map(pack, batches)), after
+def _scan_and_pack(piece: _Piece) -> list[_Packed]:
+    return [(before, list(map(pack, batches)), after) for before, batches, after in piece.scan()]
+
+
+def _unpacked(block: _Packed) -> _Scanned:
+    before, packed, after = block
+    return _Scanned(before, map(unpack, packed), after)
 
 
 @lru_cache(maxsize=1)

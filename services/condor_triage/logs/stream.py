@@ -85,7 +85,7 @@ class LogStream:
         """
         self.scanner = scanner
         self.file = file
-        self.state = state.model_copy(deep=True) if state else StreamState()
+        self.state = state.model_copy(update={"sampled": dict(state.sampled)}) if state else StreamState()
         self.calendar = Calendar(zone, near, day_first, OUT_OF_ORDER if file.log.daemon in MANY_WRITERS else STEP_BACK)
         self._max_bytes = max_bytes
         self._on_raw = on_raw

@@ -92,11 +92,6 @@ def shows_command(line: str) -> bool:
     return bool(_COMMAND.search(line))
 
 
-def before_any_lead(text: str) -> str:
-    lead = _LEAD.search(text)
-    return text[: lead.start()] if lead else text
-
-
 def before_reason(line: str) -> str:
     reason = _REASON.search(line)
     return line[: reason.end()] if reason else line
