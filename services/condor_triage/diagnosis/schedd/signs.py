@@ -203,7 +203,7 @@ def _stale_ads(view: View, schedd: Schedd) -> Iterator[Sign]:
         following = sent[index + 1] if index + 1 < len(sent) else None
         if sample.last_served <= max(due + AD_SLACK, view.since) or _others_stale(view, schedd, due, sample):
             continue
-        if following and following.attributes.get("DaemonStartTime") != sample.attributes.get("DaemonStartTime"):
+        if following and following.daemon_started != sample.daemon_started:
             continue
         end = max(following.heard, sample.last_served) if following else sample.last_served
         text = f"the collector served the same Scheduler ad for {duration(sample.last_served - fresh)}"
@@ -233,19 +233,24 @@ def _last_poll(view: View) -> int:
     return max((history.polls[-1].at for history in view.polls("collector")), default=0)
 
 
+def _recent_duty(sample: AdSample) -> float | None:
+    return sample.number("RecentDaemonCoreDutyCycle")
+
+
 def _duty(view: View, schedd: Schedd) -> Iterator[Sign]:
     if schedd.ads is None:
         return
     samples = schedd.ads.between(view.since)
     saturated = view.thresholds["saturated_duty"]
     # A burst of work shows in the twenty-minute average too; most of the time nothing more need be computed.
-    recent = [sample.number("RecentDaemonCoreDutyCycle") for sample in samples]
+    recent = schedd.ads.each(_recent_duty, view.since)
     if all(value is not None and value < IDLE_DUTY for value in recent):
         return
     shown = ("RecentDaemonCoreDutyCycle", "MonitorSelfCPUUsage")
     for sample, value in zip(samples, recent, strict=True):
-        age = sample.heard - (sample.number("DaemonStartTime") or 0)
-        if value is not None and value >= saturated and age >= 2 * UNSEEN_ONSET and sample.heard >= view.since:
+        if value is None or value < saturated:
+            continue
+        if sample.heard >= max(view.since, (sample.daemon_started or 0) + 2 * UNSEEN_ONSET):
             evidence = attributes(schedd.ads, sample, *shown)
             yield Sign("duty", sample.heard - UNSEEN_ONSET, sample.heard, sample.heard, evidence)
     steps = load.busy_steps(samples)
