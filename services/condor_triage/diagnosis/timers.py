@@ -23,5 +23,3 @@ LONGEST_HANG = NOT_RESPONDING_TIMEOUT + 300
 MASTER_BACKOFF_CEILING = 3600
 LONGEST_BACKOFF = MASTER_BACKOFF_CEILING + 300
 """The longest between two starts of a daemon that keeps crashing: the master's wait, and a short life."""
-MASTER_RECOVER_FACTOR = 300
-"""A daemon that has lived this long is restarted promptly again."""
