@@ -140,8 +140,6 @@ def started(guest):
     for name in ("stalls.sh", "capture.py"):
         guest.put(f"/guest/{name}", (HERE / name).read_text())
     guest.put("/etc/condor-triage/environment", f"CONDOR_TRIAGE_SLACK_WEBHOOK={guest.webhook}\n")
-    # A schedd that stalled while it sent its ads sends the next five minutes later, holding up the next case.
-    guest.run("echo SCHEDD_INTERVAL_TIMESLICE = 1 >/etc/condor/config.d/60-stalls.config; condor_reconfig")
     # While attributes are cached a shadow's last write succeeds, and it blocks only as it exits.
     guest.run("mountpoint -q /nfs/home || { mount -o actimeo=600 /nfs/home; mount /nfs/data; }")
     guest.run("ln -sf /opt/condor-triage/bin/condor-triage /usr/bin; systemctl start nfs-lazy.automount")

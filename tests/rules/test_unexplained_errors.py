@@ -53,6 +53,8 @@ def test_near_miss_routine_lines_and_those_that_only_follow_another(story):
         "Loaded 0 job factories, 0 were paused, 0 failed to load",
         "DaemonCore: Can't receive command request from 192.0.2.4 (perhaps a timeout?)",
         "ERROR - Staging of job files failed!",
+        "ERROR: SECMAN:2004:Server rejected our session id",
+        'group quota: WARNING: defaulting submitter "various_dSlot_users" to root group',
     )
     assert story.analysis().unexplained == []
 

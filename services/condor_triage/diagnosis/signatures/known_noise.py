@@ -14,7 +14,8 @@ ROUTINE = (
     "condor_power_state|if you're not using hibernation|SIOCETHTOOL",
     "Can't find address for negotiator|Failed to send RESCHEDULE",
     "forward resolution of .* doesn't match",
-    "attempt to open invalid session|session .* NOT FOUND",
+    "attempt to open invalid session|session .* NOT FOUND|Server rejected our session id",
+    'defaulting submitter "various_dSlot_users"',  # with ALLOW_PSLOT_PREEMPTION
     "RequestsFailed = ",
     "Could not read job ClassAd update from starter, assuming final_update",
     r"^(?:[A-Z][\w/%:-]* ){4,}[A-Z][\w/%-]*$",  # the heading of a table
