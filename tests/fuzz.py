@@ -55,13 +55,13 @@ def record(name):
     return json.dumps(json.loads((EXAMPLES / f"{name}.json").read_text())).encode()
 
 
-def job_seeds(names=("limits_three_ways", "refuse_three_ways", "waste_memory")):
+def job_seeds(names, others):
     for folder in map(recordings.inputs, names):
         files = {}
         for path in (sorted(folder.glob(pattern))[-3] for pattern in ("ads/jobs*", "ads/2*")):
             ads = list(read_ads(io.StringIO(path.read_text()), print))
             files[f"{path.stem}.long"] = long_text(ads[:: len(ads) // 4 + 1]).encode()
-        for path in (*folder.glob("history"), *folder.glob("log/EventLog"), *sorted(folder.glob("dags/*"))[:2]):
+        for path in sorted(folder.glob(others))[:2]:
             files[path.name] = path.read_bytes()[-8000:]
         yield joined(files)
 
@@ -155,8 +155,9 @@ def mutate(data, max_size, seed):
 
 
 TARGETS = {
-    "jobs": (jobs, job_seeds),
-    "dags": (jobs, partial(job_seeds, ("dags_stall", "dags_fail"))),
+    "jobs": (jobs, partial(job_seeds, ("limits_three_ways", "refuse_three_ways", "waste_memory"), "history")),
+    "events": (jobs, partial(job_seeds, ("dags_fail",), "log/EventLog")),
+    "dags": (jobs, partial(job_seeds, ("dags_stall", "dags_fail"), "dags/*")),
     "configuration": (configuration, configuration_seeds),
     "saved": (saved, saved_seeds),
     "hub": (hub, hub_seeds),

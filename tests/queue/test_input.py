@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_triage.logs.stamps import Calendar
-from condor_triage.queue import expressions
+from condor_triage.queue import event_log, expressions
 from condor_triage.queue.ads import long_text, parse_long, read_ads
 from condor_triage.queue.event_log import read_events
 from tests.support.queues import (
@@ -112,6 +112,19 @@ def test_a_broken_event_is_named_and_the_others_are_used():
     read_events(io.StringIO(broken), "", Calendar(UTC, START), found, damage.append)
     assert len(found["7.0"].events) == 3
     assert sorted(damage) == ["an event has no first line", "an event of job 7.0 is broken"]
+
+
+def test_the_reader_meets_each_broken_event_once_and_gives_up_after_many(monkeypatch):
+    reads, read = [], event_log._up_to_a_broken_one
+    monkeypatch.setattr(event_log, "_up_to_a_broken_one", lambda batch: reads.append(batch) or read(batch))
+    monkeypatch.setattr(event_log, "MAX_BROKEN", 1)
+    damage, found = [], {}
+    logs = [EVENTS.replace("(007.", f"({cluster:03}.") for cluster in range(100)]
+    for cluster in (20, 50, 80):
+        logs[cluster] = logs[cluster].replace("Job executing on host", "Job exe")
+    read_events(io.StringIO("".join(logs)), "", Calendar(UTC, START), found, damage.append)
+    assert (len(reads), len(found), len(found["20.0"].events), len(found["49.0"].events)) == (2, 51, 3, 4)
+    assert damage[-1] == "more than 1 events are broken, so the rest is not read"
 
 
 def test_without_the_evaluator_the_rest_is_answered(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
@@ -17,6 +18,8 @@ MAX_KEPT = 40
 """Of a job's events, the first and the newest."""
 MAX_EVENT_LINES = 2000
 BATCH = 5000
+MAX_BROKEN = 10
+"""HTCondor's reader sleeps for a second at each broken event."""
 SUBMIT, EXECUTE, EVICTED, TERMINATED, IMAGE_SIZE, EXCEPTION, ABORTED, HOLD, RELEASE, LOST = (
     0,
     1,
@@ -36,6 +39,8 @@ _COPIED = {"ReturnValue": "exitcode", "TerminatedBySignal": "exitsignal", "DAGNo
     for name in ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "MemoryUsage", "RequestMemory", "RequestCpus")
 }
 _ALIAS = re.compile(r"alias=([\w.-]+)|^<([^:>]+)")
+EventText = tuple[re.Match[str], str]
+"""An event's header, and its whole text."""
 
 
 class Event(NamedTuple):
@@ -54,22 +59,19 @@ class LoggedJob:
 def read_events(stream: TextIO, path: str, calendar: Calendar, jobs: dict[str, LoggedJob], on_damage: OnDamage) -> int:
     """Adds to `jobs`. Returns the time of the last event."""
     at = 0
-    texts = _texts(stream, on_damage)
-    with tempfile.NamedTemporaryFile("w+", encoding="utf-8", errors="replace", prefix="condor-triage-") as scratch:
-        while batch := list(islice(texts, BATCH)):
-            for (header, _), event in zip(batch, _parsed([text for _, text in batch], scratch), strict=True):
-                # The reader knows neither the zone nor, for older stamps, the year.
-                stamp = calendar.read(header.string[header.end() :], at or None)
-                if event is None or stamp is None:
-                    on_damage(f"an event of job {int(header[2])}.{int(header[3])} is broken")
-                    continue
-                at, cluster, proc = stamp.time, int(header[2]), int(header[3])
-                job = jobs.setdefault(f"{cluster}.{proc}", LoggedJob({"clusterid": str(cluster), "procid": str(proc)}))
-                _apply(job, int(header[1]), at, event, path)
+    for header, event in _events(_texts(stream, on_damage), on_damage):
+        # The reader knows neither the zone nor, for older stamps, the year.
+        stamp = calendar.read(header.string[header.end() :], at or None)
+        if event is None or stamp is None:
+            on_damage(f"an event of job {int(header[2])}.{int(header[3])} is broken")
+            continue
+        at, cluster, proc = stamp.time, int(header[2]), int(header[3])
+        job = jobs.setdefault(f"{cluster}.{proc}", LoggedJob({"clusterid": str(cluster), "procid": str(proc)}))
+        _apply(job, int(header[1]), at, event, path)
     return at
 
 
-def _texts(stream: TextIO, on_damage: OnDamage) -> Iterator[tuple[re.Match[str], str]]:
+def _texts(stream: TextIO, on_damage: OnDamage) -> Iterator[EventText]:
     """Cut apart here, since the reader takes a broken event for the end of the log."""
     header, lines = None, list[str]()
     for line in iter(lambda: stream.readline(10_000), ""):
@@ -86,21 +88,30 @@ def _texts(stream: TextIO, on_damage: OnDamage) -> Iterator[tuple[re.Match[str],
         yield header, "".join(lines).rstrip("\n") + "\n...\n"
 
 
-def _parsed(texts: list[str], scratch: Any) -> list[Any]:
-    """None for each that is broken, which bisection finds."""
-    scratch.seek(0)
-    scratch.truncate()
-    scratch.writelines(texts)
-    scratch.flush()
-    try:
-        with htcondor().JobEventLog(scratch.name) as log:
-            events = [dict(event) for event in log.events(0)]
-    except (htcondor().HTCondorException, OSError, ValueError):
-        events = []
-    if len(events) == len(texts):
-        return events
-    half = len(texts) // 2
-    return _parsed(texts[:half], scratch) + _parsed(texts[half:], scratch) if half else [None]
+def _events(texts: Iterator[EventText], on_damage: OnDamage) -> Iterator[tuple[re.Match[str], dict[str, Any] | None]]:
+    """None for each that is broken."""
+    broken, batch = 0, list[EventText]()
+    while batch := [*batch, *islice(texts, BATCH - len(batch))]:
+        events = _up_to_a_broken_one(batch)
+        yield from ((header, event) for (header, _), event in zip(batch, events, strict=False))
+        if batch := batch[len(events) :]:
+            yield batch.pop(0)[0], None
+            if (broken := broken + 1) > MAX_BROKEN:
+                on_damage(f"more than {MAX_BROKEN} events are broken, so the rest is not read")
+                return
+
+
+def _up_to_a_broken_one(batch: list[EventText]) -> list[dict[str, Any]]:
+    events = []
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace", prefix="condor-triage-") as scratch:
+        scratch.writelines(text for _, text in batch)
+        scratch.flush()
+        with suppress(htcondor().HTCondorException, OSError, ValueError), htcondor().JobEventLog(scratch.name) as log:
+            for (header, _), event in zip(batch, log.events(0), strict=False):
+                if (event.type, event.cluster, event.proc) != tuple(map(int, header.groups())):
+                    break  # the reader passed over one
+                events.append(dict(event))
+    return events
 
 
 def _apply(job: LoggedJob, kind: int, at: int, event: dict[str, Any], path: str) -> None:
