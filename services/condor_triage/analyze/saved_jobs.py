@@ -199,7 +199,8 @@ class SavedJobs:
                 damage.append(describe_damage(error))
         if damage:
             more = f"; {len(damage):,} problems in all" if len(damage) > MAX_NAMED_DAMAGE else ""
-            self._context.notes.warn(file.path, "; ".join(damage[:MAX_NAMED_DAMAGE]) + more)
+            del damage[MAX_NAMED_DAMAGE - 1 : -1]  # the last may say that reading stopped
+            self._context.notes.warn(file.path, "; ".join(damage) + more)
 
 
 def _at(snapshot: Snapshot) -> int:
