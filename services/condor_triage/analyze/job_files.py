@@ -1,6 +1,7 @@
 """Tells the files that are about jobs."""
 
 import re
+from itertools import islice
 from typing import Literal
 
 from condor_triage.analyze.files import File
@@ -22,7 +23,7 @@ _DAGMAN = (
 
 def content_of(file: File, head: bytes) -> Content | None:
     text = head.decode("utf-8-sig", errors="replace")
-    stamped = len(_STAMPED.findall(text[:20_000]))
+    stamped = len(list(islice(_STAMPED.finditer(text, 0, 20_000), 2)))
     if stamped and naming.from_file_name(file.name):
         return None
     if ".dagman.out" in file.name or any(re.search(pattern, text) for pattern in _DAGMAN):

@@ -9,7 +9,7 @@ from operator import ne, sub
 
 from stringzilla import Str
 
-from condor_triage.logs.redaction import REDACTED, redact
+from condor_triage.logs.redaction import REDACTED, Secret
 from condor_triage.logs.stamps import MAY_BE_STAMP, Calendar
 
 MAX_LINE = 4096
@@ -73,12 +73,11 @@ class Block:
     def line_after(self, position: int) -> int:
         return self._find(b"\n", position) + 1
 
-    def redact(self, lines: list[int], secret: re.Pattern[str]) -> None:
-        """From now on, those of these lines that hold this secret are given out without any."""
-        for start in lines:
-            text = self.text[start : self._find(b"\n", start)]
-            if start not in self._redacted and secret.search(text) and (redacted := redact(text)) != text:
-                self._redacted[start] = redacted
+    def redact(self, lines: list[int], secret: Secret) -> None:
+        """From now on these lines are given out without it."""
+        for line, text in zip(lines, self.texts_of(lines), strict=True):
+            if (redacted := secret.taken_from(text)) != text:
+                self._redacted[line] = redacted
 
     def hide(self, lines: range) -> None:
         """From now on nothing of these lines is given out."""

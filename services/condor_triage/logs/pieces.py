@@ -15,7 +15,7 @@ from typing import NamedTuple
 from condor_triage.logs.packing import pack, unpack
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stamps import Calendar
-from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState
+from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState, block_end
 from condor_triage.messages.log_batch import LogBatch
 
 PIECES_AHEAD = 4
@@ -40,7 +40,7 @@ class _Piece:
     signatures: bytes
     """Pickled once, and not for each piece."""
     start: int
-    end: int
+    size: int
     source: bytes | Reread
     above: bytes | StreamState
 
@@ -50,18 +50,17 @@ class _Piece:
         else:
             (guess := self._stream(None)).feed(self.above)
             state = guess.state.model_copy(update={"offset": self.start})
-        while state.offset < self.end:
-            yield (block := self.scan_block(state))
+        data = self.read()
+        while state.offset < self.start + len(data):
+            yield (block := self.scan_block(data, state))
             state = block.after
 
-    def scan_block(self, before: StreamState) -> _Scanned:
-        stream, start = self._stream(before), before.offset
-        size = min(BLOCK_BYTES, self.end - start)
-        data = self.source[start - self.start :][:size] if isinstance(self.source, bytes) else self.source(start, size)
-        batches = stream.feed(data)
-        if len(data) < BLOCK_BYTES:
-            batches += stream.finish()
-            stream.state.offset = self.end  # even if the file has shrunk
+    def read(self) -> bytes:
+        return self.source if isinstance(self.source, bytes) else self.source(self.start, self.size)
+
+    def scan_block(self, data: bytes, before: StreamState) -> _Scanned:
+        stream, start = self._stream(before), before.offset - self.start
+        batches = stream.feed(data[start : block_end(data, start) or None]) + stream.finish()
         return _Scanned(before, batches, stream.state)
 
     def _stream(self, state: StreamState | None) -> LogStream:
@@ -88,10 +87,10 @@ class PiecewiseStream:
         if whole:
             begun = stream.take_unfinished()
             source = self._reread or begun + data[:whole]
-            end, signatures = self._offset + len(begun) + passed_over + whole, _pickled(stream.scanner)
-            piece = _Piece(stream.file, stream.calendar, signatures, self._offset, end, source, self._above)
+            size, signatures = len(begun) + passed_over + whole, _pickled(stream.scanner)
+            piece = _Piece(stream.file, stream.calendar, signatures, self._offset, size, source, self._above)
             self._under_way.append((piece, self._workers.submit(_scan_and_pack, piece) if self._workers else None))
-            self._offset = end
+            self._offset += size
             self._above = data[max(whole - LINES_ABOVE_BYTES, 0) : whole].partition(b"\n")[2]
         stream.unfinished += data[whole:]
         return self._done(PIECES_AHEAD if self._workers else 0)
@@ -106,7 +105,8 @@ class PiecewiseStream:
             for guess, batches, after in map(_unpacked, future.result()) if future else piece.scan():
                 true = self._stream.state
                 if guess.time != true.time or not guess.doubt.serves_for(true.doubt, true.time or 0):
-                    guess, batches, after = piece.scan_block(true)
+                    true.offset = guess.offset  # they differ only if the file has shrunk
+                    guess, batches, after = piece.scan_block(piece.read(), true)
                 uncounted = (true.line or 0) - (guess.line or 0)
                 self._stream.state = after.model_copy(update={"line": (after.line or 0) + uncounted})
                 for batch in batches:

@@ -12,6 +12,9 @@ class Secret(NamedTuple):
     pattern: re.Pattern[str]
     """Its first group is kept, and the rest of the match replaced."""
 
+    def taken_from(self, text: str) -> str:
+        return self.pattern.sub(lambda found: found[1] + REDACTED, text)
+
 
 def _secret(hints: str, pattern: str) -> Secret:
     return Secret(tuple(hints.split("|")), re.compile(pattern, re.ASCII | re.IGNORECASE))
@@ -85,7 +88,7 @@ SECRETS = (
 def redact(text: str) -> str:
     """For any text that is kept or shown. Line breaks stay where they are."""
     lowered = text.lower()
-    for hints, pattern in SECRETS:
-        if any(map(lowered.__contains__, hints)):
-            text = pattern.sub(rf"\1{REDACTED}", text)
+    for secret in SECRETS:
+        if any(map(lowered.__contains__, secret.hints)):
+            text = secret.taken_from(text)
     return text

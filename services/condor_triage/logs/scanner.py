@@ -109,8 +109,8 @@ class Scanner:
         data = as_data(shapes.distinct)
         vague = self._for_shapes.rows(data) if self._for_shapes else {}
         rows = matcher.rows(data) | vague
-        for number in rows.keys() & _SECRETS.keys():
-            block.redact(shapes.lines(rows[number]).starts, _SECRETS[number].pattern)
+        for number in sorted(rows.keys() & _SECRETS.keys()):
+            block.redact(shapes.lines(rows[number]).starts, _SECRETS[number])
         hits = {number: shapes.lines(rows[number]) for number in rows if number in meanings}
         return hits | {number: hits[number].holding(self._anchors[number]) for number in vague if number in hits}
 
@@ -160,8 +160,8 @@ def _is_storm(block: Block, matcher: Matcher) -> bool:
 
 def _hits(block: Block, matcher: Matcher, meanings: Meanings) -> dict[int, Lines]:
     ends = matcher.ends(block.data)
-    for number in ends.keys() & _SECRETS.keys():
-        block.redact(block.lines_at(ends[number]), _SECRETS[number].pattern)
+    for number in sorted(ends.keys() & _SECRETS.keys()):
+        block.redact(block.lines_at(ends[number]), _SECRETS[number])
     return {number: Lines(block, block.lines_at(ends[number])) for number in ends if number in meanings}
 
 

@@ -98,7 +98,7 @@ class LogStream:
         """
         data = self.unfinished + data
         batches, start = [], 0
-        while end := data.rfind(b"\n", start, start + BLOCK_BYTES) + 1 or _forced_end(data, start):
+        while end := block_end(data, start):
             batches += self._read(data[start:end], now)
             start = end
         self.unfinished = data[start:]
@@ -240,13 +240,14 @@ class LogStream:
             start = stop
 
 
-def _forced_end(data: bytes, start: int) -> int:
-    """A line longer than a block is read in pieces, so that memory stays bounded."""
-    return start + BLOCK_BYTES if len(data) - start >= BLOCK_BYTES else 0
+def block_end(data: bytes, start: int) -> int:
+    """0 if no line is finished. A line longer than a block is read in pieces, so that memory stays bounded."""
+    most = start + BLOCK_BYTES
+    return data.rfind(b"\n", start, most) + 1 or (most if most <= len(data) else 0)
 
 
 def _spans(block: Block) -> Iterator[tuple[int, int]]:
-    """Stretches of whole lines, each within MAX_BATCH_SPAN and without a long step back."""
+    """Whole lines, each within MAX_BATCH_SPAN and without a long step back."""
     start, low, high = 0, block.run_times[0], block.run_times[0]
     if max(block.run_times) - low <= MAX_BATCH_SPAN and block.in_order:
         yield 0, len(block.text)

@@ -12,7 +12,8 @@ _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def _recognises(_: File, head: bytes) -> bool:
-    return head.startswith(_UTF_16) or (head.count(b"\r") > 10 * head.count(b"\n") + 1 and b"\0" not in head)
+    ends_in_cr = b"\r" in head and head.count(b"\r") > 10 * head.count(b"\n") + 1 and b"\0" not in head
+    return ends_in_cr or head.startswith(_UTF_16)
 
 
 def _converted(file: File, scratch: Scratch, notes: Notes) -> Iterator[File]:

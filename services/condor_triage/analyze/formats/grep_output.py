@@ -25,7 +25,7 @@ def _prefix(line: str) -> re.Match[str] | None:
 
 def _recognises(_: File, head: bytes) -> bool:
     lines = [line for line in head[:8000].decode("utf-8-sig", errors="replace").splitlines() if line.strip("- ")]
-    return any(map(_prefix, lines[:SAMPLED])) and not any(map(match_stamp, lines[:SAMPLED]))
+    return not any(map(match_stamp, lines[:SAMPLED])) and any(map(_prefix, lines[:SAMPLED]))
 
 
 def _files(file: File, scratch: Scratch, notes: Notes) -> Iterator[File]:
