@@ -10,7 +10,7 @@ from condor_triage.collector.login import logged_in
 from condor_triage.collector.queries import DaemonAddress
 from condor_triage.messages.queue import Answer, Queue
 from condor_triage.queue.ads import Ad, flag, is_private, job_id, long_text, parse_long, quote, text, whole
-from condor_triage.queue.explain import Known, failed_dags, queue_of
+from condor_triage.queue.explain import ScheddJobs, failed_dags, queue_of
 from condor_triage.queue.expressions import references
 from condor_triage.queue.groups import STANDS_FOR
 from condor_triage.queue.pool import ON_DEMAND, Pool
@@ -206,13 +206,13 @@ def judged(
     queues, shared = {}, Pool(ads, now)
     for name, (_, past) in texts.items():
         shared.settings = local_settings(name in local)
-        known = Known(shared, jobs[name])
+        known = ScheddJobs(shared, jobs[name])
         queues[name] = queue_of(known, name, known.queued)
         queues[name].groups[:0] = _failures(known, name, from_text(past))
     return queues, set()
 
 
-def _failures(known: Known, schedd: str, past: list[Ad]) -> Iterator[Answer]:
+def _failures(known: ScheddJobs, schedd: str, past: list[Ad]) -> Iterator[Answer]:
     for _, family in list(failed_dags(past))[:MAX_FAILED_DAGS]:
         yield from (answer for answer in queue_of(known, schedd, family, whole_queue=False).groups if answer.dag)
 

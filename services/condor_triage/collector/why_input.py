@@ -30,7 +30,7 @@ from condor_triage.queue.ads import Ad, job_id, quote, text, time_of, whole
 from condor_triage.queue.dagman_out import read_dag_log
 from condor_triage.queue.dags import name_of
 from condor_triage.queue.event_log import read_events
-from condor_triage.queue.explain import Known
+from condor_triage.queue.explain import ScheddJobs
 from condor_triage.queue.groups import is_dagman
 from condor_triage.queue.pool import Pool
 from condor_triage.queue.questions import JobNumber, answers_about, job_number, node_named
@@ -77,14 +77,14 @@ class _PoolQuestions:
         self._subject, self._collector, self._zone, self._now = subject, collector, zone, int(time.time())
         self.warnings: list[str] = []
 
-    def schedd(self, name: str, daemon: DaemonAddress) -> Known | None:
+    def schedd(self, name: str, daemon: DaemonAddress) -> ScheddJobs | None:
         try:
             return self._known(ScheddClient(daemon), local=not name)
         except (ConnectionRefusedError, NotAsked) as error:
             self.warnings.append(f"the schedd {name or 'of this host'} cannot be asked: {error}")
             return None
 
-    def _known(self, client: ScheddClient, local: bool) -> Known:
+    def _known(self, client: ScheddClient, local: bool) -> ScheddJobs:
         number, past = job_number(self._subject), []
         owned = f"Owner == {quote(self._subject.partition('@')[0])}"
         constraint = _of_job(number) if number else owned if self._subject else "true"
@@ -113,7 +113,7 @@ class _PoolQuestions:
             jobs += [job for job in others if job_id(job) not in known_ids]
         if selection.counts and len(selection.counts) >= MAX_ADS:
             self.warnings.append(f"only the first {MAX_ADS:,} groups of jobs were asked for; name a user or a job")
-        known = Known(Pool(ads, self._now, local_settings(local)), jobs, past=past)
+        known = ScheddJobs(Pool(ads, self._now, local_settings(local)), jobs, past=past)
         if local:
             self._read_files(known, with_events=bool(number))
         return known
@@ -125,7 +125,7 @@ class _PoolQuestions:
             self.warnings.append(f"the collector cannot be asked, so no job is judged against the slots: {error}")
             return []
 
-    def _read_files(self, known: Known, with_events: bool) -> None:
+    def _read_files(self, known: ScheddJobs, with_events: bool) -> None:
         """Those that this user may read. They lie in users' folders, whose file server may hang."""
         calendar, jobs = Calendar(self._zone, self._now), known.queued + known.past
 

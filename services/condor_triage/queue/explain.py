@@ -24,7 +24,7 @@ MAX_QUEUE_BYTES = 300_000
 
 
 @dataclass
-class Known:
+class ScheddJobs:
     """One schedd's jobs."""
 
     pool: Pool
@@ -49,7 +49,7 @@ class Known:
 
 
 class Explanation:
-    def __init__(self, known: Known, jobs: Iterable[Ad], context: Iterable[Ad] = ()) -> None:
+    def __init__(self, known: ScheddJobs, jobs: Iterable[Ad], context: Iterable[Ad] = ()) -> None:
         """`context` holds other jobs of the same schedd, which may be what keeps these waiting."""
         self._known, self.pool = known, known.pool
         jobs = list(jobs)
@@ -98,7 +98,7 @@ class Explanation:
         return list(self._idle.usage.wasted((group, match) for group, match in waiting if not match.now))
 
 
-def queue_of(known: Known, schedd: str, jobs: list[Ad], whole_queue: bool = True) -> Queue:
+def queue_of(known: ScheddJobs, schedd: str, jobs: list[Ad], whole_queue: bool = True) -> Queue:
     """The record that rules and the console read."""
     explanation = Explanation(known, jobs)
     answers, totals = explanation.answers(), Counter[Verdict]()
@@ -145,3 +145,6 @@ def failed_dags(jobs: list[Ad]) -> Iterable[tuple[int, list[Ad]]]:
         if failed and whole(job, "dagmanjobid", -1) not in clusters:
             ended = time_of(job, "completiondate", "enteredcurrentstatus")
             yield ended, [job, *descendants(whole(job, "clusterid"), jobs)]
+
+
+Known = ScheddJobs

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from condor_triage.errors import UserError
 from condor_triage.messages.queue import Answer
 from condor_triage.queue.ads import Ad, job_id, text, whole
-from condor_triage.queue.explain import ORDER, Explanation, Known, descendants, failed_dags
+from condor_triage.queue.explain import ORDER, Explanation, ScheddJobs, descendants, failed_dags
 from condor_triage.queue.groups import is_dagman, owner_of
 from condor_triage.queue.wording import listed
 
@@ -22,7 +22,7 @@ def job_number(subject: str) -> JobNumber | None:
     return JobNumber(int(found[1]), int(found[2]) if found[2] else None) if found else None
 
 
-def answers_about(subject: str, schedds: list[Known]) -> list[Answer]:
+def answers_about(subject: str, schedds: list[ScheddJobs]) -> list[Answer]:
     """Raises UserError if the subject is none that is known."""
     if number := job_number(subject):
         answers = [answer for known in schedds for answer in _about_job(number, known)]
@@ -51,7 +51,7 @@ def _by_need(answers: list[Answer]) -> list[Answer]:
     return sorted(answers, key=lambda answer: ORDER.index(answer.verdict))
 
 
-def _about_job(number: JobNumber, known: Known) -> list[Answer]:
+def _about_job(number: JobNumber, known: ScheddJobs) -> list[Answer]:
     everything = [*known.queued, *known.unqueued()]
     cluster = [job for job in everything if whole(job, "clusterid") == number.cluster]
     jobs = [job for job in cluster if number.proc in (None, whole(job, "procid"))]
@@ -67,13 +67,13 @@ def _about_job(number: JobNumber, known: Known) -> list[Answer]:
     return [answer for answer in unmade if 0 <= number.proc - int(answer.job.partition(".")[2]) < answer.jobs]
 
 
-def _about_all(known: Known) -> list[Answer]:
+def _about_all(known: ScheddJobs) -> list[Answer]:
     if not known.queued:
         return Explanation(known, known.unqueued()).answers()
     return Explanation(known, known.queued).answers() + _failed_dags(known, known.unqueued() if known.dag_logs else [])
 
 
-def _about_user(user: str, known: Known) -> list[Answer]:
+def _about_user(user: str, known: ScheddJobs) -> list[Answer]:
     def own(jobs: list[Ad]) -> list[Ad]:
         return [job for job in jobs if user in (owner_of(job), text(job, "accountinggroup"))]
 
@@ -83,5 +83,5 @@ def _about_user(user: str, known: Known) -> list[Answer]:
     return Explanation(known, past).answers()
 
 
-def _failed_dags(known: Known, past: list[Ad]) -> list[Answer]:
+def _failed_dags(known: ScheddJobs, past: list[Ad]) -> list[Answer]:
     return [Explanation(known, family).about_dag(job_id(family[0]))[0] for _, family in failed_dags(past)]
