@@ -31,7 +31,7 @@ SPOOL_FILES = ("job_queue.log", "Accountantnew.log")
 _parsed = lru_cache(maxsize=2)(parse_mounts)
 
 
-class Place(NamedTuple):
+class WaitLocation(NamedTuple):
     mounts: tuple[Mount, ...] = ()
     """Several if the evidence fits each of them."""
     path: str = ""
@@ -72,11 +72,11 @@ class Filesystems:
     def forget_all_but(self, alive: Callable[[Member], bool]) -> None:
         self._remote_files = {member: paths for member, paths in self._remote_files.items() if alive(member)}
 
-    def locate(self, calls: Collection[tuple[int, str]]) -> dict[tuple[int, str], Place]:
+    def locate(self, calls: Collection[tuple[int, str]]) -> dict[tuple[int, str], WaitLocation]:
         """Each path as its process sees it, which may have mounts of its own."""
         return self._locating.map(self._locate, calls)
 
-    def infer(self, waiting: Mapping[Member, Blocked]) -> dict[Member, Place]:
+    def infer(self, waiting: Mapping[Member, Blocked]) -> dict[Member, WaitLocation]:
         """For processes whose system call names no file."""
         files = {
             member: {mount.point: path for path in self._remote_files.get(member, ()) if (mount := self._holding(path))}
@@ -103,7 +103,9 @@ class Filesystems:
         took = max(now - self._timing.running.get(point, now), took if now - answered < STILL_SLOW else 0)
         return math.ceil(took) if took >= SLOW_ANSWER else None
 
-    def _likeliest(self, member: Member, blocked: Blocked, files: Mapping[str, str], silent: list[Mount]) -> Place:
+    def _likeliest(
+        self, member: Member, blocked: Blocked, files: Mapping[str, str], silent: list[Mount]
+    ) -> WaitLocation:
         mounts = [mount for mount in silent if mount.point in files]
         if not mounts and len(silent) > 1:
             with contextlib.suppress(OSError):
@@ -112,12 +114,12 @@ class Filesystems:
         mounts = mounts or silent
         if not mounts and REMOTE_CHANNEL.match(blocked.channel):
             mounts = [mount for mount in self._remote if mount.point in files]
-        return Place(tuple(mounts), open_file=files.get(mounts[0].point, "") if mounts else "")
+        return WaitLocation(tuple(mounts), open_file=files.get(mounts[0].point, "") if mounts else "")
 
     def _holding(self, path: str) -> Mount | None:
         return mount_of(path, self._remote)
 
-    def _locate(self, which: tuple[int, str]) -> Place:
+    def _locate(self, which: tuple[int, str]) -> WaitLocation:
         pid, path = which
         mounts = _parsed(self._proc.text(pid, "mountinfo"))
 
@@ -131,7 +133,7 @@ class Filesystems:
         in_spool = posixpath.basename(path).startswith(SPOOL_FILES) or any(
             is_within(path, real(each)) for each in self._spool
         )
-        return Place((mount,) if mount else (), path, in_spool=in_spool)
+        return WaitLocation((mount,) if mount else (), path, in_spool=in_spool)
 
     def _awaited(self, pid: int, path: str, trigger: Mount) -> Mount:
         # A map that is in LDAP or is a program cannot be read, but what it gave last time is as good.

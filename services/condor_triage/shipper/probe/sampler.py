@@ -16,7 +16,7 @@ from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.queries import Queries
 from condor_triage.shipper.probe.resources import Resources
 from condor_triage.shipper.probe.syscalls import MACHINE, NUMBERS
-from condor_triage.shipper.probe.turns import Turns
+from condor_triage.shipper.probe.turns import RoundRobin
 from condor_triage.shipper.probe.users import Users
 from condor_triage.shipper.probe.waits import Waits
 from condor_triage.shipper.probe.watchdog import Watchdog
@@ -48,9 +48,9 @@ class Sampler:
         self._queries = Queries(proc, users)
         self._resources = Resources(proc, directories)
         self._watchdog: Watchdog[Member] = Watchdog()
-        self._idle = Turns(self.census.__contains__)
-        self._followed = Turns(lambda member: member in self.census and bool(self._waits.last_seen(member)))
-        self._to_list = Turns(self.census.__contains__)
+        self._idle = RoundRobin(self.census.__contains__)
+        self._followed = RoundRobin(lambda member: member in self.census and bool(self._waits.last_seen(member)))
+        self._to_list = RoundRobin(self.census.__contains__)
         self._just_started: deque[list[Member]] = deque(maxlen=SETTLED_AFTER)
         self._looks = 0
         self._sent: ProbeSample | None = None

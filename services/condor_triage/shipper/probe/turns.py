@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from condor_triage.shipper.probe.census import Member
 
 
-class Turns:
+class RoundRobin:
     def __init__(self, belongs: Callable[[Member], bool]) -> None:
         self._belongs = belongs
         self._new: OrderedDict[Member, None] = OrderedDict()

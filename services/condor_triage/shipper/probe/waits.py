@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from condor_triage.messages.probe import PER_JOB, WINDOW, Wait
 from condor_triage.shipper.probe.census import Member
-from condor_triage.shipper.probe.filesystems import Filesystems, Place
+from condor_triage.shipper.probe.filesystems import Filesystems, WaitLocation
 from condor_triage.shipper.probe.looks import Blocked
 from condor_triage.shipper.probe.nfs_statistics import NfsStatistics
 from condor_triage.shipper.probe.users import Users
@@ -24,31 +24,31 @@ NO_USERS = ("root", "condor")
 
 
 @dataclass
-class Spell:
+class BlockedInterval:
     """A time in which every look found the process blocked, on one file."""
 
     start: float
     end: float
     unbroken_since: float
     blocked: Blocked
-    place: Place = field(default_factory=Place)
+    place: WaitLocation = field(default_factory=WaitLocation)
 
 
 @dataclass
-class Track:
+class ProcessHistory:
     looked: float
     blocked: Blocked | None
-    spells: list[Spell] = field(default_factory=list)
+    spells: list[BlockedInterval] = field(default_factory=list)
 
     @property
-    def current(self) -> Spell | None:
+    def current(self) -> BlockedInterval | None:
         return self.spells[-1] if self.spells and self.spells[-1].end == self.looked else None
 
 
 class Waits:
     def __init__(self, filesystems: Filesystems, nfs: NfsStatistics, users: Users) -> None:
         self._filesystems, self._nfs, self._users = filesystems, nfs, users
-        self.tracks: dict[Member, Track] = {}
+        self.tracks: dict[Member, ProcessHistory] = {}
 
     def last_seen(self, member: Member) -> Blocked | None:
         return track.blocked if (track := self.tracks.get(member)) else None
@@ -62,11 +62,11 @@ class Waits:
                 if track.current and track.current.blocked.state != "stopped":
                     spells[member] = track.current
             elif blocked:
-                self.tracks[member] = Track(now, blocked)
+                self.tracks[member] = ProcessHistory(now, blocked)
         self._place(spells)
 
     def report(self, now: float, alive: Callable[[Member], bool]) -> list[Wait]:
-        groups: dict[tuple[str, str, bool, tuple[str, ...]], dict[Member, list[Spell]]] = defaultdict(dict)
+        groups: dict[tuple[str, str, bool, tuple[str, ...]], dict[Member, list[BlockedInterval]]] = defaultdict(dict)
         for member, track in list(self.tracks.items()):
             track.spells = [spell for spell in track.spells if 0 <= now - spell.end < WINDOW]
             if not (track.spells or (track.blocked and alive(member))):
@@ -81,7 +81,7 @@ class Waits:
                 waits.append(self._wait(telling, now))
         return waits
 
-    def _place(self, spells: Mapping[Member, Spell]) -> None:
+    def _place(self, spells: Mapping[Member, BlockedInterval]) -> None:
         filesystems = self._filesystems
         unplaced = {member: spell for member, spell in spells.items() if not spell.place.path}
         located = filesystems.locate([(each.pid, path) for each in unplaced if (path := unplaced[each].blocked.path)])
@@ -101,7 +101,7 @@ class Waits:
                 later = spell.end - spell.start > UNRELATED_AFTER and set() < {*spell.place.points} < {*place.points}
                 spell.place = spell.place if later else place
 
-    def _wait(self, group: Mapping[Member, list[Spell]], now: float) -> Wait:
+    def _wait(self, group: Mapping[Member, list[BlockedInterval]], now: float) -> Wait:
         worst = max(group, key=lambda member: (bool(group[member][-1].place.path), _seconds(group[member], now)))
         spells = [spell for each in group.values() for spell in each]
         latest = group[worst][-1]
@@ -142,7 +142,7 @@ class Waits:
         )
 
 
-def _extend(track: Track, member: Member, blocked: Blocked | None, now: float) -> None:
+def _extend(track: ProcessHistory, member: Member, blocked: Blocked | None, now: float) -> None:
     before, then, current = track.blocked, track.looked, track.current
     track.blocked, track.looked = blocked, now
     if not (blocked and before and now > then and _made_no_progress(member, before, blocked, now - then)):
@@ -150,7 +150,7 @@ def _extend(track: Track, member: Member, blocked: Blocked | None, now: float) -
     if current and (current.blocked.path, current.blocked.state) == (blocked.path, blocked.state):
         current.end, current.blocked = now, blocked
     elif current:
-        track.spells.append(Spell(then, now, current.unbroken_since, blocked))
+        track.spells.append(BlockedInterval(then, now, current.unbroken_since, blocked))
     else:
         if (
             track.spells
@@ -160,7 +160,7 @@ def _extend(track: Track, member: Member, blocked: Blocked | None, now: float) -
             track.spells.clear()  # a moment's wait, which must not date this one
         # On average a wait began half a step before its first look, and ends half a step after its last.
         start = then - min(now - then, 1)
-        track.spells.append(Spell(start, now, start, blocked))
+        track.spells.append(BlockedInterval(start, now, start, blocked))
 
 
 def _made_no_progress(member: Member, before: Blocked, after: Blocked, seconds: float) -> bool:
@@ -173,7 +173,7 @@ def _name(member: Member) -> str:
     return f"{member.daemon}_worker" if member.forked_from and member.daemon not in PER_JOB else member.daemon
 
 
-def _seconds(spells: Iterable[Spell], now: float) -> float:
+def _seconds(spells: Iterable[BlockedInterval], now: float) -> float:
     return sum(max(0, spell.end - max(spell.start, now - WINDOW)) for spell in spells)
 
 
