@@ -1,6 +1,6 @@
 # In the guest: what the cases of test_stalls.py are made of.
 as() { local user=$1; shift; (cd /home/$user && setpriv --reuid=$user --regid=$user --clear-groups env HOME=/home/$user USER=$user bash -c "$*"); }
-submit() { local user=$1; shift; printf '%s\n' executable=/bin/sleep arguments=3600 "$@" | as $user condor_submit -terse; }
+submit() { local user=$1; shift; printf '%s\n' executable=/bin/sleep arguments=3600 request_disk=10M "$@" | as $user condor_submit -terse; }
 # HTCondor 25 may tell the negotiator of a further user's jobs only five minutes later.
 running() { condor_reschedule >/dev/null; until [ "$(pgrep -c -u $1 -x sleep)" -ge $2 ]; do sleep 1; done; }
 end_jobs() { kill $(pgrep -u $1 -x sleep); }
