@@ -24,7 +24,7 @@ from condor_triage.messages.snapshot import Snapshot
 from condor_triage.queue.ads import Ad, OnDamage, name_of, read_ads, time_of, whole
 from condor_triage.queue.dagman_out import DagLog, read_dag_log
 from condor_triage.queue.event_log import LoggedJob, read_events
-from condor_triage.queue.explain import Known, failed_dags, queue_of, schedd_of
+from condor_triage.queue.explain import ScheddJobs, failed_dags, queue_of, schedd_of
 from condor_triage.queue.expressions import NO_EVALUATOR, has_evaluator
 from condor_triage.queue.pool import Pool
 from condor_triage.report.analysis import InputFile
@@ -75,7 +75,7 @@ class SavedJobs:
     def snapshots(self) -> Iterator[Snapshot]:
         return heapq.merge(self._of_queues(), sorted(self._of_records(), key=_at), key=_at)
 
-    def latest(self) -> list[Known]:
+    def latest(self) -> list[ScheddJobs]:
         """By schedd: the newest dump of each series, with all that is known of the past."""
         newest = {series_of(file.path): (at, file) for at, file in self._queues}
         found = {
@@ -86,10 +86,10 @@ class SavedJobs:
             if name not in found and len(found) == 1 and "" in (name, *found):
                 next(iter(found.values())).past += past
             else:
-                found.setdefault(name, Known(self._pool(now, None))).past += past
-        known = list(found.values()) or [Known(self._pool(now, None))]
+                found.setdefault(name, ScheddJobs(self._pool(now, None))).past += past
+        known = list(found.values()) or [ScheddJobs(self._pool(now, None))]
         if len(known) > 1 and self._logged:
-            known.append(Known(known[0].pool))  # an event log does not say whose it is
+            known.append(ScheddJobs(known[0].pool))  # an event log does not say whose it is
         known[-1].logged = self._logged
         for one in known:
             one.dag_logs = self._dag_logs
@@ -101,7 +101,7 @@ class SavedJobs:
             found, seen = self._read_queue(at, file, NEAR), schedds[series_of(file.path)]
             seen.update(found)
             for name in sorted(seen):
-                known = found.get(name) or Known(self._pool(at, NEAR))
+                known = found.get(name) or ScheddJobs(self._pool(at, NEAR))
                 known.dag_logs = self._dag_logs
                 yield self._snapshot(at, file, queue_of(known, name, known.queued))
 
@@ -111,7 +111,7 @@ class SavedJobs:
         now, file = max(self._records, key=lambda record: record[0])
         by_schedd = _by_schedd(self._past) or {"": []}
         for number, (name, past) in enumerate(by_schedd.items()):
-            known = Known(Pool([], now), past=past, dag_logs=self._dag_logs, logged={} if number else self._logged)
+            known = ScheddJobs(Pool([], now), past=past, dag_logs=self._dag_logs, logged={} if number else self._logged)
             jobs = known.unqueued() if number == 0 else past
             told: set[int] = set()
             for ended, family in failed_dags(jobs):
@@ -125,14 +125,14 @@ class SavedJobs:
         details = {"daemon": "schedd", "target": queue.schedd, "host": host, "path": file.path, "queue": queue}
         return Snapshot.model_validate({"pool": self._context.pool, "source": SOURCE, "at": at, **details})
 
-    def _read_queue(self, at: int, file: File, near: int | None) -> dict[str, Known]:
+    def _read_queue(self, at: int, file: File, near: int | None) -> dict[str, ScheddJobs]:
         jobs, others = self._read_ads(file)
         if file not in self._context.dumps:
             self._context.notes.inputs.append(InputFile(path=file.path, content="job ads", first=at, last=at))
         if jobs and not has_evaluator():
             self._context.notes.warn(file.path, f"idle jobs were not matched against slots: {NO_EVALUATOR}")
         pool = self._pool(at, near, others)
-        return {name: Known(pool, own, file.path) for name, own in _by_schedd(jobs).items()}
+        return {name: ScheddJobs(pool, own, file.path) for name, own in _by_schedd(jobs).items()}
 
     def _pool(self, now: int, near: int | None, ads: list[Ad] | None = None) -> Pool:
         nearest = [min(dumps, key=lambda dump: abs((dump[0] or now) - now)) for dumps in self._series.values()]

@@ -14,11 +14,11 @@ from condor_triage.analyze.scratch import Scratch
 from condor_triage.analyze.survey import survey
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
-from condor_triage.queue.explain import Known
+from condor_triage.queue.explain import ScheddJobs
 
 
 class Saved(NamedTuple):
-    schedds: list[Known]
+    schedds: list[ScheddJobs]
     warnings: list[str]
     has_logs: bool
     """Of daemons, in which incidents may be found."""
