@@ -145,6 +145,3 @@ def failed_dags(jobs: list[Ad]) -> Iterable[tuple[int, list[Ad]]]:
         if failed and whole(job, "dagmanjobid", -1) not in clusters:
             ended = time_of(job, "completiondate", "enteredcurrentstatus")
             yield ended, [job, *descendants(whole(job, "clusterid"), jobs)]
-
-
-Known = ScheddJobs
