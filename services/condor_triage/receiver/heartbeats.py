@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from condor_triage.bus.interface import Outgoing
 from condor_triage.bus.log_records import outgoing
+from condor_triage.diagnosis.timers import UPDATE_INTERVAL
 from condor_triage.messages.observations import Heartbeat
 
-IDLE_HOST_LOGS_EVERY = 330
-"""The shared port daemon and the schedd write their statistics every five minutes, however idle the host is."""
+IDLE_HOST_LOGS_EVERY = UPDATE_INTERVAL + 30
+"""However idle a host is, its schedd logs each ad that it sends, and shared port its statistics as often. The rest is
+the log agent's wait."""
 REPEAT_AFTER = 60
 
 
