@@ -14,7 +14,8 @@ MAX_BYTES = 256 * CHUNK
 MAX_FILES = 5000
 SAMPLED = 20
 _EVENT = re.compile(r"\d{3} \(\d+\.\d+\.\d+\) ")
-_MATCH = re.compile(r"\s*+(?:(?P<name>(?=[^:]*[A-Za-z])[^\s:]{1,300}):)?(?P<number>\d{1,9}:(?=\d\d[/\d]))?")
+_NAME = r"""(?P<name>(?=[^:]*[A-Za-z])[^\s:]{1,300}):(?![\s"'])"""  # not a key of JSON or YAML before a time
+_MATCH = re.compile(rf"\s*+(?:{_NAME})?(?P<number>\d{{1,9}}:(?=\d\d[/\d]))?")
 
 
 def _prefix(line: str) -> re.Match[str] | None:
