@@ -15,10 +15,13 @@ import zstandard
 from condor_triage.analyze import files, merging, reading, syslog
 from condor_triage.analyze.run import analyze, observations
 from condor_triage.config.settings import Settings
+from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.errors import UserError
+from condor_triage.logs import pieces
+from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.observations import Gap, Heartbeat
 from tests.analyze.inputs import RECORDING, analysis, copy, events, observed, restamp, restamped, write
-from tests.logs.reading import START, line, rows, samples
+from tests.logs.reading import START, line, read, rows, samples
 from tests.support import recordings
 
 
@@ -267,6 +270,29 @@ def test_a_file_in_pieces_gives_the_events_and_places_of_a_whole_one(tmp_path, m
     assert hung == {(start + at - START, ("pid", "7")): 1 for at in range(0, 9000, 3) if at != 297}
     text = path.read_text().splitlines()
     assert all(text[sample.line - 1] == sample.text for sample in samples(batches, "child_hung"))
+
+
+@pytest.mark.parametrize(("holds_end", "scanned_again"), [(4000, 0), (340, 1)])
+def test_a_storm_of_holds_is_scanned_once_and_doubted_throughout(tmp_path, monkeypatch, holds_end, scanned_again):
+    """The second ends too far above a piece for the guess to see it, so one block is scanned again."""
+    hold, hung = "Job 1.0 put on hold: x (by user bob)", "ERROR: Child pid 7 appears hung!"
+    text = "".join(line(row // 100, hold if row < holds_end and row % 2 == 0 else hung) for row in range(4000))
+    path, starts, scan_block = write(tmp_path / "SchedLog", text), [], pieces._Piece.scan_block
+    monkeypatch.setattr(reading, "LARGE_PIECE", 24_000)
+    monkeypatch.setattr(
+        pieces._Piece, "scan_block", lambda *given: starts.append(given[-1].offset) or scan_block(*given)
+    )
+    batches = [each for each in observed(path) if each.type == "log_batch"]
+    assert len(starts) - len(set(starts)) == scanned_again
+    whole = read(text, scanner=Scanner(built_in().signatures))
+    assert rows(batches, "doubted:child_hung") == rows(whole, "doubted:child_hung") != {}
+
+
+@pytest.mark.parametrize("text", ['{\n  "start": "2027-01-02T06:48:06Z"\n}', "start: 2027-01-02 06:48:06\n"])
+def test_a_key_before_a_time_is_no_file_name_from_grep(tmp_path, text):
+    write(tmp_path / "SchedLog", line(0, "x"))
+    write(tmp_path / "notes", text)
+    assert [item.path for item in analysis(tmp_path).inputs] == [str(tmp_path / "SchedLog"), str(tmp_path / "notes")]
 
 
 @pytest.mark.parametrize("filler", [b"\n", b"a\n"])

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_triage.diagnosis.catalogue import built_in
-from condor_triage.logs import naming, user_text
+from condor_triage.logs import naming, scanner, user_text
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stream import StreamState
 from condor_triage.messages.log_batch import DOUBTED, LINE, MAX_BATCH_SPAN
@@ -18,6 +18,7 @@ from tests.logs.reading import SIGNATURES, START, line, read, rows, stream
 from tests.support import recordings
 
 FORMS = ["%m/%d/%y %H:%M:%S", "%m/%d/%y %H:%M:%S.123", "%Y-%m-%dT%H:%M:%S", "%a %b %d %H:%M:%S %Y"]
+ALL = Scanner(built_in().signatures)
 MESSAGES = [
     *(signature.example for signature in SIGNATURES),
     "Child pid 8 appears hung! Child pid 9 appears hung",
@@ -104,17 +105,35 @@ def test_any_log_cut_anywhere_and_resumed_gives_the_events_of_a_plain_reader(ste
             assert data[: sample.offset].count(b"\n") == sample.line - 1
 
 
+@pytest.mark.parametrize("odd", ["", "größer ", "token=abc123 ", "x" * 5000 + " "])
+def test_a_storm_gives_the_same_batches_by_shape_and_by_line(monkeypatch, odd):
+    """Also with the lines that shapes cannot stand for: those not in ASCII, with a secret, or too long."""
+    chance, signatures = random.Random(1), ALL.signatures
+    examples = [signature.example for signature in signatures if "shadow" in (signature.daemons or ["shadow"])]
+    examples += ["ERROR: no rule knows 17", "Job 1.0 put on hold: failed", f"it failed{line(3, '(1.0) (8): on')}"]
+    for start in range(0, len(examples), 8):
+        messages = [re.sub(r"\d", lambda _: chance.choice("0147"), each) for each in examples[start : start + 8] * 3]
+        messages += [f"{odd}{messages[0]}", f"{messages[1]} {odd}"]
+        text = "".join(line(row // 50, f"(3.{row}) (88): {chance.choice(messages)}") for row in range(300))
+        results = []
+        for is_storm in (True, False):
+            monkeypatch.setattr(scanner, "_is_storm", lambda *_, answer=is_storm: answer)
+            results.append([batch.model_dump() for batch in read(text, "shadow", scanner=ALL)])
+        assert results[0] == results[1]
+        assert "abc123" not in str(results[0])
+
+
 def test_real_logs_give_the_events_of_a_plain_reader_with_the_whole_catalogue():
     signatures = built_in().signatures
     for name in ("SchedLog", "ShadowLog", "NegotiatorLog", "CollectorLog"):
         text, daemon = (recordings.inputs("hold_storm") / "log" / name).read_text(), naming.from_file_name(name).daemon
-        assert quickly(read(text, daemon, scanner=Scanner(signatures))) == slowly(text, signatures, daemon, FORMS[0])
+        assert quickly(read(text, daemon, scanner=ALL)) == slowly(text, signatures, daemon, FORMS[0])
 
 
 @pytest.mark.parametrize(("daemon", "ending"), [("schedd", "\n"), ("shadow", "\n"), ("schedd", "\r\n")])
 def test_a_storm_that_is_read_by_shape_gives_the_events_of_a_plain_reader(daemon, ending):
     chance, signatures = random.Random(daemon), built_in().signatures
-    scanner = Scanner(signatures)
+    fresh = Scanner(signatures)
     examples = [signature.example for signature in signatures if daemon in (signature.daemons or [daemon])]
     for start in range(0, len(examples), 6):
         messages = [*examples[start : start + 6], f'a path "/{examples[start]}"']
@@ -122,5 +141,5 @@ def test_a_storm_that_is_read_by_shape_gives_the_events_of_a_plain_reader(daemon
         prefix = "(3.1) (88): " if daemon == "shadow" else "(pid:8) "
         text = "".join(line(row // 50, prefix + chance.choice(messages + varied)) for row in range(600))
         text = text.replace("\n", ending)
-        assert quickly(read(text, daemon, scanner=scanner)) == slowly(text, signatures, daemon, FORMS[0])
-    assert "_for_shapes" in vars(scanner)
+        assert quickly(read(text, daemon, scanner=fresh)) == slowly(text, signatures, daemon, FORMS[0])
+    assert "_for_shapes" in vars(fresh)

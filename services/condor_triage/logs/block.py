@@ -17,16 +17,13 @@ MAX_LINE = 4096
 USUAL_WIDTH = len("01/02/27 06:16:55")
 QUARTER_HOUR = 900
 """Zones change their offset only on one."""
-_DIGITS = [f"{number:02}" for number in range(100)]
+_DIGITS = [b"%02d" % number for number in range(100)]
 # The end of a stamp, as seconds: "07" of an epoch time, or "16:55".
-_ENDINGS = dict(zip(_DIGITS, count())) | dict(zip(map(":".join, product(_DIGITS[:60], repeat=2)), count()))
+_ENDINGS = dict(zip(_DIGITS, count())) | dict(zip(map(b":".join, product(_DIGITS[:60], repeat=2)), count()))
 
 
 class Block:
-    """Never split into lines: a line is known by the position in `text` at which it starts.
-
-    The text is Latin-1, so that a character is a byte. `readable` turns the little that is kept into real text.
-    """
+    """Never split into lines or decoded whole: a line is known by the position in `data` at which it starts."""
 
     def __init__(self, data: bytes, calendar: Calendar, previous: int | None, breaks: Sequence[int] = ()) -> None:
         """`previous` is the time of the line above. `breaks` are positions where a line break is missing."""
@@ -35,14 +32,12 @@ class Block:
         if breaks:
             data = b"\n".join(data[start:end] for start, end in pairwise([0, *breaks, len(data)]))
         self.data = data if data.endswith(b"\n") else data + b"\n"
-        self.text = self.data.decode("latin-1")
-        # These take a half to a quarter of the time of `text`'s own.
+        self.end = len(self.data)
+        # These take a half to a quarter of the time of `data`'s own.
         view = Str(self.data)
         self._find: Callable[[bytes, int], int] = view.find
         self._rfind: Callable[[bytes, int, int], int] = view.rfind
         self._count: Callable[[bytes, int, int], int] = view.count
-        self.is_plain = self.text.isascii() and b"\r" not in data
-        """Its lines need no decoding."""
         self.run_starts: list[int] = []
         """Where each run begins, and where the last one ends. Lines without a header belong to the run above."""
         self.run_lines: list[int] = []
@@ -52,7 +47,7 @@ class Block:
         self.stamped = False
         self.all_clocks = True
         """No stamp is an epoch time, or otherwise without colons."""
-        self._redacted: dict[int, str] = {}
+        self._redacted: dict[int, bytes] = {}
         self._calendar, self._previous = calendar, previous
         self.read_stamps()
 
@@ -75,34 +70,42 @@ class Block:
 
     def redact(self, lines: list[int], secret: Secret) -> None:
         """From now on these lines are given out without it."""
-        for line, text in zip(lines, self.texts_of(lines), strict=True):
-            if (redacted := secret.taken_from(text)) != text:
+        for line, raw in zip(lines, self.lines(lines), strict=True):
+            if (redacted := secret.taken_from(raw.decode("latin-1")).encode("latin-1")) != raw:
                 self._redacted[line] = redacted
 
     def hide(self, lines: range) -> None:
         """From now on nothing of these lines is given out."""
         line = lines.start
         while line < lines.stop:
-            self._redacted[line], line = REDACTED, self.line_after(line)
+            self._redacted[line], line = REDACTED.encode(), self.line_after(line)
 
-    def text_between(self, start: int, end: int) -> str:
+    def between(self, start: int, end: int) -> bytes:
         """Whole lines, uncut and without their secrets."""
         pieces = []
         for line in sorted(filter(range(start, end).__contains__, self._redacted)):
-            pieces += [self.text[start:line], self._redacted[line], "\n"]
+            pieces += [self.data[start:line], self._redacted[line], b"\n"]
             start = self.line_after(line)
-        return "".join([*pieces, self.text[start:end]])
+        return b"".join([*pieces, self.data[start:end]])
 
     def has_secrets(self, lines: list[int]) -> bool:
         return bool(self._redacted) and not self._redacted.keys().isdisjoint(lines)
 
-    def texts_of(self, lines: list[int]) -> list[str]:
-        text, find = self.text, self._find
-        texts = [text[start : find(b"\n", start)] for start in lines]
-        return list(map(self._redacted.get, lines, texts)) if self._redacted else texts
+    def lines(self, starts: list[int]) -> list[bytes]:
+        """Without their secrets and line breaks."""
+        data, find = self.data, self._find
+        lines = [data[start : find(b"\n", start)] for start in starts]
+        return list(map(self._redacted.get, starts, lines)) if self._redacted else lines
+
+    def line(self, start: int) -> bytes:
+        return self._redacted.get(start) or self.data[start : self._find(b"\n", start)]
 
     def text_of(self, line: int) -> str:
-        return self._redacted.get(line) or self.text[line : self._find(b"\n", line)]
+        return readable(self.line(line))
+
+    def as_written(self, start: int, end: int) -> str:
+        """With its secrets, and in Latin-1, so that a character is a byte."""
+        return self.data[start:end].decode("latin-1")
 
     def time_of(self, line: int) -> int:
         return self.run_times[self.run_of(line)]
@@ -161,21 +164,21 @@ class Block:
 
     def _find_runs(self, width: int, without: Sequence[range]) -> int:
         """Gives up at a stamp that is wider than `width`, and returns how wide that is."""
-        text, calendar, last = self.text, self._calendar, self._previous
-        starts = [0, *map(re.Match.end, _pieces(width).finditer(text))]
+        data, calendar, last = self.data, self._calendar, self._previous
+        starts = [0, *map(re.Match.end, _pieces(width).finditer(data))]
         for lines in without:
             starts[bisect_left(starts, lines.start) : bisect_right(starts, lines.stop)] = [lines.stop]
         times: list[int] = []
         # The calendar is slow. It is asked again only when more than the end of the stamp has changed.
-        opening, right, base, passed, limit, seconds_of = "", 0, 0, 0, 0, _ENDINGS.get
+        opening, right, base, passed, limit, seconds_of = b"", 0, 0, 0, 0, _ENDINGS.get
         for start in starts[:-1]:
-            if passed <= (seconds := seconds_of(text[start : start + right].removeprefix(opening), -1)) < limit:
+            if passed <= (seconds := seconds_of(data[start : start + right].removeprefix(opening), -1)) < limit:
                 last, passed = base + seconds, seconds
-            elif stamp := calendar.read(line := text[start : text.find("\n", start) + 1], last):
+            elif stamp := calendar.read((line := data[start : self.line_after(start)]).decode("latin-1"), last):
                 if stamp.width > width:
                     return stamp.width
                 last, right = stamp.time, stamp.seconds_at + 2
-                is_clock = line[right - 3] == line[right - 6] == ":"
+                is_clock = line[right - 3] == line[right - 6] == ord(":")
                 self.all_clocks &= is_clock
                 left = right - 5 if is_clock else right - 2
                 opening, passed = line[:left], _ENDINGS.get(line[left:right], 0)
@@ -191,15 +194,15 @@ class Block:
 
 
 @cache
-def _pieces(width: int) -> re.Pattern[str]:
+def _pieces(width: int) -> re.Pattern[bytes]:
     """A line, and those after it that agree with it in their first `width` characters or have no stamp.
 
     This is what keeps Python from seeing each line. The last repeat is bounded because each takes memory.
     """
     agreeing, usual_stamp = r".*+\n(?:\1.*+\n)*+", r".{11}:\d\d:\d\d"  # the second only for speed
     others = rf"(?:(?!{usual_stamp}|{MAY_BE_STAMP}){agreeing}){{0,2000}}"
-    return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?={usual_stamp})|{others})", re.ASCII)
+    return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?={usual_stamp})|{others})".encode())
 
 
-def readable(text: str) -> str:
-    return text if text.isascii() else text.encode("latin-1").decode(errors="replace")
+def readable(data: bytes) -> str:
+    return data.decode("utf-8", "replace")

@@ -49,13 +49,13 @@ class EventWriter:
     def unmatched_errors(self, errors: Matches) -> tuple[Events, int]:
         """Also returns how many it left out."""
         lines, texts = errors.lines, errors.fields["text"]
-        wordings = "\n".join(texts).encode("latin-1").translate(None, _NO_DIGITS).split(b"\n")
+        wordings = "\n".join(texts).encode().translate(None, _NO_DIGITS).split(b"\n")
         first_of = dict(zip(reversed(wordings), range(len(lines) - 1, -1, -1), strict=True))
         templates: dict[bytes, str] = {}
         examples: dict[str, int] = {}
         for wording, _ in Counter(wordings).most_common(MAX_WORDINGS):
             row = first_of[wording]
-            template = template_of(readable(texts[row]))
+            template = template_of(texts[row])
             if template in examples or len(examples) < MAX_TEMPLATES:
                 examples[template] = min(row, examples.get(template, row))
                 templates[wording] = template
@@ -98,13 +98,13 @@ class EventWriter:
         own: list[str] = []
         while position and len(own) < CONTEXT_LINES:
             position = self._block.line_before(position)
-            own.insert(0, _shown(self._block.text_of(position), MAX_CONTEXT))
+            own.insert(0, _shown(self._block.line(position), MAX_CONTEXT))
         return [*self._above, *own][-CONTEXT_LINES:]
 
     def _lines_below(self, position: int) -> list[str]:
         lines: list[str] = []
-        while len(lines) < CONTEXT_LINES and (position := self._block.line_after(position)) < len(self._block.text):
-            lines.append(_shown(self._block.text_of(position), MAX_CONTEXT))
+        while len(lines) < CONTEXT_LINES and (position := self._block.line_after(position)) < self._block.end:
+            lines.append(_shown(self._block.line(position), MAX_CONTEXT))
         return lines
 
     def _samples(self, lines: list[int], times: list[int], sampled_minute: int | None, routine: bool) -> list[Sample]:
@@ -125,11 +125,11 @@ class EventWriter:
         offset, lines_before = self._block.place_of(line)
         number = None if self._line is None else self._line + lines_before + 1
         before, after = (self.lines_above(line), self._lines_below(line)) if context else ([], [])
-        return Sample(time, _shown(self._block.text_of(line), MAX_SAMPLE), self._offset + offset, number, before, after)
+        return Sample(time, _shown(self._block.line(line), MAX_SAMPLE), self._offset + offset, number, before, after)
 
 
-def _shown(line: str, limit: int) -> str:
-    return readable(line.rstrip("\r")) if len(line) <= limit else readable(line[:limit]) + "…"
+def _shown(line: bytes, limit: int) -> str:
+    return readable(line.rstrip(b"\r")) if len(line) <= limit else readable(line[:limit]) + "…"
 
 
 def _time(sample: Sample) -> int:

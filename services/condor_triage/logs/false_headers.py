@@ -59,30 +59,30 @@ def users_lines(block: Block, leads: list[int], before: Doubt, now: int | None) 
 
 
 def _find_certain(block: Block, leads: list[int], continued: Continued, found: UsersLines) -> None:
-    text, reached = block.text, 0
+    data, reached = block.data, 0
     with_headers: list[range] = []
 
     def take(start: int, end: int, kind: Continued) -> int:
         begun = start
-        while end < len(text) and not match_stamp(own := block.text_of(end)):
+        while end < block.end and not match_stamp(own := block.text_of(end)):
             if _CRASH.match(own):
                 found.certain += [range(begun, end)] * (end > begun)
                 begun = block.line_after(end)
             end = block.line_after(end)
         found.certain += [range(begun, end)] * (end > begun)
         found.commands += [range(start, end)] * (kind == "command" and not _CRASH.match(block.text_of(start)))
-        found.after.continued = kind if end == len(text) else ""
+        found.after.continued = kind if end == block.end else ""
         return end
 
     if continued:
         reached = take(0, 0, continued)
-    for line, following in zip(leads, [*leads[1:], len(text)], strict=False):
+    for line, following in zip(leads, [*leads[1:], block.end], strict=False):
         start = block.line_after(line)
-        if line < reached or (start == following and text.startswith(text[line : line + _SAME_MINUTE], start)):
+        if line < reached or (start == following and data.startswith(data[line : line + _SAME_MINUTE], start)):
             continue  # in a storm of holds, nearly all
-        if match_stamp(own := text[line:start]):  # in a dumped ad, line breaks are escaped
-            end = _closed_at(block, line, following)
-            if _could_be_real(block, line, end):
+        if match_stamp(own := block.as_written(line, start)):  # in a dumped ad, line breaks are escaped
+            end = _closed_at(block, own, start, following)
+            if end > start and _could_be_real(block, line, end):
                 found.possible.append(range(start, end))
                 end = start
             reached = take(start, end, "command" if user_text.shows_command(own) else "text")
@@ -103,7 +103,7 @@ def _find_possible(block: Block, leads: list[int], now: int | None, found: Users
         if match_stamp(block.text_of(line)):
             time = block.time_of(line)
             fresh = _is_just_written(block, line, now)
-            end, latest = (len(block.text), now or time) if fresh else (_strays_until(block, line), time)
+            end, latest = (block.end, now or time) if fresh else (_strays_until(block, line), time)
             block.ignore_stamps(line, end, unless=range(time - STEP_BACK, latest + DOUBT_SECONDS + 1))
             if time not in _doubted_times(doubt):
                 doubt.until = time + DOUBT_SECONDS
@@ -112,20 +112,19 @@ def _find_possible(block: Block, leads: list[int], now: int | None, found: Users
         row = bisect_left(leads, end, row + 1)
 
 
-def _closed_at(block: Block, line: int, next_lead: int) -> int:
+def _closed_at(block: Block, opening: str, start: int, next_lead: int) -> int:
     """The end of the message, if the daemon's closing words turn up only on a later line."""
-    text, start = block.text, block.line_after(line)
-    closing = user_text.closing_of(user_text.lead_of(text[line:start]))
-    if closing is None or closing.search(text, line, start - 1):
+    closing = user_text.closing_of(user_text.lead_of(opening))
+    if closing is None or closing.search(opening):
         return start
-    closed = closing.search(text, start, min(next_lead, start + MAX_MESSAGE))
-    return block.line_after(closed.start()) if closed else start
+    closed = closing.search(block.as_written(start, min(next_lead, start + MAX_MESSAGE)))
+    return block.line_after(start + closed.start()) if closed else start
 
 
 def _could_be_real(block: Block, line: int, end: int) -> bool:
     """Whether time passes in good order after the line. A user could then have added closing words to a real log."""
     times = block.run_times[block.run_of(line) : block.run_of(end - 1) + 1]
-    return len(times) > 2 and times == sorted(times) and (end == len(block.text) or block.time_of(end) >= times[-1])
+    return len(times) > 2 and times == sorted(times) and (end == block.end or block.time_of(end) >= times[-1])
 
 
 def _doubted_times(doubt: Doubt) -> range:

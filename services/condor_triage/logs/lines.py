@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from io import BytesIO
-from itertools import accumulate, chain, compress, count, repeat
+from itertools import accumulate, chain, compress, count
 from typing import TypeVar
 
 from stringzilla import translate
@@ -32,17 +32,23 @@ class Lines:
 
     block: Block
     starts: list[int]
-    shapes: list[str] | None = None
+    shapes: list[bytes] | None = None
     """Only for lines that stand in the block as patterns see them: in ASCII, whole and without secrets."""
 
     @cached_property
-    def texts(self) -> list[str]:
+    def raw(self) -> list[bytes]:
         return self._whole if self.longest <= MAX_LINE else list(map(_shortened, self._whole))
 
     @cached_property
-    def distinct(self) -> list[str]:
+    def texts(self) -> list[str]:
+        if self.distinct_data.isascii() and b"\r" not in self.distinct_data:
+            return list(map(bytes.decode, self.raw))
+        return list(map(_text, self.raw))
+
+    @cached_property
+    def distinct(self) -> list[bytes]:
         """Enough to look at for anything but digits."""
-        return list(set(self.shapes)) if self.shapes else self.texts
+        return list(set(self.shapes)) if self.shapes else self.raw
 
     @cached_property
     def distinct_data(self) -> bytes:
@@ -54,8 +60,8 @@ class Lines:
         return max(map(len, self.distinct if self.shapes else self._whole), default=0)
 
     @cached_property
-    def _whole(self) -> list[str]:
-        return self.block.texts_of(self.starts)
+    def _whole(self) -> list[bytes]:
+        return self.block.lines(self.starts)
 
     def where(self, wanted: Sequence[object]) -> "Lines":
         if all(wanted):
@@ -67,49 +73,50 @@ class Lines:
         lines._whole = list(compress(self._whole, wanted))
         return lines
 
-    def holding(self, words: str) -> "Lines":
-        return self.where([words in text for text in self.texts])
+    def holding(self, words: bytes) -> "Lines":
+        return self.where([line.find(words) >= 0 for line in self.raw])
 
     def search(self, pattern: re.Pattern[str]) -> tuple["Lines", Fields]:
         """Those that match, and their fields by column."""
         if self.shapes and is_blind_to_digits(pattern.pattern):
             return self._search_shapes(pattern, self.shapes)
-        results = list(map(pattern.search, self._as_read(self.texts)))
+        results = list(map(pattern.search, self.texts))
         found = list(filter(None, results))
         fields = {name: [match[group] or "" for match in found] for name, group in pattern.groupindex.items()}
-        return self if len(found) == len(results) else self.where(results), fields
+        if len(found) == len(results):
+            return self, fields
+        lines = self.where(results)
+        lines.texts = list(compress(self.texts, results))  # for a further search
+        return lines, fields
 
-    def _search_shapes(self, pattern: re.Pattern[str], shapes: list[str]) -> tuple["Lines", Fields]:
-        results = zip(self.distinct, map(pattern.search, self._as_read(self.distinct)), strict=True)
+    def _search_shapes(self, pattern: re.Pattern[str], shapes: list[bytes]) -> tuple["Lines", Fields]:
+        results = zip(self.distinct, map(pattern.search, map(_text, self.distinct)), strict=True)
         matches = {shape: match for shape, match in results if match}
         lines = self
         if len(matches) < len(self.distinct):
             lines = self.where(list(map(matches.__contains__, shapes))) if matches else Lines(self.block, [])
-        fields, shapes, text = {}, lines.shapes or [], self.block.text
+        fields, shapes, data = {}, lines.shapes or [], self.block.data
         for name in pattern.groupindex:
             values = {shape: match[name] or "" for shape, match in matches.items()}
             if any("0" in value for value in values.values()):
                 spans = {shape: match.span(name) for shape, match in matches.items()}
                 places = zip(lines.starts, map(spans.__getitem__, shapes), strict=True)
-                fields[name] = [text[line + start : line + end] for line, (start, end) in places]
+                fields[name] = [data[line + start : line + end].decode() for line, (start, end) in places]
             elif len(only := set(values.values())) == 1:
                 fields[name] = [*only] * len(shapes)
             else:
                 fields[name] = list(map(values.__getitem__, shapes))
         return lines, fields
 
-    def _as_read(self, texts: list[str]) -> Iterable[str]:
-        return texts if self.block.is_plain else map(readable, map(str.rstrip, texts, repeat("\r")))
-
 
 class Shapes:
     """All lines of a block, by shape."""
 
     def __init__(self, block: Block) -> None:
-        self._block, texts = block, _Texts()
-        self._shapes = list(map(texts.__getitem__, BytesIO(translate(block.data, ZEROS))))
-        self.distinct = list(texts.values())
-        sizes = {text: len(shape) for shape, text in texts.items()}
+        self._block, known = block, _Known()
+        self._shapes = list(map(known.__getitem__, BytesIO(translate(block.data, ZEROS))))
+        self.distinct = list(known.values())
+        sizes = {shape: len(shape) + 1 for shape in self.distinct}
         self._starts = [0, *accumulate(map(sizes.__getitem__, self._shapes))][:-1]
 
     def lines(self, rows: list[int]) -> Lines:
@@ -118,21 +125,21 @@ class Shapes:
         if len(wanted) < len(self.distinct):
             own = sorted(chain.from_iterable(map(self._rows.__getitem__, wanted)))
             starts, shapes = picked(starts, own), picked(shapes, own)
-        as_seen = max(map(len, wanted)) <= MAX_LINE and all(map(str.isascii, wanted))
+        as_seen = max(map(len, wanted)) <= MAX_LINE and all(map(bytes.isascii, wanted))
         return Lines(self._block, starts, shapes if as_seen and not self._block.has_secrets(starts) else None)
 
     @cached_property
-    def _rows(self) -> dict[str, list[int]]:
-        rows: dict[str, list[int]] = {shape: [] for shape in self.distinct}
+    def _rows(self) -> dict[bytes, list[int]]:
+        rows: dict[bytes, list[int]] = {shape: [] for shape in self.distinct}
         deque(map(list.append, map(rows.__getitem__, self._shapes), count()), 0)
         return rows
 
 
-class _Texts(dict[bytes, str]):
+class _Known(dict[bytes, bytes]):
     """Makes equal lines one object, which is then hashed once."""
 
-    def __missing__(self, line: bytes) -> str:
-        return self.setdefault(line, line[:-1].decode("latin-1"))
+    def __missing__(self, line: bytes) -> bytes:
+        return self.setdefault(line, line[:-1])
 
 
 @cache
@@ -141,14 +148,18 @@ def is_blind_to_digits(pattern: str) -> bool:
     return not re.search(r"\d|\(\?P=", _NOT_A_LITERAL_DIGIT.sub("", pattern))
 
 
-def as_data(texts: list[str], ending: str = "") -> bytes:
+def as_data(lines: list[bytes], ending: bytes = b"") -> bytes:
     """For a scan, with `ending` added to each."""
-    return f"{ending}\n".join([*texts, ""]).encode("latin-1")
+    return (ending + b"\n").join([*lines, b""])
 
 
 def picked(items: list[Item], rows: Iterable[int]) -> list[Item]:
     return [items[row] for row in rows]
 
 
-def _shortened(line: str) -> str:
+def _text(line: bytes) -> str:
+    return readable(line.rstrip(b"\r"))
+
+
+def _shortened(line: bytes) -> bytes:
     return line if len(line) <= MAX_LINE else line[: MAX_LINE - LINE_END] + line[-LINE_END:]

@@ -11,7 +11,6 @@ from stringzilla import Str
 
 class Wanted(NamedTuple):
     text: str
-    """In Latin-1, as in a block."""
     number: int = 0
     """What its hits are reported as. Several texts may share one."""
     any_case: bool = False
@@ -25,7 +24,7 @@ class Matcher:
         texts, numbers, any_case = zip(*wanted, strict=True)
         self._database = hyperscan.Database()
         self._database.compile(
-            expressions=[text.encode("latin-1") for text in texts],
+            expressions=[text.encode() for text in texts],
             ids=list(numbers),
             flags=[hyperscan.HS_FLAG_CASELESS * each for each in any_case],
             literal=literal,

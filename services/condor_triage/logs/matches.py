@@ -5,7 +5,6 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise, starmap
 
-from condor_triage.logs.block import Block
 from condor_triage.logs.lines import Fields, Lines, picked
 from condor_triage.logs.scanner import Candidates
 from condor_triage.logs.signature import Signature
@@ -68,22 +67,30 @@ class Matches:
         return self.fields.get(name) or [""] * len(self.lines)
 
 
-def find_matches(block: Block, candidates: Candidates) -> tuple[dict[str, Matches], Matches]:
-    """Matches by name, and the lines that look like errors and match nothing, with the daemon's part as `text`."""
+def find_matches(candidates: Candidates) -> tuple[dict[str, Matches], Lines]:
+    """Matches by name, and the lines that look like errors and match nothing."""
     found: dict[str, Matches] = {}
     for signature, pattern, lines in candidates.anchored:
         matches, name = _apply(signature, pattern, lines), signature.name
         if matches.lines:
             found[name] = found[name].united(matches) if name in found else matches
     errors, matched = candidates.errors, [item.lines for item in found.values()]
-    unmatched = [] if not errors or errors in matched else sorted(set(errors).difference(*matched))
-    texts = dict(zip(unmatched, Lines(block, unmatched).texts, strict=True))
-    for line in texts.keys() & candidates.leads if texts else ():
-        if (own := before_reason(texts[line])) != texts[line] or block.has_secrets([line]):
-            texts[line] = own
-            if not looks_like_error(own):
-                del texts[line]
-    return found, Matches(list(texts), {"text": list(texts.values())})
+    if not errors.starts or errors.starts in matched:  # as in a storm
+        return found, Lines(errors.block, [])
+    unmatched = set(errors.starts).difference(*matched)
+    return found, errors.where(list(map(unmatched.__contains__, errors.starts)))
+
+
+def own_errors(errors: Lines, leads: list[int]) -> Matches:
+    """With the daemon's part of each as `text`. A user's words make no line an error."""
+    if not leads:
+        return Matches(errors.starts, {"text": errors.texts})
+    texts = dict(zip(errors.starts, errors.texts, strict=True))
+    for line in texts.keys() & leads:
+        texts[line] = before_reason(texts[line])
+        if not looks_like_error(texts[line]):
+            del texts[line]
+    return Matches(list(texts), {"text": list(texts.values())})
 
 
 def _apply(signature: Signature, pattern: re.Pattern[str] | None, lines: Lines) -> Matches:

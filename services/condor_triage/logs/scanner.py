@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from operator import itemgetter
 
 from condor_triage.logs import redaction, templates, user_text
-from condor_triage.logs.block import MAX_LINE, Block, readable
+from condor_triage.logs.block import MAX_LINE, Block
 from condor_triage.logs.lines import ZEROS, Lines, Shapes, as_data, picked
 from condor_triage.logs.matcher import Matcher, Wanted
 from condor_triage.logs.run_together import SECOND_CLOCK, SECOND_STAMP
@@ -17,8 +17,8 @@ from condor_triage.logs.signature import Signature
 
 STORM_SAMPLE = 32768
 """A block is a storm if so many bytes from its middle mostly repeat, and have a hit for every two lines."""
-LARGE_BLOCK = 1 << 19
-"""Such blocks get a matcher for their daemon alone, which has fewer hits. A short run would only wait for each."""
+OWN_MATCHER = ("shadow",)
+"""Each matcher takes time to compile, so one serves all others. Here it would hit the banner of every shadow."""
 NO_USERS_TEXT = ("master", "failure_note")
 
 # The numbers of hits.
@@ -33,8 +33,8 @@ class Candidates:
     anchored: list[tuple[Signature, re.Pattern[str] | None, Lines]]
     by_anchor: list[Lines]
     """Also those where the anchor is a user's."""
-    errors: list[int]
-    """Lines that look like errors. In a storm most have a signature too, so their text is not taken twice."""
+    errors: Lines
+    """Lines that look like errors."""
     leads: list[int]
     """Lines in which a user's text begins."""
 
@@ -46,7 +46,7 @@ class Scanner:
         self.signatures = tuple(dict.fromkeys(signatures))
         by_anchor: dict[str, list[tuple[int, Signature]]] = defaultdict(list)
         for place, signature in enumerate(self.signatures):
-            by_anchor[signature.anchor.encode().decode("latin-1")].append((place, signature))  # as in a block
+            by_anchor[signature.anchor].append((place, signature))
         self._anchors = dict(enumerate(by_anchor, _FIRST_ANCHOR))
         self._signatures_of = dict(enumerate(by_anchor.values(), _FIRST_ANCHOR))
         self._meanings = cache(self._meanings_in)
@@ -69,21 +69,19 @@ class Scanner:
 
     def candidates(self, block: Block, daemon: str) -> Candidates:
         """Redacts the block first, so that nothing taken from it later can hold a secret."""
-        meanings, matcher = self._meanings(daemon), self._matcher(daemon if block.size > LARGE_BLOCK else None)
+        meanings, matcher = self._meanings(daemon), self._matcher(daemon if daemon in OWN_MATCHER else None)
         hits = (self._hits_by_shape if _is_storm(block, matcher) else _hits)(block, matcher, meanings)
-        errors, leads = (hits.pop(number).starts if number in hits else [] for number in (_ERROR, _LEAD))
+        errors, leads = hits.pop(_ERROR, Lines(block, [])), hits.pop(_LEAD, Lines(block, [])).starts
         anchored, by_anchor = [], []
         for number, lines in hits.items():
-            anchor = self._anchors[number]
+            anchor = self._anchors[number].encode()
             if lines.longest > MAX_LINE or block.has_secrets(lines.starts):
                 lines = lines.holding(anchor)
             by_anchor.append(lines)
             quoted = self._after_quotes(lines, anchor) if _LEAD in meanings else []
             for place, signature in meanings[number]:
                 pattern = self._pattern(signature.pattern)
-                false = {
-                    row for row in quoted if not user_text.is_daemons(signature, pattern, readable(lines.texts[row]))
-                }
+                false = {row for row in quoted if not user_text.is_daemons(signature, pattern, lines.texts[row])}
                 own = lines.where([row not in false for row in range(len(lines.starts))]) if false else lines
                 anchored.append((place, signature, pattern, own))
         return Candidates([item[1:] for item in sorted(anchored, key=itemgetter(0))], by_anchor, errors, leads)
@@ -94,7 +92,7 @@ class Scanner:
         found: set[int] = set()
         for lines in groups:
             if not block.all_clocks or matcher.occurs(lines.distinct_data):
-                found.update(picked(lines.starts, matcher.rows(as_data(lines.texts)).get(0, ())))
+                found.update(picked(lines.starts, matcher.rows(as_data(lines.raw)).get(0, ())))
         return sorted(found)
 
     def _meanings_in(self, daemon: str) -> Meanings:
@@ -112,17 +110,19 @@ class Scanner:
         for number in sorted(rows.keys() & _SECRETS.keys()):
             block.redact(shapes.lines(rows[number]).starts, _SECRETS[number])
         hits = {number: shapes.lines(rows[number]) for number in rows if number in meanings}
-        return hits | {number: hits[number].holding(self._anchors[number]) for number in vague if number in hits}
+        for number in vague.keys() & hits.keys():
+            hits[number] = hits[number].holding(self._anchors[number].encode())
+        return hits
 
-    def _after_quotes(self, lines: Lines, anchor: str) -> list[int]:
+    def _after_quotes(self, lines: Lines, anchor: bytes) -> list[int]:
         """The rows in which the anchor may stand among a user's words."""
 
-        def rows(texts: list[str], anchor: str) -> list[int]:
-            return self._quotes.rows(as_data([text.rpartition(anchor)[0] for text in texts], anchor[:1])).get(0, [])
+        def rows(among: list[bytes], anchor: bytes) -> list[int]:
+            return self._quotes.rows(as_data([line.rpartition(anchor)[0] for line in among], anchor[:1])).get(0, [])
 
-        if not self._quotes.occurs(lines.distinct_data) or (lines.shapes and not rows(lines.distinct, _zeroed(anchor))):
+        if not self._quotes.occurs(lines.distinct_data):
             return []
-        return rows(lines.texts, anchor)
+        return [] if lines.shapes and not rows(lines.distinct, anchor.translate(ZEROS)) else rows(lines.raw, anchor)
 
     def _matcher_for(self, daemon: str | None) -> Matcher:
         numbers = self._anchors.keys() & self._meanings(daemon) if daemon else self._anchors
@@ -138,7 +138,7 @@ class Scanner:
     @cached_property
     def _for_shapes(self) -> Matcher | None:
         """Finds the anchors that have digits, and lines with other digits there."""
-        zeroed = [Wanted(_zeroed(anchor), number) for number, anchor in self._anchors.items()]
+        zeroed = [Wanted(anchor.encode().translate(ZEROS).decode(), number) for number, anchor in self._anchors.items()]
         with_digits = [wanted for wanted in zeroed if "0" in wanted.text]
         return Matcher(with_digits) if with_digits else None
 
@@ -163,7 +163,3 @@ def _hits(block: Block, matcher: Matcher, meanings: Meanings) -> dict[int, Lines
     for number in sorted(ends.keys() & _SECRETS.keys()):
         block.redact(block.lines_at(ends[number]), _SECRETS[number])
     return {number: Lines(block, block.lines_at(ends[number])) for number in ends if number in meanings}
-
-
-def _zeroed(text: str) -> str:
-    return text.encode("latin-1").translate(ZEROS).decode("latin-1")

@@ -10,8 +10,7 @@ from condor_triage.logs import wrong_stamps
 from condor_triage.logs.block import Block, readable
 from condor_triage.logs.events import EventWriter
 from condor_triage.logs.false_headers import Doubt, users_lines
-from condor_triage.logs.lines import Lines
-from condor_triage.logs.matches import Matches, find_matches
+from condor_triage.logs.matches import Matches, find_matches, own_errors
 from condor_triage.logs.run_together import after_holes, missing_breaks
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stamps import STEP_BACK, Calendar
@@ -144,9 +143,9 @@ class LogStream:
             for name in matches.keys() & batch.events.keys():
                 state.sampled[name] = batch.events[name].times[-1] // 60
         state.offset, state.doubt = state.offset + len(data), doubt
-        state.above = writer.lines_above(len(block.text))
+        state.above = writer.lines_above(block.end)
         if state.line is not None:
-            state.line += block.place_of(len(block.text))[1] - (not data.endswith(b"\n"))
+            state.line += block.place_of(block.end)[1] - (not data.endswith(b"\n"))
         return batches
 
     def _scan(self, data: bytes, now: int | None) -> tuple[Block, dict[str, Matches], Matches, Doubt]:
@@ -154,12 +153,13 @@ class LogStream:
         holes = after_holes(data)
         block = Block(data, self.calendar, state.time, holes)
         candidates = scanner.candidates(block, daemon)
-        matches, errors = find_matches(block, candidates)
-        suspects = scanner.maybe_run_together(block, [Lines(block, errors.lines), *candidates.by_anchor])
+        matches, unmatched = find_matches(candidates)
+        suspects = scanner.maybe_run_together(block, [unmatched, *candidates.by_anchor])
         if breaks := missing_breaks(block, suspects, self.calendar):
             block = Block(data, self.calendar, state.time, sorted({*holes, *breaks}))
             candidates = scanner.candidates(block, daemon)
-            matches, errors = find_matches(block, candidates)
+            matches, unmatched = find_matches(candidates)
+        errors = own_errors(unmatched, candidates.leads)
         users = users_lines(block, candidates.leads, state.doubt, now)
         telling = [errors.lines, *(found.lines for found in matches.values() if not found.routine)]
         wrong_stamps.mend(block, state.time, now, telling)
@@ -220,8 +220,8 @@ class LogStream:
 
     def _raw(self, block: Block, batch: LogBatch, start: int, end: int) -> Iterator[RawLines]:
         while start < end:
-            stop = block.text.rfind("\n", start, min(end, start + RAW_BYTES)) + 1 or block.line_after(start)
-            text = block.text_between(start, stop)[:-1][:RAW_BYTES]
+            stop = block.data.rfind(b"\n", start, min(end, start + RAW_BYTES)) + 1 or block.line_after(start)
+            text = block.between(start, stop)[:-1][:RAW_BYTES]
             yield RawLines(
                 pool=batch.pool,
                 source=batch.source,
@@ -250,7 +250,7 @@ def _spans(block: Block) -> Iterator[tuple[int, int]]:
     """Whole lines, each within MAX_BATCH_SPAN and without a long step back."""
     start, low, high = 0, block.run_times[0], block.run_times[0]
     if max(block.run_times) - low <= MAX_BATCH_SPAN and block.in_order:
-        yield 0, len(block.text)
+        yield 0, block.end
         return
     steps_back = 0
     for line, time in zip(block.run_starts, block.run_times, strict=False):
@@ -264,4 +264,4 @@ def _spans(block: Block) -> Iterator[tuple[int, int]]:
             start, low, high = line, time, time
             if steps_back > MAX_STEPS_BACK:
                 break
-    yield start, len(block.text)
+    yield start, block.end
