@@ -100,7 +100,9 @@ def _at_each_json_ad(buffer: _Buffer) -> Iterator[_Buffer]:
 
 def _end_in_own_layout(buffer: _Buffer) -> int:
     text, start = buffer.text, buffer.place
-    end = text.find("\n}", start) if text.startswith('{\n  "', start) else -1
+    # A list that is indented by one space opens its ads alike, and each search for their end would read all the rest.
+    own = text.startswith('{\n  "', start) and text[start - 1 : start] != " "
+    end = text.find("\n}", start) if own else -1
     return end + 2 if end > 0 and text.find("\n{", start, end) < 0 else 0
 
 

@@ -16,7 +16,7 @@ from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.errors import UserError
 from condor_triage.messages.control import UNEXPLAINED
 from condor_triage.messages.coverage import Coverage
-from condor_triage.messages.incident import Incident
+from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.oncall.period import meets
 from condor_triage.oncall.times import PAST_FORMS, past_time
@@ -77,8 +77,12 @@ def command(
     as_list = output_format == "text" and not incident_id
     if (html_file or output_format == "markdown") and len(chosen) > MAX_ON_A_PAGE:
         raise UserError(f"{len(chosen):,} incidents are too many for one page: give --since or --pool, or see `report`")
-    in_full = [outline for outline in chosen if html_file or not (as_list and outline.ended_at)]
-    analysis = _analysis(view, in_full, zone, coverage, warnings)
+    listed = [outline for outline in chosen if html_file or not (as_list and outline.ended_at)]
+    in_full = listed if html_file or output_format != "json" else []
+    analysis = analysis_of(view.incidents.each(in_full), str(zone))
+    analysis.coverage, analysis.warnings = coverage, warnings
+    analysis.marks = {outline.id: view.marks[outline.id] for outline in listed if outline.id in view.marks}
+    analysis.acknowledgements = {item.id: taken for item in listed if (taken := view.acknowledgement_of(item))}
     if html_file:
         from condor_triage.report import html
 
@@ -87,7 +91,8 @@ def command(
         limit = None if everything or first or last else MAX_ENDED
         click.echo("\n\n".join(_listing(view, chosen, analysis, zone, limit)))
     elif output_format == "json":
-        click.echo(analysis.model_dump_json(indent=2, ensure_ascii=True))
+        for part in _json(view, chosen, analysis):
+            click.echo(part, nl=False)
     elif output_format == "markdown":
         from condor_triage.report import markdown
 
@@ -97,14 +102,18 @@ def command(
     warn(warnings)
 
 
-def _analysis(
-    view: View, chosen: list[Outline], zone: tzinfo, coverage: list[Coverage], warnings: list[str]
-) -> Analysis:
-    analysis = analysis_of(view.incidents.load(outline.id for outline in chosen), str(zone))
-    analysis.coverage, analysis.warnings = coverage, warnings
-    analysis.marks = {outline.id: view.marks[outline.id] for outline in chosen if outline.id in view.marks}
-    analysis.acknowledgements = {item.id: taken for item in chosen if (taken := view.acknowledgement_of(item))}
-    return analysis
+def _json(view: View, chosen: list[Outline], analysis: Analysis) -> Iterator[str]:
+    """An incident at a time, since a year's would take gigabytes together."""
+    chosen = sorted(chosen, key=lambda item: (-SEVERITY_RANK[item.severity], item.started_at, item.id))
+    yield "{"
+    for name, are_leads in ("incidents", False), ("unexplained", True):
+        yield f'\n  "{name}": ['
+        comma = ""
+        for incident in view.incidents.each([item for item in chosen if (item.kind == UNEXPLAINED) == are_leads]):
+            yield comma + f"\n{incident.model_dump_json(indent=2, ensure_ascii=True)}".replace("\n", "\n    ")
+            comma = ","
+        yield "\n  ]," if comma else "],"
+    yield analysis.model_dump_json(indent=2, ensure_ascii=True, exclude={"incidents", "unexplained"})[1:] + "\n"
 
 
 def _warnings(pools: list[Coverage]) -> Iterator[str]:
@@ -119,9 +128,9 @@ def _warnings(pools: list[Coverage]) -> Iterator[str]:
 
 
 def _listing(view: View, chosen: list[Outline], analysis: Analysis, zone: tzinfo, limit: int | None) -> Iterator[str]:
-    def lines(title: str, outlines: Sequence[Outline | Incident], limit: int | None) -> Iterator[str]:
+    def lines(title: str, outlines: Sequence[Outline], limit: int | None) -> Iterator[str]:
         rows = [click.style(title, bold=True)]
-        for incident in view.incidents.load(outline.id for outline in outlines[:limit]):
+        for incident in view.incidents.each(outlines[:limit]):
             facts = [
                 f"pool {incident.pool}" if len(analysis.coverage) > 1 and incident.host else "",
                 duration(incident.duration()) if incident.ended_at else "",
@@ -140,7 +149,7 @@ def _listing(view: View, chosen: list[Outline], analysis: Analysis, zone: tzinfo
     ongoing = [incident for incident in analysis.incidents if incident.ended_at is None]
     if not ongoing:
         yield "No open incident."
-    yield from lines(plural(len(ongoing), "open incident"), ongoing, None)
+    yield from lines(plural(len(ongoing), "open incident"), [view.incidents.outline(item.id) for item in ongoing], None)
     if serious := [incident for incident in ongoing if incident.severity != "info"][: text.MAX_IN_FULL]:
         yield text.render_incidents(serious, zone, analysis)
     ended = [outline for outline in latest if outline.ended_at and outline.kind != UNEXPLAINED]

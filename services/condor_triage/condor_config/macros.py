@@ -20,7 +20,7 @@ def expanded(name: str, values: Mapping[str, str]) -> str | None:
 
     text = f"$({name})"
     for _ in range(MAX_DEPTH):
-        if text.count("$(") * max(map(len, values.values()), default=0) > MAX_DEPTH * MAX_LENGTH:
+        if sum(map(len, map(value_of, MACRO.finditer(text)))) > MAX_DEPTH * MAX_LENGTH:
             return None
         text = MACRO.sub(value_of, text)
         if "$(" not in text:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.ledger import Ledger
@@ -30,15 +29,8 @@ class View:
 
     def logs(self, *daemons: str, host: str | None = None) -> list[Log]:
         """All logs if no daemon is named."""
-        logs = self.timeline.logs.values() if host is None else self._logs_by_host.get(host, ())
+        logs = self.timeline.logs.values() if host is None else self.timeline.logs_by_host.get(host, ())
         return [log for log in logs if not daemons or log.daemon in daemons]
-
-    @cached_property
-    def _logs_by_host(self) -> dict[str, list[Log]]:
-        by_host: dict[str, list[Log]] = {}
-        for log in self.timeline.logs.values():
-            by_host.setdefault(log.host, []).append(log)
-        return by_host
 
     def beside(self, log: Log, daemon: str) -> Log | None:
         """Another daemon's log on the same host, of the same instance if there are several."""

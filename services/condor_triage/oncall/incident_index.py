@@ -8,7 +8,7 @@ import heapq
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -29,6 +29,7 @@ BLOCK = 16
 """Incidents that are compressed together, since they share most of their words."""
 KEPT_WHOLE = timedelta(days=7)
 """Incidents that ended this recently can be shown even while the bus cannot be read."""
+AT_A_TIME = 200
 SHORTEST_ID = 6
 SAME_OUTSIDE_CAUSE_WITHIN = timedelta(hours=1)
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -200,6 +201,11 @@ class IncidentIndex:
                 encoded = content[whole.start : whole.end] if whole else fetched.get(incident_id, b"")
                 incidents.append(Incident.model_validate_json(encoded))
         return incidents
+
+    def each(self, outlines: Sequence[Outline]) -> Iterator[Incident]:
+        """Like `load`, for more than would fit in memory."""
+        for first in range(0, len(outlines), AT_A_TIME):
+            yield from self.load(outline.id for outline in outlines[first : first + AT_A_TIME])
 
     def search(self, wanted: Filter) -> Found:
         """Open ones first, then the latest."""

@@ -119,6 +119,13 @@ class Timeline:
     def lives(self) -> Lives:
         return Lives()
 
+    @cached_property
+    def logs_by_host(self) -> dict[str, list[Log]]:
+        by_host: dict[str, list[Log]] = {}
+        for log in self.logs.values():
+            by_host.setdefault(log.host, []).append(log)
+        return by_host
+
     def tick(self, at: int) -> bool:
         """True if it takes back the last leap forward, which the clock thus made by mistake."""
         before, self.now, was_ticking, self.ticking = self.now, at, self.ticking, True
@@ -249,6 +256,7 @@ class Timeline:
     def forget(self, host: str) -> None:
         self.sources = {name: source for name, source in self.sources.items() if source.host != host}
         self.logs = {key: log for key, log in self.logs.items() if log.host != host}
+        self.logs_by_host.pop(host, None)
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.clocks = {key: clock for key, clock in self.clocks.items() if clock.host != host}
         self.probes.pop(host, None)
@@ -264,6 +272,7 @@ class Timeline:
         slowest = min((log.through for log in self.logs.values() if log.through), default=self.now)
         floor = min(max(slowest, self.now - MAX_LAG), self.now) - HORIZON
         for key in [key for key, log in self.logs.items() if log.touched <= self.now - FORGET_AFTER]:
+            vars(self).pop("logs_by_host", None)
             for name, series in self.logs.pop(key).series.items():
                 self._dropped(name, series.last_time(END_OF_TIME))  # or what they showed would be withdrawn
         self.sources = {name: item for name, item in self.sources.items() if item.heard > self.now - FORGET_AFTER}
@@ -311,7 +320,9 @@ class Timeline:
         title = "StarterLog" if name.daemon == "starter" else name.name
         key = f"{host} {title}"
         if (log := self.logs.get(key)) is None:
-            log = self.logs[key] = Log(host, title, name.daemon, name.instance, known_since=self.now)
+            log = Log(host, title, name.daemon, name.instance, known_since=self.now)
+            self.logs_by_host.setdefault(host, []).append(log)
+            self.logs[key] = log
         log.touched = self.now
         return log
 
