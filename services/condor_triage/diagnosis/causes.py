@@ -20,9 +20,11 @@ class Layer(StrEnum):
     FORECAST = auto()
     """A resource or credential that is running out. It needs what it foresees breaking, whose fault replaces it."""
     INPUT = auto()
-    """What a daemon is given: its queue log, a mass of changes, unlike jobs, its master and shared port."""
+    """What a daemon is given: its queue log, unlike jobs, its master and shared port."""
     DAEMON = auto()
     """One daemon crashes, hangs, waits for a filesystem or is flooded."""
+    BURST = auto()
+    """A daemon is given much work at once. That only slows it, so it makes no job fail."""
     LOAD = auto()
     """A daemon falls behind, refuses its peers, or has helpers that hang."""
     SERVICE = auto()
@@ -49,6 +51,10 @@ class Layer(StrEnum):
     @property
     def height(self) -> int:
         return _HEIGHT[self]
+
+    def can_cause(self, effect: "Layer") -> bool:
+        """Directly: through a finding between them, it may reach further."""
+        return self.height < effect.height and (self is not Layer.BURST or effect.height < Layer.JOB_NEEDS.height)
 
 
 _HEIGHT = {layer: height for height, layer in enumerate(Layer)}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from condor_triage.diagnosis.causes import ALL_NODES, ANY, Component, Layer
+from condor_triage.diagnosis.causes import ALL_NODES, ANY, Component
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
@@ -37,8 +37,7 @@ def explains(cause: Finding, effect: Finding, roles: Roles) -> bool:
     return (
         cause.layer is not None
         and effect.layer is not None
-        and cause.layer.height < effect.layer.height
-        and not (cause.only_slows and effect.layer.height >= Layer.JOB_NEEDS.height)
+        and cause.layer.can_cause(effect.layer)
         and cause.may_come_from(effect.origin)
         and times_fit(cause, effect)
         and any(includes(broken, needed, roles) for broken in cause.breaks for needed in effect.needs)

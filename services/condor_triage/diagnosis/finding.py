@@ -36,8 +36,6 @@ class Finding:
     """Without one it is neither a cause nor a symptom."""
     breaks: list[Component] = field(default_factory=list)
     """What the evidence shows to be out of order because of it. Nothing, as long as it does no harm."""
-    only_slows: bool = False
-    """What it breaks still works, slowly. So it explains no failure of jobs, unless through a finding between them."""
     needs: list[Component] = field(default_factory=list)
     """What, if broken, would account for all of it."""
     culprits: dict[CulpritType, list[str]] = field(default_factory=dict)

@@ -231,9 +231,8 @@ def _finding(schedd: Schedd, change: Change) -> Finding:
         confidence="high" if users else "medium",
         summary=f"About {plural(change.jobs, 'job')}{whose} were {change.verb} at once"
         + (", with condor_hold." if change.by_hand else "."),
-        layer=Layer.DAEMON,  # it makes a schedd slow, but neither crash nor wait for a filesystem
+        layer=Layer.BURST,
         breaks=[Component(schedd.host, schedd.subject)] if change.jobs >= HEAVY else [],
-        only_slows=True,
         culprits={"user": users},
         affected={"user": [user for user in worst(change.users) if user not in users]},
         evidence=change.evidence,
