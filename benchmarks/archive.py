@@ -31,7 +31,7 @@ from condor_triage.ads.reading import Polls, read_dump
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import DAY, Stream, TimeRange, day_of, seq_of
-from condor_triage.archiver.pending import FULL, Pending
+from condor_triage.archiver.pending import FULL, UnwrittenRecords
 from condor_triage.archiver.store import DirectoryStore
 from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.diagnosis.engine import Engine
@@ -120,9 +120,9 @@ def live_day() -> Iterator[Observation | RawLines]:
 
 def write_day(folder: Path) -> None:
     """Leaves its figures in `made.json`."""
-    archive, pending = Archive(DirectoryStore(folder)), Pending(RUN)
+    archive, pending = Archive(DirectoryStore(folder)), UnwrittenRecords(RUN)
     made = {"lines": 0, "text": 0}
-    originals, unique = Archive(DirectoryStore(folder / "originals")), Pending(RUN)
+    originals, unique = Archive(DirectoryStore(folder / "originals")), UnwrittenRecords(RUN)
     for seq, record in enumerate(live_day()):
         stream = Stream.RAW if isinstance(record, RawLines) else Stream.OBSERVATIONS
         since, until = (record.first, record.through) if isinstance(record, RawLines) else (record.at, record.at)

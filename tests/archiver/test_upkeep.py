@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import DAY, HOUR, Stream, TimeRange, seq_of
-from condor_triage.archiver.pending import Pending
-from condor_triage.archiver.store import DirectoryStore, Entry
+from condor_triage.archiver.pending import UnwrittenRecords
+from condor_triage.archiver.store import DirectoryStore, StoredFile
 from condor_triage.archiver.upkeep import BLOCK, Upkeep
 from tests.archiver.rig import in_archive
 from tests.support.story import START
@@ -33,7 +33,7 @@ class Memory:
         return sorted({key.split("/")[0] for key in self._below(folder) if "/" in key})
 
     def files(self, folder):
-        return [Entry(name, len(self.data[f"{folder}/{name}"]), 0) for name in self._below(folder)]
+        return [StoredFile(name, len(self.data[f"{folder}/{name}"]), 0) for name in self._below(folder)]
 
     def read(self, key):
         return self.data.get(key)
@@ -53,7 +53,7 @@ class Memory:
 
 def fill(archive, times, stream=Stream.OBSERVATIONS, run="r", first=0):
     for seq, at in enumerate(times, first):
-        pending = Pending(run)
+        pending = UnwrittenRecords(run)
         pending.add(stream, "pool", START + at, START + at, seq, json.dumps({"at": at}).encode())
         archive.write(*pending.take()[0])
 

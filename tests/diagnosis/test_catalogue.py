@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from condor_triage.cli.main import main
 from condor_triage.diagnosis.catalogue import built_in, check_thresholds
+from condor_triage.diagnosis.hosts.suspects import SUSPECTS
 from condor_triage.errors import UserError
 from condor_triage.messages.rule_settings import RuleSettings
 
@@ -33,6 +34,10 @@ def test_signatures_match_their_examples_and_agree_on_their_fields():
         assert re.search(signature.pattern, signature.example), signature.name
         shape = (set(re.compile(signature.pattern).groupindex), signature.routine, signature.with_job)
         assert shapes.setdefault(signature.name, shape) == shape, signature.name
+
+
+def test_the_table_of_harmful_settings_names_only_kinds_that_exist():
+    assert {kind for suspect in SUSPECTS for kind in suspect.harms} <= CATALOGUE.runbooks.keys()
 
 
 def test_a_misspelt_threshold_is_named_with_its_place():

@@ -17,7 +17,7 @@ _KINSHIPS: tuple[Callable[[Incident], tuple[str, ...]], ...] = (
 )
 
 
-class Moved(Model):
+class MovedIncident(Model):
     before: Incident
     after: Incident
     changed: list[str]
@@ -27,7 +27,7 @@ class Moved(Model):
 class Backtest(Model):
     appeared: list[Incident] = Field(default_factory=list)
     vanished: list[Incident] = Field(default_factory=list)
-    moved: list[Moved] = Field(default_factory=list)
+    moved: list[MovedIncident] = Field(default_factory=list)
     unchanged: int = 0
     messages_before: int = 0
     messages_after: int = 0
@@ -41,7 +41,7 @@ def compare(before: Iterable[Incident], after: Iterable[Incident]) -> Backtest:
     for kinship in _KINSHIPS:
         for former, latter in _pairs(old, new, kinship):
             if changed := [name for name in COMPARED if getattr(former, name) != getattr(latter, name)]:
-                result.moved.append(Moved(before=former, after=latter, changed=changed))
+                result.moved.append(MovedIncident(before=former, after=latter, changed=changed))
             else:
                 result.unchanged += 1
     result.vanished, result.appeared = list(old.values()), list(new.values())

@@ -24,7 +24,7 @@ WANTED = (b'"type":"snapshot"', b'"type":"probe"', b'"report":{')
 
 
 @dataclass
-class Exported:
+class ExportCounts:
     lines: int = 0
     polls: int = 0
     records: int = 0
@@ -58,8 +58,8 @@ def window_of(incident: Incident) -> TimeRange:
     return TimeRange(int(start) - BEFORE, int(max(end, incident.detected_at.timestamp())) + AFTER)
 
 
-def export(archive: Archive, pool: str, span: TimeRange, folder: Path) -> Exported:
-    exported = Exported()
+def export(archive: Archive, pool: str, span: TimeRange, folder: Path) -> ExportCounts:
+    exported = ExportCounts()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -78,7 +78,7 @@ def export(archive: Archive, pool: str, span: TimeRange, folder: Path) -> Export
     return exported
 
 
-def _write_logs(archive: Archive, query: search.Query, folder: Path, exported: Exported) -> None:
+def _write_logs(archive: Archive, query: search.Query, folder: Path, exported: ExportCounts) -> None:
     """In each file's own order, not by time, so that a step of the clock stays visible."""
     for raw, lines in search.by_chunk(archive, query):
         path = folder / folder_name(raw.host) / folder_name(raw.log.name)

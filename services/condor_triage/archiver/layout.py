@@ -12,7 +12,7 @@ from enum import StrEnum
 from typing import Self
 from urllib.parse import quote
 
-from condor_triage.archiver.store import Entry
+from condor_triage.archiver.store import StoredFile
 
 ROOT = "v1"
 HOUR = 3600
@@ -69,7 +69,7 @@ class Segment:
     modified: float = field(default=0, compare=False)
 
     @classmethod
-    def of(cls, folder: Folder, entry: Entry) -> Self | None:
+    def of(cls, folder: Folder, entry: StoredFile) -> Self | None:
         """None for a file that is not ours."""
         if not (name := _NAME.fullmatch(entry.name)):
             return None

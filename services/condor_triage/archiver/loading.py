@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from condor_triage.archiver import checkpoints
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import LOADED, Stream, TimeRange, folder_name
-from condor_triage.archiver.pending import FULL, Pending
+from condor_triage.archiver.pending import FULL, UnwrittenRecords
 from condor_triage.diagnosis.engine import Engine
 from condor_triage.diagnosis.pacing import paced
 from condor_triage.messages.base import Observed
@@ -19,7 +19,7 @@ from condor_triage.messages.rule_settings import RuleSettings
 
 
 @dataclass
-class Loaded:
+class LoadResult:
     pool: str = ""
     lines: int = 0
     size: int = 0
@@ -34,15 +34,15 @@ class Loader:
     def __init__(self, archive: Archive, rules: RuleSettings, fingerprint: str) -> None:
         self._archive, self._rules = archive, rules
         self._run = LOADED + hashlib.sha256(fingerprint.encode()).hexdigest()[:12]
-        self._pending = Pending(self._run)
+        self._pending = UnwrittenRecords(self._run)
         self._written: set[str] = set()
         self._seq = 0
-        self._loaded = Loaded()
+        self._loaded = LoadResult()
 
     def add_raw(self, raw: RawLines) -> None:
         self._add(Stream.RAW, raw.first, raw.through, raw)
 
-    def load(self, observations: Iterable[Observation], on_progress: Callable[[str, int], object]) -> Loaded:
+    def load(self, observations: Iterable[Observation], on_progress: Callable[[str, int], object]) -> LoadResult:
         """Diagnoses as it goes, for the checkpoints and so that `export` finds the incidents."""
         loaded, engine = self._loaded, None
         for observation, more in paced(observations):

@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, Field, ValidationError
 
 from condor_triage.archiver.archive import Archive
 from condor_triage.archiver.layout import ROOT, Segment, Stream
-from condor_triage.archiver.pending import Pending
+from condor_triage.archiver.pending import UnwrittenRecords
 from condor_triage.bus.interface import Outgoing, Partition, Record, Topic
 from condor_triage.messages.base import Message, Model
 
@@ -68,7 +68,7 @@ class PartitionWriter:
             self.run = f"p{partition.number}t{time.time_ns() // 10**6}"
             if journal:
                 log.warning("%s: the bus has begun its offsets anew; archiving them as a new run", partition.topic)
-        self.pending = Pending(self.run)
+        self.pending = UnwrittenRecords(self.run)
         self.dead_letters: list[Outgoing] = []
         self._begun: Journal | None = None
 

@@ -17,7 +17,7 @@ class _File:
     lines: list[bytes] = field(default_factory=list)
 
 
-class Pending:
+class UnwrittenRecords:
     """The same records always give the same files."""
 
     def __init__(self, run: str) -> None:

@@ -9,7 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from condor_triage.archiver.store import DRAFTS, Entry, StoreError
+from condor_triage.archiver.store import DRAFTS, StoredFile, StoreError
 from condor_triage.config.archiver import ArchiveSettings
 
 
@@ -44,9 +44,9 @@ class S3Store:
     def folders(self, folder: str) -> list[str]:
         return sorted(item["Prefix"].split("/")[-2] for item in self._list(folder, "CommonPrefixes"))
 
-    def files(self, folder: str) -> list[Entry]:
+    def files(self, folder: str) -> list[StoredFile]:
         return [
-            Entry(item["Key"].rpartition("/")[2], item["Size"], item["LastModified"].timestamp())
+            StoredFile(item["Key"].rpartition("/")[2], item["Size"], item["LastModified"].timestamp())
             for item in self._list(folder, "Contents")
         ]
 

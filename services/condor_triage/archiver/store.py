@@ -19,7 +19,7 @@ class StoreError(UserError):
     """Nothing has been lost by it: what could not be written is still on the bus."""
 
 
-class Entry(NamedTuple):
+class StoredFile(NamedTuple):
     name: str
     size: int
     modified: float
@@ -32,7 +32,7 @@ class Store(Protocol):
 
     def folders(self, folder: str) -> list[str]: ...
 
-    def files(self, folder: str) -> list[Entry]: ...
+    def files(self, folder: str) -> list[StoredFile]: ...
 
     def read(self, key: str) -> bytes | None:
         """None if there is no such file."""
@@ -57,12 +57,12 @@ class DirectoryStore:
     def folders(self, folder: str) -> list[str]:
         return sorted(entry.name for entry in self._scan(folder) if entry.is_dir(follow_symlinks=False))
 
-    def files(self, folder: str) -> list[Entry]:
+    def files(self, folder: str) -> list[StoredFile]:
         found = []
         for entry in self._scan(folder):
             with contextlib.suppress(FileNotFoundError):
                 if entry.is_file(follow_symlinks=False):
-                    found.append(Entry(entry.name, entry.stat().st_size, entry.stat().st_mtime))
+                    found.append(StoredFile(entry.name, entry.stat().st_size, entry.stat().st_mtime))
         return found
 
     def read(self, key: str) -> bytes | None:

@@ -21,7 +21,7 @@ COMPACT_FOR = 20
 
 
 @dataclass
-class Usage:
+class DayUsage:
     size: int = 0
     modified: float = 0
 
@@ -33,7 +33,7 @@ def footprint(segments: Iterable[Segment]) -> int:
 class Upkeep:
     def __init__(self, archive: Archive, keep_days: int, max_size: int, beat: Callable[[], object]) -> None:
         self._archive, self._keep_days, self._max_size, self._beat = archive, keep_days, max_size, beat
-        self._usage: dict[Folder, Usage] = {}
+        self._usage: dict[Folder, DayUsage] = {}
         self._untidy: set[Folder] = set()
         self.size = 0
         self.deleted = 0
@@ -52,8 +52,8 @@ class Upkeep:
 
     def added(self, segments: Iterable[Segment], now: float) -> None:
         for segment in segments:
-            before = self._usage.get(segment.folder, Usage())
-            self._set(segment.folder, Usage(before.size + footprint([segment]), now))
+            before = self._usage.get(segment.folder, DayUsage())
+            self._set(segment.folder, DayUsage(before.size + footprint([segment]), now))
 
     def is_too_large(self) -> bool:
         return self.size > self._max_size
@@ -120,7 +120,7 @@ class Upkeep:
 
     def _measure(self, folder: Folder, now: float) -> list[Segment]:
         segments = self._archive.segments(folder)
-        self._set(folder, Usage(footprint(segments), max((segment.modified for segment in segments), default=0)))
+        self._set(folder, DayUsage(footprint(segments), max((segment.modified for segment in segments), default=0)))
         self._untidy.discard(folder)
         if not segments:
             del self._usage[folder]
@@ -129,8 +129,8 @@ class Upkeep:
         self._beat()
         return segments
 
-    def _set(self, folder: Folder, usage: Usage) -> None:
-        self.size += usage.size - self._usage.get(folder, Usage()).size
+    def _set(self, folder: Folder, usage: DayUsage) -> None:
+        self.size += usage.size - self._usage.get(folder, DayUsage()).size
         self._usage[folder] = usage
 
 

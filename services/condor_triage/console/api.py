@@ -13,7 +13,7 @@ from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
 from condor_triage.oncall.actions import Actions
 from condor_triage.oncall.incident_index import Filter
-from condor_triage.oncall.planning import LONGEST_SILENCE, Plan, match_in, plan, this_fault, window_of
+from condor_triage.oncall.planning import LONGEST_SILENCE, SilencePlan, match_in, plan, this_fault, window_of
 from condor_triage.oncall.pool_status import PoolStatus
 from condor_triage.oncall.view import View
 
@@ -88,7 +88,7 @@ def routes(settings: Settings, view: View, actions: Actions) -> APIRouter:
             for incident in incidents
         ]
 
-    def planned(new: NewSilence, request: Request) -> Plan:
+    def planned(new: NewSilence, request: Request) -> SilencePlan:
         match, begins = match_in(dict(new.match)), new.starts_at or datetime.now(UTC)
         if new.incident_id:
             match = this_fault(view.incidents.outline(new.incident_id), match)

@@ -18,7 +18,7 @@ from condor_triage.messages.host_report import Change
 from condor_triage.messages.incident import Incident, Severity
 from condor_triage.oncall.actions import Actions
 from condor_triage.oncall.false_alarms import export_command, quieting_setting
-from condor_triage.oncall.incident_index import Filter, Found
+from condor_triage.oncall.incident_index import Filter, SearchResult
 from condor_triage.oncall.period import period_of
 from condor_triage.oncall.planning import this_fault
 from condor_triage.oncall.pool_status import is_current, is_silent, judge
@@ -98,7 +98,7 @@ def routes(settings: Settings, view: View, actions: Actions, render: Renderer) -
         try:
             found, mistake = view.incidents.search(wanted.filter(zone)), ""
         except UserError as error:
-            found, mistake = Found(0, []), str(error)
+            found, mistake = SearchResult(0, []), str(error)
         return render.page(
             request,
             "incidents_page",

@@ -10,7 +10,7 @@ from condor_triage.console.rendering import Renderer
 from condor_triage.errors import UserError
 from condor_triage.messages.control import Match
 from condor_triage.oncall.actions import Actions
-from condor_triage.oncall.planning import Plan, match_in, plan, window_in
+from condor_triage.oncall.planning import SilencePlan, match_in, plan, window_in
 from condor_triage.oncall.view import View
 
 USUAL_LENGTH = "2h"
@@ -35,7 +35,7 @@ class SilenceForm(BaseModel):
 def routes(settings: Settings, view: View, actions: Actions, render: Renderer) -> APIRouter:
     router = APIRouter(include_in_schema=False)
 
-    def planned(request: Request, form: SilenceForm) -> Plan:
+    def planned(request: Request, form: SilenceForm) -> SilencePlan:
         until = form.until.strip()
         window = window_in(form.start.strip(), "" if until else form.length, until, settings.zone())
         return plan(view, settings, match_in(form.typed()), window, request.state.user, form.comment)

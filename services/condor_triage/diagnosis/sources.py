@@ -21,7 +21,7 @@ BETWEEN_BATCHES = 60
 """A source that is catching up sends more often than this."""
 
 
-class Problem(NamedTuple):
+class SourceProblem(NamedTuple):
     since: int
     text: str
     """Completes "The shipper on HOST ..."."""
@@ -59,30 +59,36 @@ def patience_with(source: Source, at_least: float = PATIENCE) -> int:
     return max(int(at_least), MISSED_INTERVALS * source.interval)
 
 
-def silence(view: View, source: Source) -> Problem | None:
+def silence(view: View, source: Source) -> SourceProblem | None:
     silent = view.timeline.now - source.heard
     if source.stopping:
-        return Problem(source.heard, "was stopped")
-    return Problem(source.heard, f"has been silent for {duration(silent)}") if silent >= patience_with(source) else None
+        return SourceProblem(source.heard, "was stopped")
+    return (
+        SourceProblem(source.heard, f"has been silent for {duration(silent)}")
+        if silent >= patience_with(source)
+        else None
+    )
 
 
-def unreadable_logs(view: View, source: Source) -> Problem | None:
+def unreadable_logs(view: View, source: Source) -> SourceProblem | None:
     if source.blind_since is None:
         return None
     if source.unreadable:
         path, reason = min(source.unreadable.items())
         more = f" and {len(source.unreadable) - 1} more" if len(source.unreadable) > 1 else ""
-        return Problem(source.blind_since, f"cannot read {path} ({reason}){more}")
+        return SourceProblem(source.blind_since, f"cannot read {path} ({reason}){more}")
     sent = _last_sent(view, source)
-    return Problem(sent, "reads none of its logs") if sent and view.timeline.now - sent > BETWEEN_BATCHES else None
+    return (
+        SourceProblem(sent, "reads none of its logs") if sent and view.timeline.now - sent > BETWEEN_BATCHES else None
+    )
 
 
-def ended_logs(view: View, source: Source) -> Problem | None:
+def ended_logs(view: View, source: Source) -> SourceProblem | None:
     last = max((log.last_line or 0 for log in view.logs(host=source.host)), default=0)
     age = view.timeline.now - last
     if not last or age <= LONGEST_IDLE or set(SERVERS).isdisjoint(source.daemons) or is_catching_up(view, source.host):
         return None
-    return Problem(last, f"finds no line newer than {duration(age)} in any log")
+    return SourceProblem(last, f"finds no line newer than {duration(age)} in any log")
 
 
 def is_catching_up(view: View, host: str) -> bool:

@@ -39,7 +39,7 @@ Footprint = tuple[str, str, str, int, int]
 
 
 @dataclass
-class Tracked:
+class TrackedIncident:
     incident: Incident
     footprints: list[Footprint]
     """Those of its cause first."""
@@ -50,7 +50,7 @@ class Tracked:
 
 @dataclass
 class Tracker:
-    tracked: list[Tracked] = field(default_factory=list)
+    tracked: list[TrackedIncident] = field(default_factory=list)
     """Oldest first."""
     used_ids: list[str] = field(default_factory=list)
     pending: bool = False
@@ -60,8 +60,8 @@ class Tracker:
         self, faults: Sequence[Fault], pool: str, runbooks: Mapping[str, Runbook], view: View, flush: bool
     ) -> list[Incident]:
         self.pending = False
-        owners: dict[int, Tracked] = {}
-        absorbed: list[tuple[Tracked, int | None]] = []
+        owners: dict[int, TrackedIncident] = {}
+        absorbed: list[tuple[TrackedIncident, int | None]] = []
         for tracked in self.tracked:
             index = _heir(tracked, faults)
             if index is None or index in owners:
@@ -74,7 +74,7 @@ class Tracker:
             is_new = index not in owners
             if is_new:
                 draft.id, draft.revision, draft.late = self._new_id(draft), 0, view.timeline.ticking
-                owners[index] = Tracked(draft.model_copy(), [])
+                owners[index] = TrackedIncident(draft.model_copy(), [])
                 self.tracked.append(owners[index])
             if self._revise(owners[index], draft, fault, view, is_new or flush):
                 draft.charts = charts_of(draft, fault.cause.last_seen, runbooks, view) or draft.charts
@@ -103,7 +103,7 @@ class Tracker:
                 for mark in tracked.footprints
             ]
 
-    def _revise(self, tracked: Tracked, draft: Incident, fault: Fault, view: View, force: bool) -> bool:
+    def _revise(self, tracked: TrackedIncident, draft: Incident, fault: Fault, view: View, force: bool) -> bool:
         old, now = tracked.incident, view.timeline.now
         tracked.footprints = sorted(map(footprint, fault.members), key=lambda mark: (mark[0] != draft.kind, mark[3]))
         tracked.origin = fault.cause.origin
@@ -142,7 +142,7 @@ def footprint(finding: Finding) -> Footprint:
     return finding.kind, finding.host, finding.subject, finding.started, finding.last_seen
 
 
-def _heir(tracked: Tracked, faults: Sequence[Fault]) -> int | None:
+def _heir(tracked: TrackedIncident, faults: Sequence[Fault]) -> int | None:
     """The fault that now holds an incident's cause, or else one of its symptoms."""
     for exact in (True, False):
         for kind, host, subject, started, last_seen in tracked.footprints:

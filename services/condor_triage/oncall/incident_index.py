@@ -94,12 +94,12 @@ class Filter(BaseModel):
     limit: int = Field(default=50, ge=1, le=200)
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     total: int
     incidents: list[Incident]
 
 
-class _Whole(msgspec.Struct, gc=False):
+class _CompressedRecord(msgspec.Struct, gc=False):
     """Where an incident's record lies in a block."""
 
     block: Future[bytes]
@@ -114,7 +114,7 @@ class IncidentIndex:
         self._outlines_only, self._reread = outlines_only, reread
         self._lock = threading.RLock()
         self._outlines: dict[str, Outline] = {}
-        self._wholes: dict[str, _Whole] = {}
+        self._wholes: dict[str, _CompressedRecord] = {}
         self._open: dict[str, Outline] = {}
         self._distinct: dict[str, list[str]] = {}
         self._decode = msgspec.json.Decoder(Outline).decode
@@ -207,7 +207,7 @@ class IncidentIndex:
         for first in range(0, len(outlines), AT_A_TIME):
             yield from self.load(outline.id for outline in outlines[first : first + AT_A_TIME])
 
-    def search(self, wanted: Filter) -> Found:
+    def search(self, wanted: Filter) -> SearchResult:
         """Open ones first, then the latest."""
         found = self.outlines(only_open=wanted.state == "open")
         for field in ("pool", "host", "kind"):
@@ -228,7 +228,7 @@ class IncidentIndex:
             found = list(compress(found, map(_finder(word), map(_words_of, found))))
         return self._page(found, wanted.limit, wanted.offset)
 
-    def earlier(self, incident: Incident, limit: int) -> Found:
+    def earlier(self, incident: Incident, limit: int) -> SearchResult:
         alike = [
             other
             for other in self.outlines()
@@ -292,7 +292,7 @@ class IncidentIndex:
             block = self._compressor.submit(_compressed, b"".join(encoded for _, encoded in together))
             for outline, encoded in together:
                 if self._outlines.get(outline.id) is outline:
-                    self._wholes[outline.id] = _Whole(block, start, start + len(encoded))
+                    self._wholes[outline.id] = _CompressedRecord(block, start, start + len(encoded))
                 start += len(encoded)
             self._newest_block = block
 
@@ -301,14 +301,14 @@ class IncidentIndex:
         for table in (self._outlines, self._wholes, self._open):
             table.pop(incident_id, None)
 
-    def _page(self, found: list[Outline], limit: int, offset: int = 0) -> Found:
+    def _page(self, found: list[Outline], limit: int, offset: int = 0) -> SearchResult:
         latest = sorted(found, key=attrgetter("started_at"))[::-1]
         ordered = [*filterfalse(_ended, latest), *filter(_ended, latest)]
         while True:
             page = [outline.id for outline in ordered[offset : offset + limit]]
             incidents = self.load(page)
             if all(map(self._outlines.__contains__, page)):
-                return Found(len(ordered), incidents)
+                return SearchResult(len(ordered), incidents)
             ordered[offset : offset + limit] = filter(None, map(self._outlines.get, page))
 
 

@@ -107,7 +107,7 @@ class Period(Model):
     warnings: list[str]
 
 
-class _Counted(NamedTuple):
+class _CountedIncident(NamedTuple):
     incident: Outline
     intervals: list[Interval]
     seconds: float
@@ -153,7 +153,7 @@ def period_of(view: View, since: datetime, until: datetime, pools: Sequence[str]
     )
 
 
-def _counted(incident: Outline, whole: Interval, mark: Mark | None) -> _Counted:
+def _counted(incident: Outline, whole: Interval, mark: Mark | None) -> _CountedIncident:
     (first, last), verdict = whole, mark.verdict if mark else None
     start, end = incident.started_at.timestamp(), incident.ended_at.timestamp() if incident.ended_at else last
     occurrences = [(start, end)]
@@ -163,19 +163,19 @@ def _counted(incident: Outline, whole: Interval, mark: Mark | None) -> _Counted:
             for item in incident.occurrence_times
         ]
     if first <= start and end <= last:  # the list of occurrences may have been cut short, unlike this sum
-        return _Counted(incident, occurrences, max(end - start - incident.seconds_between, 0), verdict)
+        return _CountedIncident(incident, occurrences, max(end - start - incident.seconds_between, 0), verdict)
     inside = _common(_joined(occurrences), [whole])
-    return _Counted(incident, inside, _length(inside), verdict)
+    return _CountedIncident(incident, inside, _length(inside), verdict)
 
 
 def _availabilities(
-    view: View, counted: Iterable[_Counted], whole: Interval, only: Sequence[str]
+    view: View, counted: Iterable[_CountedIncident], whole: Interval, only: Sequence[str]
 ) -> list[PoolAvailability]:
     watched: dict[str, list[Interval]] = defaultdict(list)
     for record in view.watched.copy().values():
         if record.since <= whole[1] and record.until >= whole[0]:
             watched[record.pool].append((record.since, min(record.until + WATCHED_PAST_REPORT, time.time())))
-    incidents: dict[str, list[_Counted]] = defaultdict(list)
+    incidents: dict[str, list[_CountedIncident]] = defaultdict(list)
     for item in counted:
         if not item.incident.kind.startswith(OWN_KIND_PREFIX):
             incidents[item.incident.pool].append(item)
@@ -209,7 +209,7 @@ def _day(moment: datetime) -> int:
 
 
 def _availability(
-    pool: str, counted: list[_Counted], observed: list[Interval], maintenance: _Maintenance, whole: Interval
+    pool: str, counted: list[_CountedIncident], observed: list[Interval], maintenance: _Maintenance, whole: Interval
 ) -> PoolAvailability:
     unplanned: list[Interval] = []
     excused: list[Interval] = []
@@ -235,8 +235,8 @@ def _availability(
     )
 
 
-def _causes(counted: Iterable[_Counted], since: datetime) -> list[Cause]:
-    by_kind: dict[str, list[_Counted]] = defaultdict(list)
+def _causes(counted: Iterable[_CountedIncident], since: datetime) -> list[Cause]:
+    by_kind: dict[str, list[_CountedIncident]] = defaultdict(list)
     for item in counted:
         by_kind[item.incident.kind].append(item)
     causes = []
@@ -258,7 +258,7 @@ def _causes(counted: Iterable[_Counted], since: datetime) -> list[Cause]:
     return sorted(causes, key=lambda cause: (-SEVERITY_RANK[cause.severity], -cause.seconds, cause.kind))
 
 
-def _offenders(counted: Iterable[_Counted]) -> list[Offender]:
+def _offenders(counted: Iterable[_CountedIncident]) -> list[Offender]:
     kinds: dict[tuple[str, str], list[str]] = defaultdict(list)
     for incident, _, _, verdict in counted:
         for role, names in incident.culprits.items() if verdict != "expected" else ():
@@ -273,7 +273,7 @@ def _offenders(counted: Iterable[_Counted]) -> list[Offender]:
     ]
 
 
-def _responses(alarms: list[_Counted], view: View) -> Responses:
+def _responses(alarms: list[_CountedIncident], view: View) -> Responses:
     waits = [
         max(((taken.first_at or taken.at) - item.incident.detected_at).total_seconds(), 0)
         for item in alarms
@@ -291,8 +291,8 @@ def _responses(alarms: list[_Counted], view: View) -> Responses:
     )
 
 
-def _listed(counted: Iterable[_Counted]) -> list[ListedIncident]:
-    def gravity(item: _Counted) -> tuple[bool, int, float]:
+def _listed(counted: Iterable[_CountedIncident]) -> list[ListedIncident]:
+    def gravity(item: _CountedIncident) -> tuple[bool, int, float]:
         return item.incident.ended_at is None, SEVERITY_RANK[item.incident.severity], item.seconds
 
     return [

@@ -26,7 +26,7 @@ TELLING_ROLES: tuple[CulpritType, ...] = ("path", "user", "peer", "node")
 
 
 @dataclass(frozen=True)
-class Plan:
+class SilencePlan:
     silence: Silence
     open_incidents: list[Outline]
     """Those that it would hold back."""
@@ -93,7 +93,7 @@ def window_of(begins: datetime, seconds: float) -> tuple[datetime, datetime]:
 
 def plan(
     view: View, settings: Settings, match: Match, window: tuple[datetime, datetime], by: str, comment: str
-) -> Plan:
+) -> SilencePlan:
     """Raises UserError for one that is probably a mistake."""
     starts_at, expires_at = window
     if match == Match():
@@ -131,7 +131,7 @@ def plan(
         for outline in touched
         if outline not in held
     ]
-    return Plan(silence, held, _hosts_named(match, view, warnings), warnings)
+    return SilencePlan(silence, held, _hosts_named(match, view, warnings), warnings)
 
 
 def encodable(text: str) -> str:

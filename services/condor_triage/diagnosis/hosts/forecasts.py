@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from condor_triage.diagnosis.causes import Layer
 from condor_triage.diagnosis.evidence import duration, measurement
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.hosts.gauge import Climb, Gauge
+from condor_triage.diagnosis.hosts.gauge import Gauge, SteadyGrowth
 from condor_triage.diagnosis.hosts.history import HostHistory
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.host_report import Forecast, Resource
@@ -38,7 +38,7 @@ def amount(count: float, resource: Resource) -> str:
     return f"{count / 1024**power:.{3 if count < 999.5 * 1024**power else 4}g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
-def outlook(climb: Climb) -> str:
+def outlook(climb: SteadyGrowth) -> str:
     """Such as `in 2 min: 28 MB of 128 MB are left, and 13 MB go each minute`."""
     headroom = climb.headroom
     period, unit = (60, "minute") if climb.seconds_left < 7200 else (3600, "hour")
@@ -49,7 +49,7 @@ def outlook(climb: Climb) -> str:
     )
 
 
-def forecast(kind: str, host: str, subject: str, gauge: Gauge, climb: Climb, summary: str) -> Finding:
+def forecast(kind: str, host: str, subject: str, gauge: Gauge, climb: SteadyGrowth, summary: str) -> Finding:
     headroom, first = climb.headroom, climb.first
     used = headroom.limit - headroom.free
     levelled = climb.ended is not None and headroom.free >= LEVELLED_OFF * headroom.limit

@@ -45,7 +45,7 @@ class Trend(NamedTuple):
 
 
 @dataclass
-class Climb:
+class SteadyGrowth:
     """A time of steady growth towards the limit."""
 
     first: Reading
@@ -70,7 +70,7 @@ class Climb:
 class Gauge:
     headroom: Headroom
     readings: list[Reading] = field(default_factory=list)
-    climbs: list[Climb] = field(default_factory=list)
+    climbs: list[SteadyGrowth] = field(default_factory=list)
     path: str = ""
     """The file of the last reading, for saved input."""
     exhausted_since: int | None = None
@@ -97,7 +97,7 @@ class Gauge:
         self.readings = [max(step, key=attrgetter("used")) for _, step in steps] + kept[fine:]
         self.climbs = [climb for climb in self.climbs if climb.last_seen >= before]
 
-    def rose_again(self, climb: Climb) -> bool:
+    def rose_again(self, climb: SteadyGrowth) -> bool:
         """Whether, after the room came back, half as much went again."""
         after = [reading.used for reading in self.readings if reading.at >= (climb.emptied or 0)]
         rises = (used - low for used, low in zip(after, accumulate(after, min), strict=True))
@@ -112,7 +112,7 @@ class Gauge:
             if trend is None or used < self._routine_up_to():
                 return
             first = max(trend.since, Reading(climb.ended or 0, trend.since.used)) if climb else trend.since
-            self.climbs.append(climb := Climb(first, at, at, trend.rate, trend.window, headroom))
+            self.climbs.append(climb := SteadyGrowth(first, at, at, trend.rate, trend.window, headroom))
         elif trend:
             climb.rate, climb.window = trend.rate, trend.window
         elif headroom.free > EXHAUSTED * headroom.limit and self._has_stopped(climb):
@@ -159,7 +159,7 @@ class Gauge:
             return 0
         return max(peaks) + PAST_THE_PEAK * (limit - max(peaks))
 
-    def _has_stopped(self, climb: Climb) -> bool:
+    def _has_stopped(self, climb: SteadyGrowth) -> bool:
         last = self.readings[-1]
         pause = max(SHORTEST_PAUSE, climb.window // 2)
         earlier = self.readings[max(bisect_right(self.readings, last.at - pause, key=_at) - 1, 0)]

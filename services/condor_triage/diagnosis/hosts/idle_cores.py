@@ -29,7 +29,7 @@ BEFORE = 600
 """The past against which a standstill is compared."""
 
 
-class Look(NamedTuple):
+class CoreCount(NamedTuple):
     at: int
     counted: int
     idle: int
@@ -60,7 +60,7 @@ def idle_cores(view: View, changed: list[str]) -> Iterator[Finding]:
     yield from _idle_nodes(view, changed, sorted(waiting))
 
 
-def _looks(view: View, ads: AdHistory, starts: list[int], through: int) -> list[Look]:
+def _looks(view: View, ads: AdHistory, starts: list[int], through: int) -> list[CoreCount]:
     """A schedd counts its jobs only when it sends its ad, however often it is asked. Some have started since."""
     listings, sent = view.timeline.nodes.capacity, [sample for sample in ads.samples if not sample.direct]
     listed, counted = [listing.at for listing in listings], [sample.heard for sample in sent]
@@ -74,15 +74,15 @@ def _looks(view: View, ads: AdHistory, starts: list[int], through: int) -> list[
             pool, sample = listings[pools - 1], sent[counts - 1]
             count = int(sample.number(IDLE) or 0)
             idle = count - (bisect_right(starts, at) - bisect_left(starts, sample.heard))
-            looks.append(Look(at, count, max(idle, 0), pool.free_cpus, pool.cpus, pool.nodes))
+            looks.append(CoreCount(at, count, max(idle, 0), pool.free_cpus, pool.cpus, pool.nodes))
     return looks
 
 
-def _before(looks: list[Look], first: Look) -> list[Look]:
+def _before(looks: list[CoreCount], first: CoreCount) -> list[CoreCount]:
     return [look for look in looks if first.at - BEFORE <= look.at < first.at]
 
 
-def _standstills(view: View, host: str, looks: list[Look], starts: list[int]) -> Iterator[Finding]:
+def _standstills(view: View, host: str, looks: list[CoreCount], starts: list[int]) -> Iterator[Finding]:
     for (wasteful, started), group in groupby(looks, lambda look: (look.wasteful, bisect_right(starts, look.at))):
         run = list(group)
         first, last = run[0], run[-1]
@@ -98,7 +98,7 @@ def _standstills(view: View, host: str, looks: list[Look], starts: list[int]) ->
             yield _finding("no_jobs_start", host, run, proof, last is looks[-1], summary, patience)
 
 
-def _unused_cores(view: View, host: str, looks: list[Look]) -> Iterator[Finding]:
+def _unused_cores(view: View, host: str, looks: list[CoreCount]) -> Iterator[Finding]:
     """Jobs still start, but a pool that used to fill no longer does."""
     for wasteful, group in groupby(looks, lambda look: look.wasteful and look.idle >= look.free_cpus):
         run = list(group)
@@ -114,11 +114,13 @@ def _unused_cores(view: View, host: str, looks: list[Look]) -> Iterator[Finding]
                 yield _finding(KIND, host, run, proof, run[-1] is looks[-1], summary, cycle)
 
 
-def _waste(look: Look) -> str:
+def _waste(look: CoreCount) -> str:
     return f"{plural(look.idle, 'job waits', 'jobs wait')} beside {plural(look.free_cpus, 'free core')}"
 
 
-def _finding(kind: str, host: str, run: list[Look], proof: Look, lasts: bool, summary: str, doubt: int) -> Finding:
+def _finding(
+    kind: str, host: str, run: list[CoreCount], proof: CoreCount, lasts: bool, summary: str, doubt: int
+) -> Finding:
     return Finding(
         kind=kind,
         host=host,

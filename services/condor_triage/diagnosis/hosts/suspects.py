@@ -1,4 +1,7 @@
-"""Which settings can do which harm. A change to any other is blamed only if HTCondor itself names it."""
+"""Which settings can do which harm. A change to any other is blamed only if HTCondor itself names it.
+
+This is no rule, but the one table that relates settings to kinds. It is applied to faults after the rules have run.
+"""
 
 import re
 from collections.abc import Callable

@@ -49,7 +49,7 @@ SIGNATURES = lives.SIGNATURES
 
 
 @dataclass(frozen=True)
-class Streak:
+class DeathStreak:
     """Deaths of one daemon that follow each other."""
 
     deaths: list[Death]
@@ -109,7 +109,7 @@ def _deaths(view: View, host: str) -> list[Death]:
     ]
 
 
-def streaks(view: View, found: Iterable[Death]) -> Iterator[Streak]:
+def streaks(view: View, found: Iterable[Death]) -> Iterator[DeathStreak]:
     runs: dict[tuple[str, str], list[list[Death]]] = defaultdict(list)
     for death in found:
         own = runs[death.host, death.subject]
@@ -118,7 +118,7 @@ def streaks(view: View, found: Iterable[Death]) -> Iterator[Streak]:
         own[-1].append(death)
     for own in runs.values():
         for run in own:
-            yield Streak(run, _end(view, run) if run is own[-1] else run[-1].back or run[-1].time)
+            yield DeathStreak(run, _end(view, run) if run is own[-1] else run[-1].back or run[-1].time)
 
 
 def until_back(view: View, log: Log, spell: Span[Series]) -> tuple[Span[Series], Death | None]:

@@ -59,7 +59,7 @@ INVALIDATED = Signature(
 """Old collectors do not say whose ad it was."""
 
 
-class Miss(NamedTuple):
+class FailedContact(NamedTuple):
     """Someone looked for the schedd and found it gone."""
 
     time: int
@@ -105,18 +105,18 @@ def _carried_on(view: View, old: Finding, known: list[Schedd]) -> Iterator[Findi
         yield replace(old, ended=back)
 
 
-def _negotiator_failures(view: View) -> list[tuple[str, Miss]]:
+def _negotiator_failures(view: View) -> list[tuple[str, FailedContact]]:
     found = {}
     for log in view.logs("negotiator"):
         failures = log.events(CANNOT_CONNECT, NEGOTIATE_FAILED, start=view.since)
         for time, text in dict.fromkeys(zip(failures.times, failures.column("address"), strict=True)):
             if (address := address_in(text)) and not log[READ_TIMEOUT].count(time - 1, time):
                 evidence = lines(log, failures.between(time, time).where("address", text.__eq__))
-                found[address.host, time] = Miss(time, "negotiator", evidence, time)
+                found[address.host, time] = FailedContact(time, "negotiator", evidence, time)
     return [(host, miss) for (host, _), miss in found.items()]
 
 
-def _refused_polls(view: View, schedd: Schedd) -> Iterator[Miss]:
+def _refused_polls(view: View, schedd: Schedd) -> Iterator[FailedContact]:
     if (ads := schedd.ads) is None:
         return
     polls = [
@@ -128,10 +128,10 @@ def _refused_polls(view: View, schedd: Schedd) -> Iterator[Miss]:
         if refused and not any(run[0].at < sample.heard < run[-1].at - PROMPT for sample in sent(ads, run[0].at)):
             text = f"{plural(len(run), 'poll')} of the schedd failed in a row: {' '.join(run[0].error.split())}"
             evidence = [measurement(schedd.host, run[0].at, text)]
-            yield from (Miss(poll.at, "polls", evidence, poll.at) for poll in run)
+            yield from (FailedContact(poll.at, "polls", evidence, poll.at) for poll in run)
 
 
-def _stale_ads(view: View, schedd: Schedd) -> Iterator[Miss]:
+def _stale_ads(view: View, schedd: Schedd) -> Iterator[FailedContact]:
     """A blocked schedd sends no ad either, so it takes its master's word, or its master's silence."""
     if (ads := schedd.ads) is None:
         return
@@ -143,12 +143,12 @@ def _stale_ads(view: View, schedd: Schedd) -> Iterator[Miss]:
             heard = max(sample.heard, master.heard)
             if master.number(SCHEDD_RUNS) == 0 and master.heard > sample.heard and schedd.only_one:
                 evidence = [measurement(schedd.host, heard, "its master reports that no schedd runs", master.path)]
-                yield from (Miss(time, "master", evidence, heard) for time in (sample.heard + OVERDUE, until))
+                yield from (FailedContact(time, "master", evidence, heard) for time in (sample.heard + OVERDUE, until))
             elif _overdue(masters, master) and _others_heard(view, until):
                 text = f"the collector has not heard from its schedd or its master for {duration(until - heard)}"
                 evidence = [measurement(schedd.host, until, text, sample.path)]
                 due = min(sample.heard, master.heard) + UPDATE_INTERVAL
-                yield from (Miss(time, "ads", evidence, due) for time in (heard + OVERDUE, until))
+                yield from (FailedContact(time, "ads", evidence, due) for time in (heard + OVERDUE, until))
 
 
 def _overdue(ads: AdHistory, sample: AdSample) -> bool:
@@ -167,7 +167,7 @@ def _others_heard(view: View, time: int) -> bool:
     return any(sample and not sample.direct and time - sample.heard <= AD_DELAY for sample in newest)
 
 
-def _signs_of_life(view: View, schedd: Schedd, refused: list[Miss]) -> list[int]:
+def _signs_of_life(view: View, schedd: Schedd, refused: list[FailedContact]) -> list[int]:
     times = [sample.heard for sample in schedd.samples(0)]
     if schedd.log:
         times += schedd.log[LINE].times
@@ -189,7 +189,7 @@ def _signs_of_life(view: View, schedd: Schedd, refused: list[Miss]) -> list[int]
     return sorted(set(times))
 
 
-def _loss(view: View, schedd: Schedd, misses: list[Miss], alive: int, back: int | None) -> Finding | None:
+def _loss(view: View, schedd: Schedd, misses: list[FailedContact], alive: int, back: int | None) -> Finding | None:
     first, last = misses[0], misses[-1]
     needed = view.thresholds["seconds"]
     detected = next(

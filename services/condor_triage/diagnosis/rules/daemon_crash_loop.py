@@ -65,7 +65,7 @@ def _reason_is_coming(view: View, death: Death) -> bool:
     return own is not None and own.through <= death.time and read_through(view, death.host) < death.time + REASON_DELAY
 
 
-def _from_logs(view: View, streak: deaths.Streak) -> Crashes:
+def _from_logs(view: View, streak: deaths.DeathStreak) -> Crashes:
     first, last, count = streak.deaths[0], streak.deaths[-1], len(streak.deaths)
     [how, *_] = worst(Counter(death.how for death in streak.deaths))
     [reason, *_] = worst(Counter(death.reason for death in streak.deaths)) or [""]

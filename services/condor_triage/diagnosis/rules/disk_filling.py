@@ -8,7 +8,7 @@ from condor_triage.diagnosis.causes import Layer, disk
 from condor_triage.diagnosis.evidence import duration, measurement
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hosts.forecasts import amount, forecast, gauges, outlook
-from condor_triage.diagnosis.hosts.gauge import Climb, Gauge
+from condor_triage.diagnosis.hosts.gauge import Gauge, SteadyGrowth
 from condor_triage.diagnosis.hosts.history import HOST_REPORT, HostHistory
 from condor_triage.diagnosis.resource_advice import make_room
 from condor_triage.diagnosis.rule import Rule
@@ -56,7 +56,7 @@ def _place(mount: str, held: dict[str, str]) -> tuple[str, str]:
     return f"{' and '.join(held)} ({path})" if held else path, path
 
 
-def _filling(view: View, host: HostHistory, gauge: Gauge, climb: Climb) -> Finding:
+def _filling(view: View, host: HostHistory, gauge: Gauge, climb: SteadyGrowth) -> Finding:
     headroom, known = climb.headroom, _directories(view, host, gauge)
     held, inodes = known or {}, headroom.resource == "inodes"
     place, path = _place(headroom.of, held)

@@ -23,7 +23,7 @@ from condor_triage.diagnosis.spans.span import Span, group_by_gaps
 from condor_triage.diagnosis.spans.storms import HOUR, Bar
 from condor_triage.diagnosis.timeline import job_runs
 from condor_triage.diagnosis.timeline.job_runs import Ending, Run
-from condor_triage.diagnosis.timeline.queues import QUEUE, Trouble
+from condor_triage.diagnosis.timeline.queues import QUEUE, QueueTrouble
 from condor_triage.diagnosis.timers import NEGOTIATOR_INTERVAL
 from condor_triage.diagnosis.view import View, same_host
 
@@ -229,14 +229,14 @@ def _advice(run: Run, length: int, user: str) -> list[str]:
     return [step, f"Meanwhile `condor_hold {job}` ends a job's loop. It stops the job if it is running."]
 
 
-def _is_loop(trouble: Trouble, view: View) -> bool:
+def _is_loop(trouble: QueueTrouble, view: View) -> bool:
     """Many starts alone are what preemption leaves too."""
     jobs, least = trouble.latest, view.thresholds["runs"]
     futile = max(jobs.exits, jobs.attempts - jobs.starts) >= least or jobs.starts > RETRIES
     return jobs.verdict == "restarting" and futile and trouble.last_seen >= view.since
 
 
-def _from_queue(host: str, trouble: Trouble) -> Finding:
+def _from_queue(host: str, trouble: QueueTrouble) -> Finding:
     jobs = trouble.latest
     return Finding(
         kind=KIND,

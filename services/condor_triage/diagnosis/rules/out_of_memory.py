@@ -85,7 +85,7 @@ def _refused(view: View, log: Log) -> Iterator[Finding]:
         )
 
 
-def _killed(view: View, streak: deaths.Streak) -> Iterator[Finding]:
+def _killed(view: View, streak: deaths.DeathStreak) -> Iterator[Finding]:
     """Anyone can send SIGKILL, so it takes the daemon's size to blame memory."""
     first = streak.deaths[0]
     for ads in view.ads(AD_TYPES.get(first.subject.partition("@")[0], ""), first.host):

@@ -10,7 +10,7 @@ from condor_triage.diagnosis.evidence import plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.spans.span import group_by_gaps
-from condor_triage.diagnosis.timeline.queues import QUEUE, QueueHistory, Trouble
+from condor_triage.diagnosis.timeline.queues import QUEUE, QueueHistory, QueueTrouble
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
@@ -61,7 +61,7 @@ def kind_of(answer: Answer) -> str:
 def find(view: View) -> Iterator[Finding]:
     for queue in view.timeline.queues.values():
         stuck_dags = [trouble for trouble in queue.troubles if trouble.latest.dag and trouble.latest.whose]
-        by_cause: dict[tuple[str, str], list[tuple[Finding, Trouble]]] = defaultdict(list)
+        by_cause: dict[tuple[str, str], list[tuple[Finding, QueueTrouble]]] = defaultdict(list)
         for trouble in queue.troubles:
             kind = kind_of(trouble.latest)
             if kind == "jobs_never_match" and _meant_for_elsewhere(view, queue.host, trouble.latest):
@@ -86,14 +86,14 @@ def _meant_for_elsewhere(view: View, host: str, answer: Answer) -> bool:
     return bool(routed) or any(log[FLOCKS] for log in view.logs("schedd", host=host))
 
 
-def _told_by_dag(trouble: Trouble, dags: list[Trouble]) -> bool:
+def _told_by_dag(trouble: QueueTrouble, dags: list[QueueTrouble]) -> bool:
     answer = trouble.latest
     return not answer.dag and any(
         dag.latest.job == answer.in_dag and dag.last_seen >= trouble.last_seen for dag in dags
     )
 
 
-def _finding(view: View, queue: QueueHistory, trouble: Trouble, kind: str) -> Finding | None:
+def _finding(view: View, queue: QueueHistory, trouble: QueueTrouble, kind: str) -> Finding | None:
     answer, now = trouble.latest, view.timeline.now
     wait = 0 if kind == "dag_failed" else view.thresholds["seconds"]
     detected = next((at for at, jobs in trouble.seen if jobs and at - trouble.started >= wait), None)
@@ -133,7 +133,7 @@ def _finding(view: View, queue: QueueHistory, trouble: Trouble, kind: str) -> Fi
     return finding
 
 
-def _idles_the_pool(view: View, queue: QueueHistory, trouble: Trouble) -> bool:
+def _idles_the_pool(view: View, queue: QueueHistory, trouble: QueueTrouble) -> bool:
     answer = trouble.latest
     limits = view.thresholds
     looks = [look for look in queue.looks if look.cpus and 0 <= trouble.last_seen - look.at < limits["seconds"]]
@@ -149,7 +149,9 @@ def _idles_the_pool(view: View, queue: QueueHistory, trouble: Trouble) -> bool:
     return idle and stuck >= max(limits["many_jobs"], looks[-1].free_cpus)
 
 
-def _by_user_or_cause(view: View, kind: str, cause: str, found: list[tuple[Finding, Trouble]]) -> Iterator[Finding]:
+def _by_user_or_cause(
+    view: View, kind: str, cause: str, found: list[tuple[Finding, QueueTrouble]]
+) -> Iterator[Finding]:
     """When one cause hits many users at once, it is the site's, and one incident."""
     for together in group_by_gaps(found, 0, lambda item: item[0].started, lambda item: item[0].until):
         together = sorted(together, key=lambda item: -item[1].latest.jobs)

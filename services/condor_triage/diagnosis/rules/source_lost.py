@@ -12,7 +12,7 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
-from condor_triage.diagnosis.sources import AD_COLLECTOR, SERVERS, Problem
+from condor_triage.diagnosis.sources import AD_COLLECTOR, SERVERS, SourceProblem
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.pool import Source
 from condor_triage.diagnosis.timers import AD_DELAY
@@ -125,7 +125,7 @@ def _without_logs(view: View, source: Source) -> Finding | None:
     return None
 
 
-def _about_logs(source: Source, problem: Problem, due: int, step: str, harmless: bool) -> Finding:
+def _about_logs(source: Source, problem: SourceProblem, due: int, step: str, harmless: bool) -> Finding:
     text = f"The shipper on {source.host} {problem.text}"
     return Finding(
         kind=KIND,

@@ -8,11 +8,12 @@ from condor_triage.messages.queue import Answer, Queue, Verdict
 QUEUE = "queue"
 """The trigger of rules that read queues."""
 MAX_TROUBLES = 1000
-FARTHEST_LOOKS = 330
-"""What changed between two looks that are further apart is dated by the later one."""
+FARTHEST_LOOKS = 2 * 120 + 90
+"""No timer of HTCondor's: our own `queue_interval`, with one look missed and the next slow. What changed between two
+looks that are further apart is dated by the later one."""
 
 
-class Look(NamedTuple):
+class QueueTotals(NamedTuple):
     at: int
     totals: dict[Verdict, int]
     cpus: int
@@ -20,7 +21,7 @@ class Look(NamedTuple):
 
 
 @dataclass
-class Trouble:
+class QueueTrouble:
     """One user's jobs, one DAG or some nodes, with the same verdict and cause in consecutive looks."""
 
     started: int
@@ -45,8 +46,8 @@ class QueueHistory:
     host: str
     latest: Queue = field(default_factory=Queue)
     """The newest look at the whole queue."""
-    looks: list[Look] = field(default_factory=list)
-    troubles: list[Trouble] = field(default_factory=list)
+    looks: list[QueueTotals] = field(default_factory=list)
+    troubles: list[QueueTrouble] = field(default_factory=list)
 
     def add(self, at: int, queue: Queue) -> None:
         before = self.looks[-1].at if self.looks else 0
@@ -67,10 +68,10 @@ class QueueHistory:
             # What is too slow or too large shows only after a while; all else would have shown in the last look.
             earliest = before if whole and answer.verdict != "running" else 0
             started = min(max(answer.since, earliest), at) if answer.since or at - earliest <= FARTHEST_LOOKS else at
-            self.troubles.append(Trouble(started, answer, answer, [(at, answer.jobs)]))
+            self.troubles.append(QueueTrouble(started, answer, answer, [(at, answer.jobs)]))
         if whole:
             self.latest = queue
-            self.looks.append(Look(at, queue.totals, queue.cpus, queue.free_cpus))
+            self.looks.append(QueueTotals(at, queue.totals, queue.cpus, queue.free_cpus))
 
     def trim(self, before: int) -> None:
         self.looks = [look for look in self.looks if look.at >= before]
