@@ -1,6 +1,7 @@
 """Fuzzes headers and the scanner: pip install atheris; python -m tests.logs.fuzz -max_total_time=60"""
 
 import sys
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 ZONE = ZoneInfo("America/Chicago")
@@ -32,10 +33,20 @@ def check(data, cut=0):
             assert all(batch.start <= sample.offset < batch.end for sample in events.samples)
 
 
+def same_by_shape(data):
+    """The way that a storm is read gives what the usual one does."""
+    from tests.logs.reading import read
+
+    usual = read(data)
+    with patch("condor_triage.logs.scanner._is_storm", return_value=True):
+        assert read(data) == usual
+
+
 def one_input(data):
     """High bytes stand for whole stamps and anchors, which a fuzzer would take long to find through a regex."""
     text = b"".join(WORDS[byte % len(WORDS)] if byte >= 0xC0 else bytes([byte]) for byte in data[1:])
     check(text, data[0] if data else 0)
+    same_by_shape(text)
 
 
 if __name__ == "__main__":

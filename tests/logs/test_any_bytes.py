@@ -11,6 +11,7 @@ from tests.logs.reading import line, read, rows
 @given(st.lists(st.sampled_from(fuzz.WORDS) | st.binary(max_size=3), max_size=30), st.integers(0, 200))
 def test_pieces_of_logs_in_any_order(pieces, cut):
     fuzz.check(b"".join(pieces), cut)
+    fuzz.same_by_shape(b"".join(pieces))
 
 
 @pytest.mark.timeout(60)  # takes minutes if a step is quadratic
