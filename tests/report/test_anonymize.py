@@ -31,7 +31,7 @@ def with_lines(*lines):
 @pytest.mark.parametrize("name", recordings.NAMES)
 def test_no_name_of_a_recording_is_left_in_any_format(name):
     settings = Settings(timezone=recordings.truth(name)["timezone"], pool="secretpool")
-    original = analyze([recordings.inputs(name)], settings, backdrops=True)
+    original = analyze([recordings.inputs(name)], settings, with_context=True)
     cleaned = anonymize(original)
     assert RECORDED_NAMES.search(original.model_dump_json())
     for output in (cleaned.model_dump_json(), markdown.render(cleaned), html.render(cleaned)):

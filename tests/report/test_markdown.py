@@ -36,7 +36,7 @@ def test_log_text_makes_no_markup_and_no_terminal_codes():
 
 def test_it_quotes_both_logs_the_duty_cycle_and_the_hung_lines_of_a_real_fault():
     folder = recordings.inputs("shadows_hung_on_filesystem")
-    analysis = analyze([folder], Settings(timezone="UTC"), backdrops=True)
+    analysis = analyze([folder], Settings(timezone="UTC"), with_context=True)
     report, began = markdown.render(analysis), analysis.incidents[0].started_at.strftime("%m/%d/%y %H:%M:%S")
     for name in ("SchedLog", "ShadowLog"):
         lines = [line for line in (folder / "log" / name).read_text().splitlines() if line.startswith(began[:9])]

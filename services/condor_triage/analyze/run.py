@@ -15,7 +15,7 @@ from condor_triage.messages.observations import Observation
 from condor_triage.messages.queue import Queue
 from condor_triage.messages.raw import RawLines
 from condor_triage.messages.snapshot import Snapshot
-from condor_triage.report import backdrop
+from condor_triage.report import context
 from condor_triage.report.analysis import Analysis, analysis_of
 
 APART = 600
@@ -27,14 +27,14 @@ def analyze(
     paths: Iterable[Path | str],
     settings: Settings,
     progress: Progress | None = None,
-    backdrops: bool = False,
+    with_context: bool = False,
     on_read: OnRead = lambda _: None,
 ) -> Analysis:
-    """A path of `-` is standard input. Raises UserError if nothing can be read. `backdrops` costs a second pass."""
+    """A path of `-` is standard input. Raises UserError if nothing can be read. `with_context` costs a second pass."""
     with _saved_input(paths, settings, progress) as saved:
         analysis = _diagnose(saved, settings, on_read)
-        if backdrops:
-            analysis.backdrops = backdrop.gather(analysis.incidents, saved.zone, saved.read)
+        if with_context:
+            analysis.contexts = context.gather(analysis.incidents, saved.zone, saved.read)
         return analysis
 
 

@@ -99,7 +99,7 @@ def command(
     with ProgressLine() as line:
         on_read = known.add if anonymize else lambda _: None
         run = partial(
-            analyze, progress=partial(_show_progress, line), backdrops=output_format == "markdown", on_read=on_read
+            analyze, progress=partial(_show_progress, line), with_context=output_format == "markdown", on_read=on_read
         )
         if paths:
             manifest = manifest_in(paths[0]) if len(paths) == 1 and os.path.isfile(paths[0]) else None

@@ -9,7 +9,7 @@ from condor_triage.messages.control import UNEXPLAINED, Acknowledgement, Mark
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import SEVERITY_RANK, Incident
 from condor_triage.messages.queue import Answer
-from condor_triage.report.backdrop import Backdrop
+from condor_triage.report.context import IncidentContext
 
 
 class InputFile(Model):
@@ -33,7 +33,7 @@ class Analysis(Model):
     warnings: list[str] = Field(default_factory=list)
     inputs: list[InputFile] = Field(default_factory=list)
     coverage: list[Coverage] = Field(default_factory=list)
-    backdrops: list[Backdrop] = Field(default_factory=list)
+    contexts: list[IncidentContext] = Field(default_factory=list)
     acknowledgements: dict[str, Acknowledgement] = Field(default_factory=dict)
     marks: dict[str, Mark] = Field(default_factory=dict)
     """These two by incident id, for incidents found live."""

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from condor_triage.report import recurrence
 from condor_triage.report.analysis import Analysis
-from condor_triage.report.backdrop import QUOTED_LOGS
+from condor_triage.report.context import QUOTED_LOGS
 from condor_triage.report.templating import environment
 from condor_triage.report.text import printable
 
@@ -23,7 +23,7 @@ def render(analysis: Analysis) -> str:
         incidents=[incident for incident in analysis.incidents if not incident.withdrawn],
         earlier=recurrence.earlier,
         coinciding=recurrence.coinciding,
-        backdrops={backdrop.id: backdrop for backdrop in analysis.backdrops},
+        contexts={context.id: context for context in analysis.contexts},
         quoted_logs=QUOTED_LOGS,
     )
 

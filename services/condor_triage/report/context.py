@@ -38,7 +38,7 @@ class DutyCycle(Model):
     high: float
 
 
-class Backdrop(Model):
+class IncidentContext(Model):
     id: str
     """The incident's."""
     excerpts: list[Excerpt]
@@ -47,7 +47,7 @@ class Backdrop(Model):
     hung_count: int
 
 
-def gather(incidents: Sequence[Incident], zone: tzinfo, read: Reading) -> list[Backdrop]:
+def gather(incidents: Sequence[Incident], zone: tzinfo, read: Reading) -> list[IncidentContext]:
     """Takes a pass of its own, since the times to look at are known only after the diagnosis."""
     windows = [_Window(incident) for incident in incidents[:MAX_INCIDENTS]]
 
@@ -62,7 +62,7 @@ def gather(incidents: Sequence[Incident], zone: tzinfo, read: Reading) -> list[B
         if isinstance(observation, Snapshot):
             for window in windows:
                 window.take_ads(observation)
-    return [window.backdrop() for window in windows]
+    return [window.context() for window in windows]
 
 
 class _Window:
@@ -99,13 +99,13 @@ class _Window:
                 cycle = self._duty_cycles.setdefault(ad.host, DutyCycle(host=ad.host, low=value, high=value))
                 cycle.low, cycle.high = min(cycle.low, value), max(cycle.high, value)
 
-    def backdrop(self) -> Backdrop:
+    def context(self) -> IncidentContext:
         """Of the incident's host or, if that has no schedd, of the busiest that has."""
         cycles = sorted(self._duty_cycles.values(), key=lambda cycle: -cycle.high)
         excerpts = [excerpt for _, excerpt in sorted(self._excerpts.items())]
         ranked = [self._incident.host, *(cycle.host for cycle in cycles), *(excerpt.host for excerpt in excerpts)]
         host = next((host for host in ranked if any(excerpt.host == host for excerpt in excerpts)), None)
-        return Backdrop(
+        return IncidentContext(
             id=self._incident.id,
             excerpts=[excerpt for excerpt in excerpts if excerpt.host == host],
             duty_cycles=[cycle for cycle in cycles if cycle.host == self._incident.host] or cycles[:1],
