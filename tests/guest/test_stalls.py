@@ -216,12 +216,6 @@ def test_check_tests_as_the_service_runs_and_its_advice_mends_it(host):
 
 def test_our_own_refused_logins_page_nobody(host):
     host.sh("sed -i 's/.\\{7\\}$/AAAAAAA/' /etc/condor-triage/token")
-    if "CondorVersion: 23" not in host.sh("condor_version"):  # which would let the service in without its token
-        host.sh("""
-            printf 'COLLECTOR.SEC_READ_%s\\n' AUTHENTICATION=REQUIRED AUTHENTICATION_METHODS=IDTOKENS \
-                >/etc/condor/config.d/60-tokens.config
-            condor_reconfig
-        """)
     try:
         host.prepare("")
         for refusals in (3, 6, 9, 12):
