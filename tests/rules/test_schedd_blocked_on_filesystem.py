@@ -38,6 +38,13 @@ def test_the_time_in_which_it_was_merely_idle_and_still_answered_is_not_counted(
     assert [seconds(incident.started_at) for incident in story.alarms()] == [615]
 
 
+def test_the_time_in_which_it_answered_again_and_had_nothing_to_log_is_not_counted(story):
+    stall(story, recovers=False)
+    cycles(story, 920, 1500)
+    schedd_ads(story, [*range(15, 600, 30), *range(915, 1500, 30)])
+    assert [seconds(incident.ended_at) for incident in story.alarms()] == [915]
+
+
 def test_fires_and_stays_open_while_the_silence_lasts(story):
     stall(story, recovers=False)
     assert [(incident.kind, incident.ended_at) for incident in story.alarms()] == [

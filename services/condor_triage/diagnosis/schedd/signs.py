@@ -122,14 +122,18 @@ def _silences(log: Log, since: int, answers: list[int], waits: list[Wait]) -> It
         talkative = _was_talkative(log, begin)
         start = begin if talkative else max(begin, first_missed - UNSEEN_ONSET)
         start = max([start, *(time for time in answers if start < time <= first_missed)])
-        how_long = f"for {duration(until - begin)}" + ("" if end else " and counting")
+        # Once it has answered again, the rest of the silence is idleness.
+        last_missed = max((wait.end for wait in witnesses), default=until)
+        answered = None if crowd else min((time for time in answers if last_missed <= time < until), default=None)
+        until, ongoing = answered or until, not (end or answered)
+        how_long = f"for {duration(until - begin)}" + (" and counting" if ongoing else "")
         evidence = [measurement(log.host, begin, f"{log.name} was silent {how_long}")]
         evidence += lines(log, log[LINE].between(begin, begin))
         if end and crowd:
             evidence += lines(log, gone.between(end - UNSEEN_ONSET, end + 1))
         # Of an idle schedd, one answer that came a few seconds late shows only those seconds.
         noticed = _waited_for(witnesses, 0 if talkative or crowd else SHORTEST_SILENCE)
-        yield Sign("silence", start, until, noticed or until, evidence, bool(noticed or crowd), ongoing=end is None)
+        yield Sign("silence", start, until, noticed or until, evidence, bool(noticed or crowd), ongoing)
 
 
 def _waited_for(waits: list[Wait], seconds: int) -> int | None:
