@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_triage.diagnosis.catalogue import built_in
-from condor_triage.logs import naming, scanner, user_text
+from condor_triage.logs import naming, packing, scanner, user_text
 from condor_triage.logs.scanner import Scanner
 from condor_triage.logs.stream import StreamState
 from condor_triage.messages.log_batch import DOUBTED, LINE, MAX_BATCH_SPAN
@@ -121,6 +121,13 @@ def test_a_storm_gives_the_same_batches_by_shape_and_by_line(monkeypatch, odd):
             results.append([batch.model_dump() for batch in read(text, "shadow", scanner=ALL)])
         assert results[0] == results[1]
         assert "abc123" not in str(results[0])
+
+
+@pytest.mark.parametrize("each_second", [1, 100])
+def test_a_batch_is_the_same_after_packing(each_second):
+    text = "".join(line(row // each_second, f"Started job {row % 7}.0, Child pid 7 appears hung") for row in range(300))
+    [batch] = read(text)
+    assert packing.unpack(packing.pack(batch)).model_dump() == batch.model_dump()
 
 
 def test_real_logs_give_the_events_of_a_plain_reader_with_the_whole_catalogue():

@@ -18,6 +18,8 @@ from condor_triage.messages.log_batch import LogBatch
 WORTH_A_PROCESS = 16 << 20
 """Bytes of log."""
 MAX_WORKERS = 4
+SWITCH_SECONDS = 0.0005
+"""A worker waits while a thread here reads its result, and that thread waits this long for the engine at each read."""
 AT_ONCE = 64
 """Logs that are open together. The batches of further ones wait in a temporary file."""
 LARGE_LOGS = 6
@@ -35,6 +37,8 @@ def read_logs(logs: list[list[Part]], job: Job) -> Generator[Ranked, None, None]
             from condor_triage.runtime.worker import workers
 
             pool = stack.enter_context(workers(min(cores, MAX_WORKERS)))
+            stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(SWITCH_SECONDS)
 
         def group(start: int) -> Iterator[Ranked]:
             numbers = range(start, min(start + AT_ONCE, len(logs)))
