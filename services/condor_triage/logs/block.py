@@ -111,17 +111,18 @@ class Block:
         return self.run_times[self.run_of(line)]
 
     def times_of(self, lines: list[int]) -> list[int]:
-        """`lines` ascend."""
+        """`lines` ascend. Whichever of lines and runs is far fewer is looked up among the other."""
         starts, run_times = self.run_starts, self.run_times
-        if len(lines) > 4 * len(starts):
+        if len(lines) > 8 * len(starts):
             rows = list(map(bisect_left, repeat(lines), starts))
             return list(chain.from_iterable(map(repeat, run_times, map(sub, rows[1:], rows))))
-        times, end, time = [], 0, 0
+        if len(starts) > 8 * len(lines):
+            return [run_times[following - 1] for following in map(bisect_right, repeat(starts), lines)]
+        times, following = [], 0
         for line in lines:
-            if line >= end:
-                following = bisect_right(starts, line)
-                end, time = starts[following], run_times[following - 1]
-            times.append(time)
+            while line >= starts[following]:
+                following += 1
+            times.append(run_times[following - 1])
         return times
 
     def set_runs(self, starts: list[int], times: list[int]) -> None:
@@ -199,7 +200,7 @@ def _pieces(width: int) -> re.Pattern[bytes]:
 
     This is what keeps Python from seeing each line. The last repeat is bounded because each takes memory.
     """
-    agreeing, usual_stamp = r".*+\n(?:\1.*+\n)*+", r".{11}:\d\d:\d\d"  # the second only for speed
+    agreeing, usual_stamp = r".*+\n(?:\1.*+\n)*+", r".{14}:"  # the second only for speed
     others = rf"(?:(?!{usual_stamp}|{MAY_BE_STAMP}){agreeing}){{0,2000}}"
     return re.compile(rf"(.{{{width}}})?+{agreeing}(?:(?={usual_stamp})|{others})".encode())
 

@@ -66,12 +66,8 @@ class Lines:
     def where(self, wanted: Sequence[object]) -> "Lines":
         if all(wanted):
             return self
-        starts = list(compress(self.starts, wanted))
-        if self.shapes:
-            return Lines(self.block, starts, list(compress(self.shapes, wanted)))
-        lines = Lines(self.block, starts)
-        lines._whole = list(compress(self._whole, wanted))
-        return lines
+        shapes = self.shapes and list(compress(self.shapes, wanted))
+        return Lines(self.block, list(compress(self.starts, wanted)), shapes)
 
     def holding(self, words: bytes) -> "Lines":
         return self.where([line.find(words) >= 0 for line in self.raw])
