@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 
 from condor_triage.diagnosis.runbook import AdChart, EventChart
+from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Chart
@@ -29,8 +30,10 @@ def draw(specs: Iterable[EventChart | AdChart], view: View, host: str, started: 
 
 
 def _rates(spec: EventChart, view: View, host: str, times: range) -> list[float | None]:
-    logs = [log for log in view.logs(*filter(None, [spec.daemon])) if log[spec.signature]]
-    logs = [log for log in logs if log.host == host] or logs
+    def logs_on(host: str | None) -> list[Log]:
+        return [log for log in view.logs(*filter(None, [spec.daemon]), host=host) if log[spec.signature]]
+
+    logs = logs_on(host) or logs_on(None)
     forgotten = view.timeline.trimmed.get(spec.signature, 0)
     values: list[float | None] = []
     for time in times:

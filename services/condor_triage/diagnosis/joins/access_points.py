@@ -106,11 +106,15 @@ class AccessPoint:
         return max(series.last_time(until) or 0 for series in self._starts)
 
     def started(self, start: int, end: int = END_OF_TIME) -> Series:
-        """The starts, with `job`, `pid` and `node`, from the log that knows more. Under syslog ShadowLog has no ids."""
+        """The starts, with `job`, `pid` and `node`."""
+        return self.fuller_starts(start, end).between(start, end)
+
+    def fuller_starts(self, start: int, end: int) -> Series:
+        """All starts in the log that knows more of this time. Under syslog ShadowLog has no ids."""
         by_schedd, by_shadow = self._starts
         has_ids = any(by_shadow.column("job")[-1:])
         knows_more = has_ids and by_shadow.count_rows(start, end) >= by_schedd.count_rows(start, end)
-        return (by_shadow if knows_more or not by_schedd else by_schedd).between(start, end)
+        return by_shadow if knows_more or not by_schedd else by_schedd
 
     def starts_per_hour(self, since: int) -> float:
         series = max(self._starts, key=lambda item: len(item.times))
