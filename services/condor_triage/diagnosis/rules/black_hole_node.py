@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain, compress, groupby, product
 from operator import attrgetter
 from shlex import quote
@@ -15,7 +15,7 @@ from condor_triage.diagnosis.evidence import duration, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.joins.access_points import AccessPoint, access_points, ended_in, ranked, victims
-from condor_triage.diagnosis.joins.like_work import Outcomes
+from condor_triage.diagnosis.joins.like_work import LikeWork
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.spans.span import Span, group_by_gaps
@@ -69,6 +69,8 @@ VACATE_ORDERED = tuple(
     )
 )
 _ended, _node = attrgetter("ended"), attrgetter("node")
+WorkOf = Callable[[str, str, int], LikeWork]
+"""By an access point's host and instance, from so long before the first suspect's onset."""
 
 
 @dataclass
@@ -104,7 +106,14 @@ def find(view: View) -> Iterator[Finding]:
     through = max(point.through for point in points)
     suspects = [suspect for node in sorted(lost) for suspect in _suspects(node, lost[node], through, view)]
     names = {suspect.node for suspect in suspects}
-    guilty = [suspect for suspect in suspects if _is_to_blame(suspect, names, view)]
+
+    @cache
+    def like_work(host: str, instance: str, back: int) -> LikeWork:
+        point = next(point for point in points if (point.host, point.instance) == (host, instance))
+        since = min(map(_onset, suspects)) - back
+        return LikeWork(point, _lost_early(point, view, since), since)
+
+    guilty = [suspect for suspect in suspects if _is_to_blame(suspect, names, view, like_work)]
     for group in group_by_gaps(guilty, TOGETHER, _onset):
         many = len({suspect.node for suspect in group}) >= MANY_NODES
         for part in [group] if many else group_by_gaps(group, NEGOTIATOR_INTERVAL, _onset):
@@ -177,7 +186,7 @@ def _came_in_waves(runs: list[Run]) -> bool:
     return same_age < STREAK_SHARE * len(evicted) or (age > AS_IT_STARTS and waves < EVICTION_WAVES)
 
 
-def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View) -> bool:
+def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View, like_work: WorkOf) -> bool:
     least, runs = view.thresholds["count"], suspect.runs
     blamed = proven = clusters_blamed = 0
     owners: Counter[str] = Counter()
@@ -185,7 +194,7 @@ def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View) -> bool:
     for point, all_lost in suspect.lost:
         # What was lost in another way, as to a drain or by its own fault, proves nothing about this one.
         lost = [run for run in all_lost if run.ending == typical]
-        verdicts = _elsewhere(point, suspect, suspects, view, Counter(cluster_of(run.job) for run in lost))
+        verdicts = _elsewhere(point, suspect, suspects, like_work, Counter(cluster_of(run.job) for run in lost))
         for cluster, count, good_nodes, by_own_cluster in verdicts:
             blamed, clusters_blamed, proven = blamed + count, clusters_blamed + 1, proven + count * by_own_cluster
             owners[point.owner(cluster)] += count
@@ -198,25 +207,19 @@ def _is_to_blame(suspect: Suspect, suspects: Set[str], view: View) -> bool:
 
 
 def _elsewhere(
-    point: AccessPoint, suspect: Suspect, suspects: Set[str], view: View, clusters: Counter[str]
+    point: AccessPoint, suspect: Suspect, suspects: Set[str], like_work: WorkOf, clusters: Counter[str]
 ) -> Iterator[tuple[str, int, int, bool]]:
     """The clusters whose like runs well elsewhere: with their lost runs, the good nodes, and if it is themselves."""
     runs = suspect.runs
     # A run has gone well once it has outlived a typical failure twice over.
     settled = (point.shadow.through or point.through) - 2 * _typical_length(runs) - WAVE
-
-    @cache
-    def outcomes(back: int) -> Outcomes:
-        start = suspect.span.started - back
-        return Outcomes(point, _lost_early(point, view, start), start, suspect.span.last_seen, settled, clusters.keys())
-
-    typical = _commonest(runs)
-    if outcomes(LOG_SKEW).is_everywhere(suspect.node, typical.ending, typical.detail):
+    work, start, end = partial(like_work, point.host, point.instance), suspect.span.started, suspect.span.last_seen
+    if work(LOG_SKEW).is_everywhere(_commonest(runs), suspect.node, start - LOG_SKEW, end):
         return
     for cluster, count in clusters.items():
         # In a pool full of long jobs nothing starts anywhere else for hours, and the past must do.
         for back, own in product((LOG_SKEW, job_runs.KEPT), (True, False)):
-            tally = outcomes(back).by_cluster[cluster] if own else outcomes(back).by_owner[point.owner(cluster)]
+            tally = work(back).tally(cluster, not own, start - back, end, settled)
             if (good_nodes := tally.good_nodes(suspect.node, suspects)) is not None:
                 if good_nodes:
                     yield cluster, count, good_nodes, own
