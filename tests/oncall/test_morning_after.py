@@ -17,6 +17,7 @@ from condor_triage.messages.control import Acknowledgement, Match, Silence, Watc
 from condor_triage.messages.incident import Evidence, Occurrence
 from condor_triage.notifier.routing import router_for
 from condor_triage.oncall.watched import WatchedTimes
+from condor_triage.report.analysis import analysis_of
 from tests.support.buses import until
 from tests.support.console import BEGAN, HOSTILE, coverage, incident, record
 from tests.support.stages import counted, serving
@@ -155,3 +156,13 @@ def test_watched_time_breaks_where_reports_or_sources_stop():
         records |= {key: value for _, key, value in times.extend(coverage(age=age, silences=(silence,)))}
     spans = map(Watched.model_validate_json, records.values())
     assert [span.until - span.since for span in spans] == pytest.approx([30, 0, 30], abs=5)
+
+
+@pytest.mark.parametrize("count", [0, 450])
+def test_json_that_is_written_in_parts_is_the_whole_analysis(bus, run, count):
+    kinds, severities = ("query_storm", "unexplained_errors", "hold_storm"), ("info", "critical")
+    incidents = [fault(f"{n:03}", n, n + 1, kind=kinds[n % 3], severity=severities[n % 2]) for n in range(count)]
+    bus.publish(list(map(record, incidents)))
+    printed, expected = run("incidents", "--format", "json"), analysis_of(incidents, "UTC")
+    expected.warnings = json.loads(printed)["warnings"]
+    assert printed == expected.model_dump_json(indent=2, ensure_ascii=True) + "\n"
