@@ -101,15 +101,8 @@ def test_near_miss_an_interrupted_script_on_an_idle_schedd(story):
     assert story.alarms() == []
 
 
-def test_a_stall_on_another_mount_soon_after_does_not_bring_the_first_back(story):
-    stall(story, recovers=False)
-    chatter(story, 910, 975)
-    cycles(story, 920, 975)
-    for start in range(985, 1150, 60):
-        timed_out_cycle(story, start)
-    chatter(story, 1170, 1800)
-    cycles(story, 1180, 1800)
-    stalls = {"/nfs/data": (600, 910), "/nfs/home": (975, 1170)}
+def probed(story, stalls):
+    """The revisions, live, with a probe that sees these stalls."""
 
     def sample(at):
         waits = [
@@ -129,7 +122,26 @@ def test_a_stall_on_another_mount_soon_after_does_not_bring_the_first_back(story
         return ProbeSample(pool="pool", source=f"shipper@{HOST}", host=HOST, at=START + at, waits=waits)
 
     logs = in_small_batches(observations([story.write()], Settings(timezone="UTC", pool="pool")), 10)
-    updates = revisions(sorted([*logs, *map(sample, range(0, 1800, 5))], key=lambda observation: observation.at))
+    return revisions(sorted([*logs, *map(sample, range(0, 1800, 5))], key=lambda observation: observation.at))
+
+
+def test_a_stall_that_the_probe_saw_end_is_not_brought_back_by_one_more_timeout(story):
+    stall(story)
+    timed_out_cycle(story, 945)
+    updates = probed(story, {"/nfs/data": (600, 910)})
+    ends = [seconds(update.ended_at) for update in updates if update.kind == "schedd_blocked_on_filesystem"]
+    assert set(ends[ends.index(910) :]) == {910}
+
+
+def test_a_stall_on_another_mount_soon_after_does_not_bring_the_first_back(story):
+    stall(story, recovers=False)
+    chatter(story, 910, 975)
+    cycles(story, 920, 975)
+    for start in range(985, 1150, 60):
+        timed_out_cycle(story, start)
+    chatter(story, 1170, 1800)
+    cycles(story, 1180, 1800)
+    updates = probed(story, {"/nfs/data": (600, 910), "/nfs/home": (975, 1170)})
     first, second = (incident for incident in final(updates) if incident.kind == "schedd_blocked_on_filesystem")
     assert (first.culprits["path"][0], second.culprits["path"][0]) == ("/nfs/data", "/nfs/home")
     assert (seconds(first.ended_at), seconds(second.started_at), seconds(second.ended_at)) == (910, 975, 1170)

@@ -3,7 +3,7 @@
 The three share their symptoms, so one rule finds the trouble and then gives it exactly one name.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -20,13 +20,13 @@ from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import parse_version
 from condor_triage.diagnosis.schedd import load, waits
 from condor_triage.diagnosis.schedd.runbooks import NO_LOCKING, RUNBOOKS
-from condor_triage.diagnosis.schedd.signs import SLOW_COMMIT, SLOW_EVENT_LOG, Sign, signs
+from condor_triage.diagnosis.schedd.signs import SHORTEST_SILENCE, SLOW_COMMIT, SLOW_EVENT_LOG, Sign, signs
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
 from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QUEUE_ROTATION, SPOOL, judge
 from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP, VERSION
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
-from condor_triage.diagnosis.spans.probe_runs import changes_of_mount, cpu_wait, is_about_to_name_the_mount
+from condor_triage.diagnosis.spans.probe_runs import cpu_wait, is_about_to_name_the_mount, recoveries
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, STATISTICS_WINDOW
@@ -35,6 +35,8 @@ from condor_triage.messages.incident import Confidence, Severity
 
 SAME_STALL = 100
 """Signs this close together are of one stall."""
+NOTICED_WITHIN = waits.PATIENCE
+"""A sign that comes this soon after the end of a stall still tells of it."""
 QUIET = 75
 """A schedd that has shown no sign for a negotiation interval and more is well again."""
 BRIEF, LONG = 45, 120
@@ -90,20 +92,24 @@ def find(view: View) -> Iterator[Finding]:
     ]
     for schedd, waited in zip(subjects, waits.waits_for(view, subjects), strict=True):
         found = signs(view, schedd, waited, slow_cycles)
-        for stall in stalls(found, changes_of_mount(view, schedd.host) if found else []):
+        for stall, over in stalls(found, recoveries(view, schedd.host, SHORTEST_SILENCE) if found else []):
             detected = _sufficed(view, schedd, stall)
             if detected is not None and not is_about_to_name_the_mount(view, schedd.host, detected):
-                yield _finding(view, schedd, stall, detected)
+                yield _finding(view, schedd, stall, detected, over)
 
 
-def stalls(found: list[Sign], changes: list[int]) -> Iterator[list[Sign]]:
-    """Logs and ads show no seam between stalls on two mounts, so a sign goes with the mount of its end."""
-    by_mount: dict[int, list[Sign]] = defaultdict(list)
+def stalls(found: list[Sign], recovered: list[int]) -> Iterator[tuple[list[Sign], bool]]:
+    """Each with whether the probe saw it end. Logs and ads show no seam between one stall and the next trouble."""
+    parts: dict[int, list[Sign]] = defaultdict(list)
     for sign in found:
-        passed = bisect_right(changes, sign.end)
-        by_mount[passed].append(replace(sign, start=max(sign.start, changes[passed - 1])) if passed else sign)
-    for alike in by_mount.values():
-        yield from group_by_gaps(alike, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end)
+        passed = bisect_left(recovered, sign.noticed - NOTICED_WITHIN)
+        start = max(sign.start, recovered[passed - 1]) if passed else sign.start
+        if passed < len(recovered):
+            sign = replace(sign, end=min(sign.end, max(sign.noticed, recovered[passed] + 1)), ongoing=False)
+        parts[passed].append(replace(sign, start=min(start, sign.end)))
+    for passed, part in parts.items():
+        for stall in group_by_gaps(part, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end):
+            yield stall, passed < len(recovered)
 
 
 def _known_by_peers(view: View) -> Iterator[Schedd]:
@@ -142,7 +148,7 @@ def _sufficed(view: View, schedd: Schedd, stall: list[Sign]) -> int | None:
     return min(moments, default=None)
 
 
-def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int) -> Finding:
+def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int, over: bool) -> Finding:
     # A twenty-minute average lags behind the fault, so it dates the stall only if nothing else does.
     dating = [sign for sign in stall if sign.source not in ("duty", "stale_ad")] or stall
     start, end = min(sign.start for sign in dating), max(sign.end for sign in dating)
@@ -153,7 +159,7 @@ def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int) -> Fi
     if verdict.kind == OVERLOADED:
         end = max(sign.end for sign in stall)
     sources = {sign.source for sign in stall}
-    ongoing = any(sign.ongoing for sign in stall) or not _seen_well_after(view, schedd, stall, end)
+    ongoing = any(sign.ongoing for sign in stall) or not (over or _seen_well_after(view, schedd, stall, end))
     harmed = bool(sources & {"wait", "delay", "silence", "stale_ad"})
     severity: Severity = "critical" if harmed and end - start >= LONG else "warning"
     timed = sum(sign.source in ("commit", "event_log") for sign in stall)

@@ -15,7 +15,6 @@ QUIET = 30
 QUIET_LOOKS = 20
 """Time in which the probe was starved or restarting is no sign of recovery."""
 LOOKBACK = 2 * WINDOW
-SHORTEST_STALL = 5
 
 
 class Sighting(NamedTuple, Generic[Item]):
@@ -95,15 +94,15 @@ def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
     )
 
 
-def changes_of_mount(view: View, host: str) -> list[int]:
-    """When the probe saw the schedd begin to wait for another mount than it had before."""
-    waits = {
-        (wait.since, wait.mount.point)
-        for sample in _samples(view, host, view.since)
-        for wait in sample.waits
-        if wait.daemon == "schedd" and wait.mount and not wait.other_mounts and wait.seconds >= SHORTEST_STALL
-    }
-    return [since for (_, before), (since, point) in pairwise(sorted(waits)) if point != before]
+def recoveries(view: View, host: str, at_least: int) -> list[int]:
+    """When the probe saw the schedd get past a mount that had held it for so many seconds."""
+
+    def sightings(sample: ProbeSample) -> Iterator[Sighting[None]]:
+        for wait in sample.waits:
+            if wait.daemon == "schedd" and wait.mount:
+                yield Sighting(wait.mount.point, wait.since, wait.last, wait.seconds / at_least, None)
+
+    return sorted(run.ended for run in runs(view, sightings) if run.ended and same_host(run.host, host))
 
 
 def cpu_wait(view: View, host: str, subject: str, start: int, end: int) -> float:
