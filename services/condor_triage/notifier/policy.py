@@ -199,7 +199,7 @@ def _news(
 
 
 def _changes(incident: Incident, record: Told | None, several: bool) -> Iterator[str]:
-    where = f"{incident.pool} {incident.host}".strip()
+    where = " ".join(dict.fromkeys((incident.pool, incident.host))).strip()  # a pool may be named after the host
     if record is None:
         yield f"It also affects {where}."
         return
