@@ -30,10 +30,12 @@ def stop_if_unwanted() -> None:
 
 
 def become_worker(unwanted: Event | None = None) -> None:
-    """Leaves Ctrl-C to the parent, and ends with it however that ends."""
+    """Leaves signals for the whole command, as from Ctrl-C or `timeout`, to the parent, and ends with it."""
     global _unwanted
     _unwanted = unwanted
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.setpgrp()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's handler would break off a result, and go on
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
