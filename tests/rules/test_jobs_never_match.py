@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.queues import claim, daemon, job, jobs, keep, node, save
 from tests.support.story import Story, seconds
 
@@ -36,6 +38,17 @@ def test_near_miss_of_a_node_that_is_only_busy(tmp_path):
     story = Story(tmp_path)
     keep(story, 0, 900, jobs(5, RequestMemory=16000), node(claims=[claim()]))
     assert story.incidents() == []
+
+
+@pytest.mark.parametrize(("back", "detected"), [(1500, []), (2400, [1800])])
+def test_a_node_that_a_restarted_collector_has_yet_to_hear_from_is_waited_for(tmp_path, back, detected):
+    story, queue = Story(tmp_path), jobs(100, RequestMemory=64000)
+    whole = node() + node("big", memory=64000, claims=[claim()])
+    keep(story, 0, 900, queue, whole)
+    story.banner(870, "CollectorLog", "collector")
+    keep(story, 900, back, queue, node())
+    keep(story, back, 2500, queue, whole)
+    assert [seconds(incident.detected_at) for incident in story.alarms()] == detected
 
 
 def test_near_miss_of_a_schedd_that_flocks(tmp_path):

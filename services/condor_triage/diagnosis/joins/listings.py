@@ -1,13 +1,15 @@
-"""Tells a schedd that took its ad back, as it does when told to stop, from one whose ad merely went stale."""
+"""Tells an ad that was taken back, as at an ordered stop, from one that went stale or that the collector forgot."""
 
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from condor_triage.diagnosis.evidence import lines, measurement
+from condor_triage.diagnosis.signatures.daemons import STARTING_UP
 from condor_triage.diagnosis.signatures.exits import AD_LISTED, AD_WITHDRAWN
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.lives import Stop
+from condor_triage.diagnosis.timeline.series import END_OF_TIME
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME
 from condor_triage.diagnosis.view import View, same_host
 
@@ -30,6 +32,14 @@ def withdrawals(view: View, host: str | None) -> list[Stop]:
 def sent(ads: AdHistory, since: int = 0) -> list[AdSample]:
     """Those that came through the collector."""
     return [sample for sample in ads.between(since) if not sample.direct]
+
+
+def has_forgotten_nodes(view: View, at: int) -> bool:
+    """Whether a collector that restarted lately had yet to hear again from nodes that it lost by restarting."""
+    if not _collector_forgot(view, at - CLASSAD_LIFETIME, at):
+        return False
+    absent = (item for item in view.timeline.nodes.departures if item.missed <= at < (item.returned or END_OF_TIME))
+    return any(_collector_forgot(view, *polls) for polls in {(item.last_listed, item.missed) for item in absent})
 
 
 def _logged(view: View) -> Iterator[Stop]:
@@ -79,6 +89,8 @@ def _first_poll_without(view: View, sample: AdSample) -> int | None:
 def _collector_forgot(view: View, before: int, after: int) -> bool:
     """A collector that restarts loses every ad, the negotiator's too."""
     if any(poll.error and poll.at <= after for history in view.polls("collector") for poll in history.since(before)):
+        return True
+    if any(log[STARTING_UP].count(before, after) for log in view.logs("collector")):
         return True
     kept = [last for ads in view.ads("Negotiator") if (last := ads.at(before)) and last.last_served >= before]
     later = [ads.at(after) for ads in view.ads("Negotiator")]

@@ -1,14 +1,17 @@
 """Jobs, nodes and DAGs that the queue's verdicts show to be stuck. The judging was done where the ads were read."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from condor_triage.diagnosis import queue_runbooks
 from condor_triage.diagnosis.causes import ALL_NODES, Component, Layer, jobs_of
 from condor_triage.diagnosis.evidence import plural
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.joins.listings import has_forgotten_nodes
 from condor_triage.diagnosis.rule import Rule
+from condor_triage.diagnosis.signatures.daemons import STARTING_UP
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.queues import QUEUE, QueueHistory, QueueTrouble
 from condor_triage.diagnosis.timers import AD_DELAY
@@ -30,6 +33,8 @@ FLOCKS = Signature(
     lasting=True,
 )
 """The ads do not always show that a schedd offers its jobs to other pools."""
+OF_THE_NODES = ("jobs_never_match", "nodes_refuse_jobs", "resources_wasted")
+"""Kinds that are judged against the whole pool, of which a restarted collector at first lists only a part."""
 LAYERS = {
     "jobs_never_match": Layer.JOB_NEEDS,
     "nodes_refuse_jobs": Layer.NODES,
@@ -59,6 +64,7 @@ def kind_of(answer: Answer) -> str:
 
 
 def find(view: View) -> Iterator[Finding]:
+    saw_all_nodes = cache(lambda look: not has_forgotten_nodes(view, look))
     for queue in view.timeline.queues.values():
         stuck_dags = [trouble for trouble in queue.troubles if trouble.latest.dag and trouble.latest.whose]
         by_cause: dict[tuple[str, str], list[tuple[Finding, QueueTrouble]]] = defaultdict(list)
@@ -71,7 +77,7 @@ def find(view: View) -> Iterator[Finding]:
                 kind
                 and recent
                 and not _told_by_dag(trouble, stuck_dags)
-                and (finding := _finding(view, queue, trouble, kind))
+                and (finding := _finding(view, queue, trouble, kind, saw_all_nodes))
             ):
                 if trouble.latest.job:
                     by_cause[kind, trouble.latest.cause].append((finding, trouble))
@@ -93,10 +99,13 @@ def _told_by_dag(trouble: QueueTrouble, dags: list[QueueTrouble]) -> bool:
     )
 
 
-def _finding(view: View, queue: QueueHistory, trouble: QueueTrouble, kind: str) -> Finding | None:
+def _finding(
+    view: View, queue: QueueHistory, trouble: QueueTrouble, kind: str, saw_all_nodes: Callable[[int], bool]
+) -> Finding | None:
     answer, now = trouble.latest, view.timeline.now
     wait = 0 if kind == "dag_failed" else view.thresholds["seconds"]
-    detected = next((at for at, jobs in trouble.seen if jobs and at - trouble.started >= wait), None)
+    telling = [at for at, jobs in trouble.seen if jobs and (kind not in OF_THE_NODES or saw_all_nodes(at))]
+    detected = next((at for at in telling if at - trouble.started >= wait), None)
     if detected is None:
         return None
     lapse = FAILED_DAG_SHOWN if kind == "dag_failed" else STALE
@@ -110,7 +119,7 @@ def _finding(view: View, queue: QueueHistory, trouble: QueueTrouble, kind: str) 
         detected=detected,
         last_seen=trouble.last_seen,
         ended=ended,
-        severity="warning" if _idles_the_pool(view, queue, trouble) else "info",
+        severity="warning" if _idles_the_pool(view, queue, answer, telling[-1]) else "info",
         confidence="medium" if answer.verdict in ("running", "restarting") else "high",
         summary=answer.summary,
         layer=LAYERS[kind],
@@ -133,10 +142,9 @@ def _finding(view: View, queue: QueueHistory, trouble: QueueTrouble, kind: str) 
     return finding
 
 
-def _idles_the_pool(view: View, queue: QueueHistory, trouble: QueueTrouble) -> bool:
-    answer = trouble.latest
+def _idles_the_pool(view: View, queue: QueueHistory, answer: Answer, at: int) -> bool:
     limits = view.thresholds
-    looks = [look for look in queue.looks if look.cpus and 0 <= trouble.last_seen - look.at < limits["seconds"]]
+    looks = [look for look in queue.looks if look.cpus and 0 <= at - look.at < limits["seconds"]]
     if not looks or answer.dag or answer.cause == "draining":
         return False
     if not answer.job:
@@ -190,7 +198,7 @@ RULE = Rule(
     find=find,
     runbooks=queue_runbooks.RUNBOOKS,
     triggers=(QUEUE,),
-    consults=(FLOCKS,),
+    consults=(FLOCKS, STARTING_UP),
     attributes={"Scheduler": ("RecentDaemonCoreDutyCycle", "TotalJobAds")},  # by which the collector paces itself
     thresholds={
         "seconds": 270,
