@@ -87,7 +87,7 @@ def polling(scratch: Path, queued: int) -> None:
         "from condor_triage.collector.queries import Daemon\n"
         "from condor_triage.collector.queue_queries import queue_text\n"
         "start = time.monotonic()\n"
-        "jobs, _ = queue_text(Daemon(sys.argv[1], None), (), True, int(time.time()))\n"
+        "jobs, _ = queue_text(DaemonAddress(sys.argv[1], None), (), True, int(time.time()))\n"
         "print(time.monotonic() - start, jobs.count('ProcId = '))\n"
     )
     with start_lab(scratch, "MAX_JOBS_PER_SUBMISSION = 1000000\nCONDOR_FSYNC = false", stock_timers=True) as lab:

@@ -103,10 +103,10 @@ def test_a_direct_query_brings_statistics_that_the_collector_lacks(lab, token):
 import sys
 from pathlib import Path
 from condor_triage.ads.attributes import Projection
-from condor_triage.collector.queries import Daemon, daemon_ads, schedd_ad
+from condor_triage.collector.queries import DaemonAddress, daemon_ads, schedd_ad
 wanted = Projection({"Scheduler": ["DCfsync", "DCfsyncRuntime", "TotalIdleJobs", "NoSuchThing"]})
-listed = daemon_ads(Daemon("127.0.0.1", Path(sys.argv[1])), wanted, ["Scheduler"])
-for answer in listed, schedd_ad(Daemon(listed.schedds[0].address, None), wanted):
+listed = daemon_ads(DaemonAddress("127.0.0.1", Path(sys.argv[1])), wanted, ["Scheduler"])
+for answer in listed, schedd_ad(DaemonAddress(listed.schedds[0].address, None), wanted):
     print(*answer.ads[0].attributes)
 """
     printed = subprocess.run(
