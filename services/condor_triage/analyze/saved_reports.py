@@ -33,13 +33,18 @@ def text_of(file: File) -> str:
     return as_text(data)
 
 
+def host_in_name(file: File) -> str:
+    """Of a file that is named HOST.STAMP; else empty."""
+    named = _HOST_THEN_STAMP.match(file.name)
+    return named[1] if named and not _NOT_A_HOST.fullmatch(named[1]) else ""
+
+
 def reports(
     files: list[File], context: Context, content: str, read: Callable[[File], HostReport]
 ) -> Iterator[Heartbeat]:
     """A file is named HOST.STAMP, or else has its folder's host and its own time of modification."""
     for at, file in sorted(((stamp_of(file.path) or file.modified, file) for file in files), key=lambda item: item[0]):
-        named = _HOST_THEN_STAMP.match(file.name)
-        host = named[1] if named and not _NOT_A_HOST.fullmatch(named[1]) else context.host_of(file)
+        host = host_in_name(file) or context.host_of(file)
         try:
             report = read(file)
         except UserError as error:
