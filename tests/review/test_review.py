@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -66,6 +67,24 @@ def test_the_worst_comes_first(tmp_path):
 )
 def test_start_is_checked_against_the_ads(start, write, tmp_path):
     assert [finding["write"] for finding in reviewed(tmp_path, {"START": start}, ads=SLOTS)] == write
+
+
+def test_what_several_hosts_share_is_said_once_with_the_hosts(tmp_path):
+    for number in range(30):
+        own = {"ALLOW_DAEMON": "*"} if number in (3, 4) else {}
+        (tmp_path / f"ep{number}.txt").write_text(summary({"MAX_JOBS_RUNING": "5"} | own))
+    head, typo, door, not_checked = CliRunner().invoke(main, ["review", str(tmp_path)]).stdout.split("\n\n")
+    assert head == "30 hosts (HTCondor 23.9.6): 2 to mend."
+    assert "MAX_JOBS_RUNING" in typo and "on all 30" in typo
+    assert "ALLOW_DAEMON" in door and re.findall(r"ep\d+", door) == ["ep3", "ep4"]
+    assert not_checked.count("SPOOL") == 1
+
+
+def test_of_a_hosts_dumps_only_the_newest_is_reviewed(tmp_path):
+    (tmp_path / "ap1.20270102T100000Z.txt").write_text(summary({"ALLOW_DAEMON": "*"}))
+    (tmp_path / "ap1.20270103T100000Z.txt").write_text(summary({"MAX_JOBS_RUNING": "5"}))
+    found = json.loads(CliRunner().invoke(main, ["review", str(tmp_path), "--format", "json"]).stdout)["findings"]
+    assert [(each["source"], each["setting"]) for each in found] == [("ap1", "MAX_JOBS_RUNING")]
 
 
 def test_other_input_is_refused_with_what_to_give():

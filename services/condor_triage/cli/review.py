@@ -4,32 +4,29 @@ import io
 import json
 import shutil
 import sys
-import textwrap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from condor_triage.ads.reading import is_dump
+from condor_triage.ads.reading import is_dump, stamp_of
 from condor_triage.analyze.files import DAMAGE, describe_damage
 from condor_triage.analyze.finding import Finder
 from condor_triage.analyze.formats import configuration_dump
 from condor_triage.analyze.job_files import content_of
 from condor_triage.analyze.notes import Notes
+from condor_triage.analyze.saved_reports import host_in_name
 from condor_triage.analyze.scratch import Scratch
 from condor_triage.cli import options
 from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings
-from condor_triage.diagnosis.hosts.history import shown
 from condor_triage.errors import UserError
 from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.queue.ads import read_ads
-from condor_triage.report.text import printable
 from condor_triage.review.run import known_settings, review
-from condor_triage.review.site import AdAttributes, ConfigurationFinding, Review, ReviewedHost
+from condor_triage.review.site import AdAttributes, ReviewedHost
+from condor_triage.review.text import as_text
 
-COLOURS = {"critical": "red", "warning": "yellow", "info": "cyan"}
-INDENT = " " * 10
 EXAMPLES = """\b
 Examples:
   condor-triage review
@@ -70,19 +67,23 @@ def command(paths: tuple[str, ...], output_format: str, fail_on: str | None, con
         sources = [each.model_dump(exclude={"findings"}) for each in reviews]
         click.echo(json.dumps({"findings": findings, "sources": sources}, indent=2))
     else:
-        click.echo("\n\n".join(map(_as_text, reviews)))
+        click.echo(as_text(reviews))
     ranks = [SEVERITY_RANK[remark.severity] for each in reviews for remark in each.findings]
     if fail_on and max(ranks, default=-1) >= SEVERITY_RANK[fail_on]:
         sys.exit(1)
 
 
 def _saved_sites(paths: tuple[str, ...], notes: Notes) -> dict[str, ReviewedHost]:
-    sites, defaults, attributes = {}, known_settings(), AdAttributes()
+    """By host where a file's name tells it, else by file. Of a host's several dumps, the newest."""
+    dumps, defaults, attributes = [], known_settings(), AdAttributes()
     with TemporaryDirectory(prefix="condor-triage-") as scratch:
         for file, head, known in Finder(Scratch(Path(scratch)), notes).files(paths):
             try:
                 if known is configuration_dump.FORMAT:
-                    sites[file.path] = ReviewedHost(configuration_dump.configuration_in(file, notes), defaults)
+                    site = ReviewedHost(
+                        configuration_dump.configuration_in(file, notes), defaults, attributes=attributes
+                    )
+                    dumps.append((stamp_of(file.path) or 0, host_in_name(file) or file.path, site))
                 elif is_dump(file.path, head) or content_of(file, head) == "job ads":
                     attributes.add(read_ads(io.TextIOWrapper(file.open(), "utf-8-sig", "replace"), lambda _: None))
                 elif file.path in paths or paths == ("-",):
@@ -91,29 +92,6 @@ def _saved_sites(paths: tuple[str, ...], notes: Notes) -> dict[str, ReviewedHost
                 notes.refuse(file.path, str(error))
             except DAMAGE as error:
                 notes.refuse(file.path, describe_damage(error))
-    if not sites:
+    if not dumps:
         raise UserError("\n  ".join(["found no output of condor_config_val -summary", *notes.warnings[:10]]))
-    for site in sites.values():
-        site.attributes = attributes
-    return sites
-
-
-def _as_text(result: Review) -> str:
-    harmful = sum(remark.severity != "info" for remark in result.findings)
-    verdict = f"{harmful} to mend" if harmful else "nothing to mend"
-    blocks = [click.style(printable(f"{result.source} (HTCondor {result.version}): {verdict}."), bold=True)]
-    blocks += map(_remark_as_text, result.findings)
-    if result.not_checked:
-        blocks.append("\n  ".join(["Not checked:", *result.not_checked]))
-    return "\n\n".join(blocks)
-
-
-def _remark_as_text(remark: ConfigurationFinding) -> str:
-    setting = remark.setting if remark.value is None else f"{remark.setting} = {shown(remark.value)}"
-    lines = [
-        *([f"in {remark.file}"] if remark.file else []),
-        *textwrap.wrap(remark.problem, 100),
-        *(f"Write: {remark.write}".splitlines() if remark.write else ["Remove it."]),
-    ]
-    severity = click.style(f"{remark.severity:10}", fg=COLOURS[remark.severity], bold=True)
-    return f"\n{INDENT}".join([severity + printable(setting), *map(printable, lines)])
+    return {source: site for _, source, site in sorted(dumps, key=lambda dump: (dump[1], dump[0]))}
