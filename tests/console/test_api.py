@@ -137,7 +137,7 @@ def test_a_failing_bus_is_said_and_outlasted(console, monkeypatch):
     def fail(*_):
         raise BusError("away")
 
-    monkeypatch.setattr("condor_triage.console.service.RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("condor_triage.runtime.supervisor.RETRY_AFTER_OUTAGE", 0.1)
     console.show(incident(), coverage("well"))
     with pytest.MonkeyPatch.context() as outage:
         outage.setattr(type(console.bus.reader([Topic.CONTROL])), "poll", fail)

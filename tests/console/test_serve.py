@@ -1,10 +1,8 @@
 """Starting up: the token, the link and the port."""
 
-import os
 import pty
 import socket
 import subprocess
-import sys
 
 import httpx
 import pytest
@@ -14,12 +12,19 @@ from condor_triage.console.checks import checks
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import UserError
 from tests.support.buses import until
-from tests.support.ports import free_port
-from tests.support.processes import Service
+from tests.support.ports import free_port, free_ports
+from tests.support.processes import TRIAGE, Service
 
 
 def serve(state, port, *more):
-    return [sys.executable, "-m", "condor_triage", "serve", "--state", state, "--listen", f"127.0.0.1:{port}", *more]
+    return [*TRIAGE, "serve", "--state", state, "--listen", f"127.0.0.1:{port}", *more]
+
+
+def on_a_terminal(command):
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as output:
+        subprocess.run(command, stdout=output, check=True)
+        return shown.read(999).decode().strip()
 
 
 def test_the_token_is_private_and_shown_only_on_a_terminal(tmp_path):
@@ -37,11 +42,17 @@ def test_the_token_is_private_and_shown_only_on_a_terminal(tmp_path):
     piped = subprocess.run(serve(state, port, "--link"), capture_output=True, text=True)
     assert piped.returncode == 2
     assert token not in log.read_text() + piped.stdout + piped.stderr
-    screen, terminal = pty.openpty()
-    subprocess.run(serve(state, port, "--link"), stdout=terminal, check=True)
-    assert os.read(screen, 999).decode().strip() == f"http://127.0.0.1:{port}/sign-in#token={token}"
-    os.close(screen)
-    os.close(terminal)
+    assert on_a_terminal(serve(state, port, "--link")) == f"http://127.0.0.1:{port}/sign-in#token={token}"
+
+
+def test_the_link_leads_to_where_a_watch_was_told_to_listen(tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    for port in free_ports(2):
+        flags = ["--logs", logs, "--state", tmp_path, "--listen", f"127.0.0.1:{port}"]
+        with Service(tmp_path / f"{port}.log", "watch", *flags) as watch:
+            until(lambda: watch.said("the console is at"))
+            link = on_a_terminal([*TRIAGE, "serve", "--link", "--state", tmp_path])
+        assert link.startswith(f"http://127.0.0.1:{port}/sign-in#token=")
 
 
 def test_a_busy_port_ends_serve_but_is_waited_out_beside_other_stages(tmp_path):

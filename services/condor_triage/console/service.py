@@ -6,20 +6,22 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
-from condor_triage.bus.interface import Bus, BusError, Topic
+from condor_triage.bus.interface import Bus, Topic
 from condor_triage.config.settings import Settings
 from condor_triage.console.app import create_app
-from condor_triage.console.links import local_url, sign_in_link
+from condor_triage.console.links import Address, local_url, record_address, sign_in_link
 from condor_triage.console.pool_metrics import pool_gauges
 from condor_triage.console.token import load_token, token_path
+from condor_triage.errors import Outage
 from condor_triage.oncall.incident_index import Filter
 from condor_triage.oncall.view import View, rereading
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
+from condor_triage.runtime.supervisor import outlast_outages
 from condor_triage.runtime.web_server import serving_web
 
-RETRY_SECONDS = 3
 POLL_SECONDS = 0.25
 MEASURE_EVERY = 5
 log = logging.getLogger(__name__)
@@ -27,22 +29,17 @@ log = logging.getLogger(__name__)
 
 def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     token, view = load_token(settings), View(reread=rereading(settings, bus))
+
+    def note_outage(_: Outage) -> None:
+        view.caught_up, view.bus_failing = False, True
+        stage.gauges = pool_gauges(view, time.time())
+
     with (
         listen(settings.console.listen, "console") as listener,
         serving_web(create_app(settings, bus, view, token), listener) as confirm_alive,
     ):
-        _announce(settings, listener.getsockname()[1], token)
-        while not stage.stopping.is_set():
-            try:
-                _follow(settings, bus, stage, view, confirm_alive)
-            except BusError as error:
-                if not view.bus_failing:
-                    log.warning("cannot read the bus: %s", error)
-                view.caught_up, view.bus_failing = False, True
-                stage.gauges = pool_gauges(view, time.time())
-                stage.count("bus_errors")
-                stage.beat(ready=False)
-                stage.stopping.wait(RETRY_SECONDS)
+        _announce(settings, (settings.console.address()[0], listener.getsockname()[1]), token)
+        outlast_outages(stage, partial(_follow, settings, bus, stage, view, confirm_alive), stage.stopping, note_outage)
 
 
 def _follow(settings: Settings, bus: Bus, stage: Stage, view: View, confirm_alive: Callable[[], None]) -> None:
@@ -69,8 +66,9 @@ def _follow(settings: Settings, bus: Bus, stage: Stage, view: View, confirm_aliv
             stage.beat(ready=view.caught_up)
 
 
-def _announce(settings: Settings, port: int, token: str) -> None:
+def _announce(settings: Settings, address: Address, token: str) -> None:
+    record_address(settings, address)
     place = "console.token" if settings.console.token else token_path(settings)
-    log.info("the console is at %s; its token is in %s", local_url(settings.console, port), place)
+    log.info("the console is at %s; its token is in %s", local_url(settings.console, address), place)
     if sys.stderr.isatty():
-        print(f"Console: {sign_in_link(settings.console, port, token)}", file=sys.stderr, flush=True)
+        print(f"Console: {sign_in_link(settings.console, address, token)}", file=sys.stderr, flush=True)

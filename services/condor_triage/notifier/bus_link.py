@@ -3,13 +3,15 @@
 import contextlib
 import logging
 import secrets
+import threading
 import time
 from collections.abc import Callable
 
 import msgspec
 from pydantic import ValidationError
 
-from condor_triage.bus.interface import Bus, BusError, Outgoing, Partition, Record, Topic
+from condor_triage.bus.interface import Bus, Outgoing, Partition, Record, Topic
+from condor_triage.errors import Outage
 from condor_triage.messages.base import Message
 from condor_triage.messages.control import (
     ACKNOWLEDGEMENT_PREFIX,
@@ -25,12 +27,12 @@ from condor_triage.notifier.shared_state import TOLD_PREFIX, SharedState
 from condor_triage.notifier.tidying import GIVE_UP_AFTER
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.runtime.stage import Stage
+from condor_triage.runtime.supervisor import outlast_outages
 
 GROUP = "notifier"
 TURN = Partition(Topic.INCIDENTS, 0)
 PROBE_KEY = NOTIFIER_PREFIX + "probe"
 POLL = 0.25
-RETRY_AFTER = 1
 COMMIT_EVERY = 30
 RECORDS_PER_PUBLISH = 500
 log = logging.getLogger(__name__)
@@ -46,21 +48,13 @@ OWN_PROBE = BusPing(by=secrets.token_hex(8))
 
 
 class BusLink:
-    def __init__(self, bus: Bus, shared: SharedState, stage: Stage, running: Callable[[], bool]) -> None:
-        self._bus, self._shared, self._stage, self._running = bus, shared, stage, running
+    def __init__(self, bus: Bus, shared: SharedState, stage: Stage, stopping: threading.Event) -> None:
+        self._bus, self._shared, self._stage, self._stopping = bus, shared, stage, stopping
 
-    def outlast_errors(self, work: Callable[[], None]) -> None:
-        while self._running():
-            try:
-                work()
-            except BusError as error:
-                self._stage.count("bus_errors")
-                with self._shared.changed:
-                    if not self._shared.bus_error:
-                        log.warning("the bus is failing, so what is sent is remembered in memory only: %s", error)
-                    self._shared.bus_error = str(error) or "no answer"
-                    self._shared.changed.notify_all()
-                time.sleep(RETRY_AFTER)
+    def keep_up(self, conversation: Callable[[], None]) -> None:
+        """One returns after a pause of the process, and is then begun anew."""
+        while not self._stopping.is_set():
+            outlast_outages(self._stage, conversation, self._stopping, self._note_outage)
 
     def follow(self) -> None:
         """Reads incidents, silences and acknowledgements, from the oldest that the bus holds."""
@@ -69,7 +63,7 @@ class BusLink:
             shared.caught_up, pauses = False, shared.pauses
             shared.situation.silences.clear()
         with contextlib.closing(self._bus.reader([Topic.INCIDENTS, Topic.CONTROL])) as reader:
-            while self._running() and shared.pauses == pauses:
+            while not self._stopping.is_set() and shared.pauses == pauses:
                 records = reader.poll(POLL if live else 0.02)
                 self._stage.gauge("lag", reader.lag() if records else 0)
                 with shared.changed:
@@ -92,7 +86,7 @@ class BusLink:
         offsets: dict[Partition, int] = {}
         with contextlib.closing(self._bus.consumer(GROUP, [Topic.INCIDENTS])) as consumer:
             shared.has_turn = False
-            while self._running() and shared.pauses == pauses:
+            while not self._stopping.is_set() and shared.pauses == pauses:
                 delivery = consumer.poll(POLL)
                 if TURN in delivery.revoked:
                     shared.has_turn = False
@@ -109,7 +103,7 @@ class BusLink:
                     offsets, committed = {}, time.monotonic()
 
     def keep_saving(self) -> None:
-        while self._running():
+        while not self._stopping.is_set():
             with self._shared.changed:
                 self._shared.changed.wait_for(lambda: self._shared.unsaved, POLL)
             self.save()
@@ -131,6 +125,11 @@ class BusLink:
                         del shared.unsaved[key]
                 shared.bus_error = ""
                 shared.changed.notify_all()
+
+    def _note_outage(self, error: Outage) -> None:
+        with self._shared.changed:
+            self._shared.bus_error = str(error) or "no answer"
+            self._shared.changed.notify_all()
 
     def _take(self, record: Record, live: bool) -> bool:
         """Whether it may change what is to be sent."""

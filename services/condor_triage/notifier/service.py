@@ -39,10 +39,10 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     log.info("notifying %s", ", ".join(sorted(names)) or f"nobody: {HOW_TO_SET_UP}")
     watchdog = Watchdog(shared, settings.notify, pool_name(settings), host_name(settings))
     sending, linked = ThreadGroup(stage.name), ThreadGroup(stage.name)
-    link = BusLink(bus, shared, stage, linked.running)
+    link = BusLink(bus, shared, stage, linked.stopping)
     try:
         for work in (link.follow, link.hold_turn, link.keep_saving):
-            linked.start(partial(link.outlast_errors, work))
+            linked.start(partial(link.keep_up, work))
         for named in destinations:
             sending.start(partial(Sender(named, shared, settings.notify, stage).run, sending.running))
         for mail in daily:

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from condor_triage.errors import Outage, UserError
 from condor_triage.runtime.stage import Stage
@@ -17,6 +18,26 @@ RETRY_AFTER_OUTAGE = 1
 COMPLAIN_EVERY = 60
 STOP_WITHIN = 20
 log = logging.getLogger(__name__)
+
+
+def outlast_outages(
+    stage: Stage, work: Callable[[], None], stopping: threading.Event, on_outage: Callable[[Outage], None] | None = None
+) -> None:
+    """Calls `work` again after each outage. A stage that must serve meanwhile puts only its use of the bus in here."""
+    quiet_until = 0.0
+    while not stopping.is_set():
+        try:
+            work()
+            return
+        except Outage as error:
+            stage.count("bus_errors")
+            stage.beat(ready=False)
+            if time.monotonic() >= quiet_until:
+                quiet_until = time.monotonic() + COMPLAIN_EVERY
+                log.warning("%s; the %s will go on where it was", error, stage.name)
+            if on_outage:
+                on_outage(error)
+            stopping.wait(RETRY_AFTER_OUTAGE)
 
 
 class Supervisor:
@@ -48,22 +69,14 @@ class Supervisor:
         return [thread.name for thread in self._threads if thread.is_alive()]
 
     def _keep_running(self, stage: Stage, work: Callable[[Stage], None], required: bool) -> None:
-        crashes, last_complaint, quiet_until = 0, "", 0.0
+        crashes, last_complaint = 0, ""
         while not self.stopping.is_set():
             started = time.monotonic()
             try:
-                work(stage)
+                outlast_outages(stage, partial(work, stage), self.stopping)
                 if required:
                     self.stopping.set()
                 return
-            except Outage as error:
-                stage.count("bus_errors")
-                stage.beat(ready=False)
-                if time.monotonic() >= quiet_until:
-                    quiet_until = time.monotonic() + COMPLAIN_EVERY
-                    log.warning("%s; the %s will go on where it was", error, stage.name)
-                self.stopping.wait(RETRY_AFTER_OUTAGE)
-                continue
             except Exception as error:
                 stage.ready = False
                 stage.count("crashes")
