@@ -1,6 +1,6 @@
 """A site of 100 pools and 500 shipping hosts on three brokers: failures, a log storm, and a soak.
 
-It takes about 6 minutes. The full run, about 45: python -m benchmarks.site --soak 30
+It takes about 5 minutes. The full run, about 45: python -m benchmarks.site --soak 30
 """
 
 import argparse
@@ -21,6 +21,7 @@ from benchmarks.site.traffic import RECORDED, SILENCE, SUDDEN, Fault, Injected, 
 from condor_triage.bus.kafka.bus import KafkaBus
 from condor_triage.bus.results import current_coverage
 from condor_triage.diagnosis.timeline.pool import HORIZON
+from condor_triage.messages.control import UNEXPLAINED
 from condor_triage.messages.incident import Incident
 from tests.lab import wait_for
 from tests.support.kafka import Cluster, env
@@ -194,7 +195,9 @@ class Site:
         found = {fault: self.incidents_of(fault) for fault in self.injected}
         wrong = [fault for fault, each in found.items() if len(each) != 1 or each[0].withdrawn]
         true = {incident.id for each in found.values() for incident in each}
-        false = [incident for incident in list(self.witness.latest.values()) if incident.id not in true]
+        others = [incident for incident in list(self.witness.latest.values()) if incident.id not in true]
+        # The recordings hold a few real errors, such as held jobs, which are listed as leads and notify nobody.
+        false = [incident for incident in others if incident.kind != UNEXPLAINED]
         twice = sum(count > 1 for count in self.witness.revisions.values())
         broken = {rule: why for each in current_coverage(self.bus) for rule, why in each.failed_rules.items()}
         for fault in wrong:
@@ -206,6 +209,7 @@ class Site:
         return [
             ("faults found once", "all", f"{len(found) - len(wrong)} of {len(found)}", not wrong),
             ("false incidents", "0", str(len(false)), not false),
+            ("errors listed without a diagnosis", "", str(len(others) - len(false)), True),
             ("revisions published twice", "0", str(twice), not twice),
             ("incidents never delivered", "0", str(len(untold())), not untold()),
             ("rules that failed", "0", str(broken or 0), not broken),

@@ -26,13 +26,14 @@ PROGRAM = (
     "if sys.argv[1] == 'archive': import condor_triage.archiver.checkpoints as module; module.EVERY = 900\n"
     "from condor_triage.cli.main import main; main()",
 )
+AS_IN_THE_IMAGE = {"MALLOC_ARENA_MAX": "1"}
 
 
 class Measured(Service):
     def __init__(self, folder: Path, name: str, *arguments: object, env: dict[str, str]) -> None:
         self.name, self._address = name, f"127.0.0.1:{free_port()}"
         own = {"CONDOR_TRIAGE_SERVICE_LISTEN": self._address, "CONDOR_TRIAGE_STATE": str(folder / name)}
-        super().__init__(folder / f"{name}.log", *arguments, env=env | own, program=PROGRAM)
+        super().__init__(folder / f"{name}.log", *arguments, env=AS_IN_THE_IMAGE | env | own, program=PROGRAM)
 
     def metrics(self) -> Counter[str]:
         """Summed over labels, and without the common prefix. Empty while it does not answer."""
