@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import time
 from datetime import UTC
 
 import pytest
@@ -10,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condor_triage.logs.stamps import Calendar
-from condor_triage.queue import event_log, expressions
+from condor_triage.queue import expressions
 from condor_triage.queue.ads import long_text, parse_long, read_ads
 from condor_triage.queue.event_log import read_events
+from tests.support import recordings
 from tests.support.queues import (
     HELD,
     answers,
@@ -114,17 +116,75 @@ def test_a_broken_event_is_named_and_the_others_are_used():
     assert sorted(damage) == ["an event has no first line", "an event of job 7.0 is broken"]
 
 
-def test_the_reader_meets_each_broken_event_once_and_gives_up_after_many(monkeypatch):
-    reads, read = [], event_log._up_to_a_broken_one
-    monkeypatch.setattr(event_log, "_up_to_a_broken_one", lambda batch: reads.append(batch) or read(batch))
-    monkeypatch.setattr(event_log, "MAX_BROKEN", 1)
+def test_no_number_of_broken_events_costs_the_others():
     damage, found = [], {}
-    logs = [EVENTS.replace("(007.", f"({cluster:03}.") for cluster in range(100)]
-    for cluster in (20, 50, 80):
-        logs[cluster] = logs[cluster].replace("Job executing on host", "Job exe")
-    read_events(io.StringIO("".join(logs)), "", Calendar(UTC, START), found, damage.append)
-    assert (len(reads), len(found), len(found["20.0"].events), len(found["49.0"].events)) == (2, 51, 3, 4)
-    assert damage[-1] == "more than 1 events are broken, so the rest is not read"
+    broken = EVENTS.replace("Job executing on host", "Job exe")
+    logs = "".join(broken.replace("(007.", f"({cluster:03}.") for cluster in range(100))
+    read_events(io.StringIO(logs), "", Calendar(UTC, START), found, damage.append)
+    assert (len(damage), [len(each.events) for each in found.values()]) == (100, [3] * 100)
+
+
+USAGE = """\t\tUsr 0 00:00:01, Sys 0 00:00:00  -  Run Remote Usage
+\t\tUsr 0 00:00:00, Sys 0 00:00:00  -  Run Local Usage
+\t0  -  Run Bytes Sent By Job
+\t0  -  Run Bytes Received By Job
+"""
+RESOURCES = """\tPartitionable Resources :    Usage  Request Allocated
+\t   Cpus                 :                 2         2
+\t   Memory (MB)          :      900     1000      1024
+"""
+KILLED = "\t(0) Abnormal termination (signal 9)\n\t(0) No core file\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "words", "attributes"),
+    [
+        (
+            4,
+            f"Job was evicted. Code 1008 Subcode 0\n\t(0) CPU times\n{USAGE}\tReason: Preempted\n{RESOURCES}",
+            "was evicted: Preempted",
+            {"jobstatus": "1", "memoryusage": "900", "requestmemory": "1000", "requestcpus": "2"},
+        ),
+        (4, f"Job was evicted.\n\t(0) Job was not checkpointed.\n{USAGE}{RESOURCES}", "was evicted", {}),
+        (
+            4,
+            f"Job was evicted.\n\t(0) Job terminated and was requeued\n{USAGE}{KILLED}\tOnExitRemove is FALSE\n",
+            "was killed by signal 9, and was queued again",
+            {"numjobcompletions": "1", "exitsignal": "9"},
+        ),
+        (5, f"Job terminated.\n{KILLED}{USAGE}", "was killed by signal 9", {"jobstatus": "4"}),
+        (5, "Job terminated.\n\t(1) Normal termination (return value 0)\n", "exited with code 0", {"exitcode": "0"}),
+        (7, "Shadow exception!\n\tNo starter\n\t0  -  Run Bytes Sent By Job\n", "lost its shadow: No starter", {}),
+        (9, "Job was aborted by the user.\n", "was removed", {"jobstatus": "3"}),
+        (12, "Job was held.\n\tReason unspecified\n\tCode 1 Subcode 0\n", "was held", {"holdreasoncode": "1"}),
+        (
+            12,
+            "Job was held.\n\tCode 34 Subcode 0\n\tCode 3 Subcode 7\n",
+            "was held: Code 34 Subcode 0",
+            {"holdreasoncode": "3", "holdreasonsubcode": "7"},
+        ),
+    ],
+)
+@pytest.mark.parametrize("stamp", ["03/02 09:00:00", "2026-03-02 09:00:00", "2026-03-02T09:00:00.250Z"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_each_form_of_an_event_is_read(kind, text, words, attributes, stamp, newline):
+    found, log = {}, f"{kind:03} (007.000.000) {stamp} {text}...\n".replace("\n", newline)
+    read_events(io.StringIO(log), "", Calendar(UTC, START), found, pytest.fail)
+    assert [event.words for event in found["7.0"].events] == [words]
+    assert attributes.items() <= found["7.0"].ad.items()
+
+
+@pytest.mark.parametrize("recording", ["dags_fail", "dags_fail_25"])
+def test_a_real_event_log_is_read_as_htcondor_reads_it(recording):
+    path, found, theirs = recordings.inputs(recording) / "log/EventLog", {}, {}
+    with path.open() as stream:
+        read_events(stream, "", Calendar(UTC, int(time.time())), found, pytest.fail)
+    for event in expressions.htcondor().JobEventLog(str(path)).events(0):
+        ad = theirs.setdefault(f"{event.cluster}.{event.proc}", {}) if event.cluster > 0 else {}
+        names = {"ReturnValue": "exitcode", "MemoryUsage": "memoryusage", "RequestMemory": "requestmemory"}
+        ad |= {key: str(event[name]) for name, key in names.items() if name in event}
+    assert any(theirs.values())
+    assert all(ad.items() <= found[name].ad.items() for name, ad in theirs.items() if ad)
 
 
 def test_without_the_evaluator_the_rest_is_answered(tmp_path, monkeypatch):
@@ -132,7 +192,8 @@ def test_without_the_evaluator_the_rest_is_answered(tmp_path, monkeypatch):
     (tmp_path / "job.log").write_text(EVENTS)
     found, warnings = summaries(tmp_path, long(QUEUE).encode())
     assert "has been held" in found[0] and "pip install htcondor" in found[1]
-    assert len(warnings) == 2
+    assert len(warnings) == 1
+    assert "was removed" in answers(tmp_path, "7.0")[0]["summary"]
 
 
 WORDS = (
