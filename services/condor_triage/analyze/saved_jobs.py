@@ -176,9 +176,6 @@ class SavedJobs:
             content, (jobs, _) = "history", self._read_ads(file)
             last = max((time_of(job, "enteredcurrentstatus", "completiondate") for job in jobs), default=0)
             self._past += jobs
-        elif content == "event log" and not has_evaluator():
-            self._context.notes.refuse(file.path, f"is a job event log, and {NO_EVALUATOR}")
-            return
         else:
             with self._opened(file) as (stream, on_damage):
                 if content == "event log":
