@@ -68,6 +68,9 @@ class Block:
     def line_after(self, position: int) -> int:
         return self._find(b"\n", position) + 1
 
+    def lines_after(self, positions: list[int]) -> list[int]:
+        return [position + 1 for position in map(self._find, repeat(b"\n"), positions)]
+
     def redact(self, lines: list[int], secret: Secret) -> None:
         """From now on these lines are given out without it."""
         for line, raw in zip(lines, self.lines(lines), strict=True):
@@ -118,11 +121,11 @@ class Block:
             return list(chain.from_iterable(map(repeat, run_times, map(sub, rows[1:], rows))))
         if len(starts) > 8 * len(lines):
             return [run_times[following - 1] for following in map(bisect_right, repeat(starts), lines)]
-        times, following = [], 0
+        times, runs, end = [], zip(starts[1:], run_times, strict=True), 0
         for line in lines:
-            while line >= starts[following]:
-                following += 1
-            times.append(run_times[following - 1])
+            while line >= end:
+                end, time = next(runs)
+            times.append(time)
         return times
 
     def set_runs(self, starts: list[int], times: list[int]) -> None:

@@ -24,6 +24,8 @@ MAX_WORDINGS = 300
 """A batch reduces this many error lines to templates, the commonest first, not counting changes of digits."""
 
 _NO_DIGITS = b"0123456789"
+Row = tuple[Any, ...]
+"""A time, and then the fields."""
 
 
 class EventWriter:
@@ -44,7 +46,7 @@ class EventWriter:
             return _tallied(Counter(times), samples)
         if not matches.routine and len(times) > 1:  # routine rows seldom repeat, so merging them would not pay
             return _merged(Counter(zip(times, *fields.values(), strict=True)), fields, samples)
-        return Events.model_construct(times=times, counts=[1] * len(times), fields=fields, samples=samples)
+        return Events(times, [1] * len(times), fields, samples)
 
     def unmatched_errors(self, errors: Matches) -> tuple[Events, int]:
         """Also returns how many it left out."""
@@ -63,7 +65,7 @@ class EventWriter:
         column = list(map(templates.get, wordings))
         rows = Counter(compress(zip(times, column, strict=True), column))
         samples = [self._sample(lines[row], times[row]) for row in examples.values()]
-        return _merged(rows, ["template"], sorted(samples, key=_time)), len(lines) - rows.total()
+        return _merged(_by_time(rows), ["template"], sorted(samples, key=_time)), len(lines) - rows.total()
 
     def activity(self, runs: slice, start: int, end: int, silence: int | None) -> Events:
         """The line before each `silence` is a sample, and so is the last: nobody knows yet what follows it."""
@@ -76,11 +78,11 @@ class EventWriter:
             pauses = compress(count(), map(ge, map(sub, times[1:], times), repeat(silence)))
             samples = [self._sample(block.line_before(ends[run]), times[run]) for run in [*pauses, len(times) - 1]]
         if self._in_order:
-            return Events(times=times, counts=counts, fields={}, samples=samples)
+            return Events(times, counts, samples=samples)
         tally: Counter[int] = Counter()
         for time, amount in zip(times, counts, strict=True):
             tally[time] += amount
-        return _tallied(tally, sorted(samples, key=_time))
+        return _tallied(dict(sorted(tally.items())), sorted(samples, key=_time))
 
     def steps_back(self, runs: slice, previous: int | None) -> Events | None:
         starts, times = self._block.run_starts[runs], self._block.run_times[runs]
@@ -92,7 +94,7 @@ class EventWriter:
         found = [run for run, step in enumerate(steps) if step > STEP_BACK]
         samples = [self._sample(starts[run], times[run], context=True) for run in found[:MAX_SAMPLES]]
         rows = Counter((times[run], str(steps[run])) for run in found)
-        return _merged(rows, ["seconds"], sorted(samples, key=_time))
+        return _merged(_by_time(rows), ["seconds"], sorted(samples, key=_time))
 
     def lines_above(self, position: int) -> list[str]:
         own: list[str] = []
@@ -136,14 +138,15 @@ def _time(sample: Sample) -> int:
     return sample.time
 
 
-def _tallied(tally: Counter[int], samples: list[Sample]) -> Events:
-    times = sorted(tally)
-    return Events(times=times, counts=list(map(tally.__getitem__, times)), fields={}, samples=samples)
+def _by_time(tally: dict[Row, int]) -> dict[Row, int]:
+    """Within a second, rows stay in the order of the log."""
+    return {row: tally[row] for row in sorted(tally, key=itemgetter(0))}
 
 
-def _merged(tally: Counter[Any], names: Iterable[str], samples: list[Sample]) -> Events:
-    """From counts by (time, *fields). Within a second, rows stay in the order of the log."""
-    rows = sorted(tally, key=itemgetter(0))
-    times, *columns = map(list, zip(*rows, strict=True))
-    fields = dict(zip(names, columns, strict=True))
-    return Events(times=times, counts=list(map(tally.__getitem__, rows)), fields=fields, samples=samples)
+def _tallied(tally: dict[int, int], samples: list[Sample]) -> Events:
+    return Events(list(tally), list(tally.values()), samples=samples)
+
+
+def _merged(tally: dict[Row, int], names: Iterable[str], samples: list[Sample]) -> Events:
+    times, *columns = map(list, zip(*tally, strict=True))
+    return Events(times, list(tally.values()), dict(zip(names, columns, strict=True)), samples)

@@ -76,12 +76,12 @@ def _find_certain(block: Block, leads: list[int], continued: Continued, found: U
 
     if continued:
         reached = take(0, 0, continued)
-    for line, following in zip(leads, [*leads[1:], block.end], strict=False):
-        start = block.line_after(line)
-        if line < reached or (start == following and data.startswith(data[line : line + _SAME_MINUTE], start)):
+    for line, start, following in zip(leads, block.lines_after(leads), [*leads[1:], block.end], strict=False):
+        header_follows = data[line : line + _SAME_MINUTE] == data[start : start + _SAME_MINUTE]
+        if line < reached or (header_follows and start == following):
             continue  # in a storm of holds, nearly all
-        if match_stamp(own := block.as_written(line, start)):  # in a dumped ad, line breaks are escaped
-            end = _closed_at(block, own, start, following)
+        end = _closed_at(block, own := block.as_written(line, start), start, following)
+        if (end > start or not header_follows) and match_stamp(own):  # in a dumped ad, line breaks are escaped
             if end > start and _could_be_real(block, line, end):
                 found.possible.append(range(start, end))
                 end = start

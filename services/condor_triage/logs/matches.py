@@ -9,7 +9,7 @@ from condor_triage.logs.lines import Fields, Lines, picked
 from condor_triage.logs.scanner import Candidates
 from condor_triage.logs.signature import Signature
 from condor_triage.logs.templates import looks_like_error
-from condor_triage.logs.user_text import before_reason
+from condor_triage.logs.user_text import MAY_GIVE_REASON, before_reason
 
 MAX_FIELD = 500
 
@@ -86,7 +86,8 @@ def own_errors(errors: Lines, leads: list[int]) -> Matches:
     if not leads:
         return Matches(errors.starts, {"text": errors.texts})
     texts = dict(zip(errors.starts, errors.texts, strict=True))
-    for line in texts.keys() & leads:
+    with_leads = errors.where(list(map(set(leads).__contains__, errors.starts)))
+    for line in with_leads.search(MAY_GIVE_REASON)[0].starts:
         texts[line] = before_reason(texts[line])
         if not looks_like_error(texts[line]):
             del texts[line]

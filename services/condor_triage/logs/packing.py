@@ -23,7 +23,7 @@ def unpack(data: bytes) -> LogBatch:
     head, events = marshal.loads(data)
     for name, (rows, samples) in events.items():
         times, counts, columns = marshal.loads(rows)
-        events[name] = Events.model_construct(
+        events[name] = Events(
             times=times,
             counts=counts or [1] * len(times),
             fields={field: _parted(column, len(times)) for field, column in columns.items()},

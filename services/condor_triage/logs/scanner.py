@@ -52,6 +52,7 @@ class Scanner:
         self._meanings = cache(self._meanings_in)
         self._matcher = cache(self._matcher_for)
         self._pattern = cache(lambda pattern: re.compile(pattern) if pattern else None)
+        self._openings = cache(lambda texts: Matcher(map(Wanted, texts)))
         self._second_stamps = cache(lambda expression: Matcher([Wanted(expression)], literal=False))
 
     @cached_property
@@ -72,13 +73,13 @@ class Scanner:
         meanings, matcher = self._meanings(daemon), self._matcher(daemon if daemon in OWN_MATCHER else None)
         hits = (self._hits_by_shape if _is_storm(block, matcher) else _hits)(block, matcher, meanings)
         errors, leads = hits.pop(_ERROR, Lines(block, [])), hits.pop(_LEAD, Lines(block, [])).starts
-        anchored, by_anchor = [], []
+        anchored, by_anchor, with_leads = [], [], set(leads)
         for number, lines in hits.items():
             anchor = self._anchors[number].encode()
             if lines.longest > MAX_LINE or block.has_secrets(lines.starts):
                 lines = lines.holding(anchor)
             by_anchor.append(lines)
-            quoted = self._after_quotes(lines, anchor) if _LEAD in meanings else []
+            quoted = self._after_quotes(lines, anchor, with_leads) if _LEAD in meanings else []
             for place, signature in meanings[number]:
                 pattern = self._pattern(signature.pattern)
                 false = {row for row in quoted if not user_text.is_daemons(signature, pattern, lines.texts[row])}
@@ -114,13 +115,14 @@ class Scanner:
             hits[number] = hits[number].holding(self._anchors[number].encode())
         return hits
 
-    def _after_quotes(self, lines: Lines, anchor: bytes) -> list[int]:
+    def _after_quotes(self, lines: Lines, anchor: bytes, leads: set[int]) -> list[int]:
         """The rows in which the anchor may stand among a user's words."""
 
         def rows(among: list[bytes], anchor: bytes) -> list[int]:
-            return self._quotes.rows(as_data([line.rpartition(anchor)[0] for line in among], anchor[:1])).get(0, [])
+            return matcher.rows(as_data([line.rpartition(anchor)[0] for line in among], anchor[:1])).get(0, [])
 
-        if not self._quotes.occurs(lines.distinct_data):
+        matcher = self._openings(user_text.QUOTES + (() if leads.isdisjoint(lines.starts) else user_text.LEADS))
+        if not matcher.occurs(lines.distinct_data):
             return []
         return [] if lines.shapes and not rows(lines.distinct, anchor.translate(ZEROS)) else rows(lines.raw, anchor)
 
@@ -141,10 +143,6 @@ class Scanner:
         zeroed = [Wanted(anchor.encode().translate(ZEROS).decode(), number) for number, anchor in self._anchors.items()]
         with_digits = [wanted for wanted in zeroed if "0" in wanted.text]
         return Matcher(with_digits) if with_digits else None
-
-    @cached_property
-    def _quotes(self) -> Matcher:
-        return Matcher(map(Wanted, (*user_text.LEADS, *user_text.QUOTES)))
 
 
 def _is_storm(block: Block, matcher: Matcher) -> bool:

@@ -66,6 +66,7 @@ def _any_of(*literals: str) -> str:
 
 _ORDERED_HOLD = rf"{re.escape(SHADOW_HOLD)}(?:1|3|26),-?\d+\): "  # by condor_hold, the job's policy, the system's
 _REASON = re.compile(f"{_any_of(*REASON_LEADS, *COMMAND_LEADS)}|{_ORDERED_HOLD}")
+MAY_GIVE_REASON = re.compile(_any_of(*REASON_LEADS, *COMMAND_LEADS, SHADOW_HOLD))
 _QUOTE = re.compile(f"{_any_of(*PATH_LEADS)}|(?<!ERROR)(?={_any_of(*QUOTES)}).")
 _QUOTATION = re.compile(r'.?".*"|\{.*\}')
 _LEAD = re.compile(_any_of(*LEADS))

@@ -1,9 +1,9 @@
 """The events in one stretch of one log file."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from condor_triage.messages.base import Model, Observed
 
@@ -34,19 +34,18 @@ class Sample:
     after: list[str] = field(default_factory=list)
 
 
-class Events(Model):
+@dataclass(slots=True)
+class Events:
     """Matches of one signature, by column: row i happened `counts[i]` times in second `times[i]`."""
 
     times: list[int]
     counts: list[int]
-    fields: dict[str, list[str]] = Field(default_factory=dict)
-    samples: list[Sample] = Field(default_factory=list)
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
 
-    @model_validator(mode="after")
-    def _columns_align(self) -> Self:
+    def __post_init__(self) -> None:
         if {len(self.counts), *map(len, self.fields.values())} != {len(self.times)}:
             raise ValueError("the columns differ in length")
-        return self
 
 
 class LogName(Model):
