@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.synchronize import Event
@@ -13,10 +13,10 @@ _unwanted: Event | None = None
 
 
 @contextmanager
-def workers(count: int) -> Iterator[Executor]:
+def workers(count: int, prepare: Callable[[], object] | None = None) -> Iterator[Executor]:
     """Long tasks call `stop_if_unwanted` now and then. Killing one that is sending its result would hang the pool."""
     unwanted = multiprocessing.Event()
-    executor = ProcessPoolExecutor(count, initializer=become_worker, initargs=(unwanted,))
+    executor = ProcessPoolExecutor(count, initializer=_become_worker, initargs=(unwanted, prepare))
     try:
         yield executor
     finally:
@@ -29,7 +29,7 @@ def stop_if_unwanted() -> None:
         raise CancelledError
 
 
-def become_worker(unwanted: Event | None = None) -> None:
+def _become_worker(unwanted: Event, prepare: Callable[[], object] | None) -> None:
     """Leaves signals for the whole command, as from Ctrl-C or `timeout`, to the parent, and ends with it."""
     global _unwanted
     _unwanted = unwanted
@@ -37,6 +37,8 @@ def become_worker(unwanted: Event | None = None) -> None:
     os.setpgrp()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the parent's handler would break off a result, and go on
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    if prepare:
+        prepare()
 
 
 def _end_with_parent() -> None:
