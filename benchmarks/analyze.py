@@ -1,9 +1,9 @@
 """Times the whole `analyze` process beside lognormalizer, and on inputs of other shapes.
 
-python -m benchmarks.analyze [--megabytes 1000] [--only speed|memory|shapes|patterns]
+python -m benchmarks.analyze [--megabytes 1000] [--only speed|storms|memory|shapes|patterns]
 
-`--only speed` takes about two minutes. Linux only. Needs lognormalizer (Debian's liblognorm-utils), and that many
-megabytes in TMPDIR.
+`--only speed` takes about two minutes, and `storms` five. Linux only. Needs lognormalizer (Debian's
+liblognorm-utils), and that many megabytes in TMPDIR.
 """
 
 import argparse
@@ -33,6 +33,15 @@ from tests.support.story import Story
 
 MB = 10**6
 MEMORY_GOAL = 200
+RECORDED_STORMS = {
+    "query_storm": "SchedLog",
+    "auth_failure_storm": "SchedLog",
+    "memory_fork_fails": "SchedLog",
+    "hold_storm": "ShadowLog",
+    "shadow_exception_storm": "ShadowLog",
+    "shared_port_saturated": "SharedPortLog",
+    "poor_autoclustering": "NegotiatorLog",
+}
 # The header, the messages whose fields the rules read most, and any other line as it is.
 RULEBASE = """version=2
 prefix=%date:word% %time:time-24hr% (pid:%pid:number%)\x20
@@ -241,16 +250,25 @@ Row = tuple[str, str, str]
 def speed(size: int, scratch: Path) -> Iterator[Row]:
     small = best_of(3, partial(analyze, recordings.inputs("query_storm"), None))
     yield "a recording with its ads", "under 1 s", f"{small.seconds:.2f} s ({small.cpu_seconds:.2f} CPU s)"
+    yield from side_by_side("healthy", healthy, size, "3", scratch)
+    yield from side_by_side("storm", storm, size // 2, "1.5", scratch)
+
+
+def storms(size: int, scratch: Path) -> Iterator[Row]:
+    for recording, log in RECORDED_STORMS.items():
+        yield from side_by_side(recording, partial(workload.write_storm, recording, log), size // 2, "1.5", scratch)
+
+
+def side_by_side(title: str, shape: Callable[[Path, int], int], size: int, goal: str, scratch: Path) -> Iterator[Row]:
     rulebase, folder = scratch / "condor.rulebase", scratch / "logs"
     rulebase.write_text(RULEBASE)
-    for shape, part, goal in ((healthy, size, "3"), (storm, size // 2, "1.5")):
-        lines = shape(folder, part)
-        ours, peer = best_in_turns(2, partial(analyze, folder, lines), partial(lognormalizer, folder, rulebase))
-        yield f"analyze, {shape.__name__}, {part // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(ours, lines)
-        yield "lognormalizer, JSON to /dev/null", "", _described(peer, lines)
-        yield "times its rate, by wall time", goal, f"{peer.seconds / ours.seconds:.2f}"
-        yield "times its rate, by CPU time", "", f"{peer.cpu_seconds / ours.cpu_seconds:.2f}"
-        shutil.rmtree(folder)
+    lines = shape(folder, size)
+    ours, peer = best_in_turns(2, partial(analyze, folder, lines), partial(lognormalizer, folder, rulebase))
+    shutil.rmtree(folder)
+    yield f"{title}, {size // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(ours, lines)
+    yield "  lognormalizer, JSON to /dev/null", "", _described(peer, lines)
+    rates = f"{peer.seconds / ours.seconds:.2f} ({peer.cpu_seconds / ours.cpu_seconds:.2f} by CPU time)"
+    yield "  times its rate", goal, rates
 
 
 def memory(size: int, scratch: Path) -> Iterator[Row]:
@@ -291,7 +309,7 @@ def _described(run: Run, lines: int) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, memory, shapes, patterns)}
+    parts = {part.__name__: part for part in (speed, storms, memory, shapes, patterns)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--only", choices=parts)

@@ -11,6 +11,7 @@ from calendar import timegm
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from tests.support import recordings
@@ -41,7 +42,9 @@ class Written:
 
 
 class Template:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, since: int) -> None:
+        """`since` is the recorded time at which a round begins."""
+        self._since = since
         matches = list(_VARIABLE.finditer(text))
         self._pieces = [""] * (2 * len(matches) + 1)
         starts, ends = [*(match.start() for match in matches), len(text)], [0, *(match.end() for match in matches)]
@@ -49,7 +52,8 @@ class Template:
         self._variables = [(match.lastgroup or "", match[0]) for match in matches]
 
     def play(self, number: int, start: int) -> bytes:
-        values = {variable: _value(variable, number, start) for variable in set(self._variables)}
+        """`start` is the time at which this round begins."""
+        values = {variable: _value(variable, number, start - self._since) for variable in set(self._variables)}
         self._pieces[1::2] = map(values.__getitem__, self._variables)
         return "".join(self._pieces).encode()
 
@@ -57,10 +61,11 @@ class Template:
 def rounds(logs: Iterable[str] = LOGS, start: int = START) -> Iterator[dict[str, bytes]]:
     """Without end: the text of each log for the next ROUND_SECONDS. The four usual logs make about 1 MB."""
     texts = {name: (recordings.inputs("healthy_busy") / "log" / name).read_text() for name in logs}
-    yield {name: Template(text).play(0, start) for name, text in texts.items()}
-    templates = {name: Template(_after_warm_up(text)) for name, text in texts.items()}
+    since = _time_of((recordings.inputs("healthy_busy") / "log" / "MasterLog").read_text()[:17])
+    yield {name: Template(text, since).play(0, start) for name, text in texts.items()}
+    templates = {name: Template(_from(since + _WARM_UP, text), since) for name, text in texts.items()}
     for number in range(1, sys.maxsize):
-        yield {name: template.play(number, start) for name, template in templates.items()}
+        yield {name: template.play(number, start + number * ROUND_SECONDS) for name, template in templates.items()}
 
 
 def write(folder: Path, size: int, logs: Iterable[str] = LOGS, start: int = START) -> Written:
@@ -79,10 +84,27 @@ def write(folder: Path, size: int, logs: Iterable[str] = LOGS, start: int = STAR
     return written
 
 
-def _value(variable: Variable, number: int, start: int) -> str:
+def write_storm(recording: str, log: str, folder: Path, size: int) -> int:
+    """Plays the middle half of a recorded log, which its fault fills, over and over. Returns how many lines."""
+    text = next(recordings.inputs(recording).rglob(log)).read_text()
+    stamps = [match for match in _VARIABLE.finditer(text) if match.lastgroup == "stamp"]
+    first, last = stamps[len(stamps) // 4], stamps[-len(stamps) // 4]
+    since, seconds = _time_of(first[0]), _time_of(last[0]) - _time_of(first[0]) + 1
+    template, lines = Template(text[first.start() : last.start()], since), 0
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / log).open("wb") as file:
+        for number in count():
+            file.write(played := template.play(number, START + number * seconds))
+            lines += played.count(b"\n")
+            if file.tell() >= size:
+                break
+    return lines
+
+
+def _value(variable: Variable, number: int, shift: int) -> str:
     kind, recorded = variable
     if kind == "stamp":
-        return time.strftime(STAMP, time.gmtime(start + number * ROUND_SECONDS + _second_of(recorded)))
+        return time.strftime(STAMP, time.gmtime(_time_of(recorded) + shift))
     if kind == "cluster":
         return str(int(recorded) + 40 * number).zfill(len(recorded))
     if kind == "pid":
@@ -91,18 +113,13 @@ def _value(variable: Variable, number: int, start: int) -> str:
 
 
 @cache
-def _second_of(stamp: str) -> int:
-    return timegm(time.strptime(stamp, STAMP)) - _recording_start()
+def _time_of(stamp: str) -> int:
+    return timegm(time.strptime(stamp, STAMP))
 
 
-@cache
-def _recording_start() -> int:
-    return timegm(time.strptime((recordings.inputs("healthy_busy") / "log" / "MasterLog").read_text()[:17], STAMP))
-
-
-def _after_warm_up(text: str) -> str:
+def _from(since: int, text: str) -> str:
     stamps = (match for match in _VARIABLE.finditer(text) if match.lastgroup == "stamp")
-    return text[next((stamp.start() for stamp in stamps if _second_of(stamp[0]) >= _WARM_UP), len(text)) :]
+    return text[next((stamp.start() for stamp in stamps if _time_of(stamp[0]) >= since), len(text)) :]
 
 
 if __name__ == "__main__":
