@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ class File:
 
     @property
     def name(self) -> str:
-        return PurePath(self.path).name
+        return os.path.basename(self.path)
 
     @property
     def folder(self) -> str:

@@ -7,11 +7,13 @@ import sys
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import IO
 
 from condor_triage.analyze.reading import Job, Ranked, read_log
 from condor_triage.analyze.survey import Part
 from condor_triage.logs.packing import pack, unpack
+from condor_triage.logs.pieces import prepare_worker
 from condor_triage.logs.scanner import Scanner
 from condor_triage.messages.log_batch import LogBatch
 
@@ -36,7 +38,7 @@ def read_logs(logs: list[list[Part]], job: Job) -> Generator[Ranked, None, None]
         if cores > 1 and sum(sizes) > WORTH_A_PROCESS:
             from condor_triage.runtime.worker import workers
 
-            pool = stack.enter_context(workers(min(cores, MAX_WORKERS)))
+            pool = stack.enter_context(workers(min(cores, MAX_WORKERS), partial(prepare_worker, job.signatures)))
             stack.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(SWITCH_SECONDS)
 

@@ -4,16 +4,15 @@ What a piece needs of those before it is guessed from the last lines above it. A
 zone repeats, shows when the piece before is done, and the blocks that it misled are then scanned again.
 """
 
-import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from condor_triage.logs.packing import pack, unpack
 from condor_triage.logs.scanner import Scanner
+from condor_triage.logs.signature import Signature
 from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState, block_end
 from condor_triage.messages.log_batch import LogBatch
@@ -23,6 +22,7 @@ LINES_ABOVE_BYTES = 2048
 Reread = Callable[[int, int], bytes]
 """So many bytes from an offset. It is pickled, and saves sending them."""
 _Packed = tuple[StreamState, list[bytes], StreamState]
+_workers_scanner: Scanner
 
 
 class _Scanned(NamedTuple):
@@ -37,35 +37,32 @@ class _Scanned(NamedTuple):
 class _Piece:
     file: LogFile
     calendar: Calendar
-    signatures: bytes
-    """Pickled once, and not for each piece."""
     start: int
     size: int
     source: bytes | Reread
     above: bytes | StreamState
 
-    def scan(self) -> Iterator[_Scanned]:
+    def scan(self, scanner: Scanner) -> Iterator[_Scanned]:
         if isinstance(self.above, StreamState):
             state = self.above
         else:
-            (guess := self._stream(None)).feed(self.above)
+            (guess := self._stream(scanner, None)).feed(self.above)
             state = guess.state.model_copy(update={"offset": self.start})
         data = self.read()
         while state.offset < self.start + len(data):
-            yield (block := self.scan_block(data, state))
+            yield (block := self.scan_block(scanner, data, state))
             state = block.after
 
     def read(self) -> bytes:
         return self.source if isinstance(self.source, bytes) else self.source(self.start, self.size)
 
-    def scan_block(self, data: bytes, before: StreamState) -> _Scanned:
-        stream, start = self._stream(before), before.offset - self.start
+    def scan_block(self, scanner: Scanner, data: bytes, before: StreamState) -> _Scanned:
+        stream, start = self._stream(scanner, before), before.offset - self.start
         batches = stream.feed(data[start : block_end(data, start) or None]) + stream.finish()
         return _Scanned(before, batches, stream.state)
 
-    def _stream(self, state: StreamState | None) -> LogStream:
+    def _stream(self, scanner: Scanner, state: StreamState | None) -> LogStream:
         zone, near, day_first = self.calendar.zone, self.calendar.near, self.calendar.day_first
-        scanner = _scanner(self.signatures)
         return LogStream(scanner, self.file, zone, state, near=near, day_first=day_first, max_bytes=None)
 
 
@@ -73,7 +70,7 @@ class PiecewiseStream:
     """Like a LogStream, but `feed` gives the batches of earlier bytes. They are the same with and without `workers`."""
 
     def __init__(self, stream: LogStream, workers: Executor | None, reread: Reread | None) -> None:
-        """`stream` says how to read, and is kept up with what has been given out."""
+        """`stream` says how to read, and is kept up with what has been given out. See `prepare_worker`."""
         self._stream, self._workers, self._reread = stream, workers, reread
         self._under_way: deque[tuple[_Piece, Future[list[_Packed]] | None]] = deque()
         self._offset = stream.state.offset
@@ -87,8 +84,8 @@ class PiecewiseStream:
         if whole:
             begun = stream.take_unfinished()
             source = self._reread or begun + data[:whole]
-            size, signatures = len(begun) + passed_over + whole, _pickled(stream.scanner)
-            piece = _Piece(stream.file, stream.calendar, signatures, self._offset, size, source, self._above)
+            size = len(begun) + passed_over + whole
+            piece = _Piece(stream.file, stream.calendar, self._offset, size, source, self._above)
             self._under_way.append((piece, self._workers.submit(_scan_and_pack, piece) if self._workers else None))
             self._offset += size
             self._above = data[max(whole - LINES_ABOVE_BYTES, 0) : whole].partition(b"\n")[2]
@@ -100,13 +97,14 @@ class PiecewiseStream:
         return self._done(0)
 
     def _done(self, left: int) -> Iterator[LogBatch]:
+        scanner = self._stream.scanner
         while len(self._under_way) > left:
             piece, future = self._under_way.popleft()
-            for guess, batches, after in map(_unpacked, future.result()) if future else piece.scan():
+            for guess, batches, after in map(_unpacked, future.result()) if future else piece.scan(scanner):
                 true = self._stream.state
                 if guess.time != true.time or not guess.doubt.serves_for(true.doubt, true.time or 0):
                     true.offset = guess.offset  # they differ only if the file has shrunk
-                    guess, batches, after = piece.scan_block(piece.read(), true)
+                    guess, batches, after = piece.scan_block(scanner, piece.read(), true)
                 uncounted = (true.line or 0) - (guess.line or 0)
                 self._stream.state = after.model_copy(update={"line": (after.line or 0) + uncounted})
                 for batch in batches:
@@ -116,20 +114,15 @@ class PiecewiseStream:
                     yield batch
 
 
+def prepare_worker(signatures: Iterable[Signature]) -> None:
+    global _workers_scanner
+    _workers_scanner = Scanner(signatures)
+
+
 def _scan_and_pack(piece: _Piece) -> list[_Packed]:
-    return [(before, list(map(pack, batches)), after) for before, batches, after in piece.scan()]
+    return [(before, list(map(pack, batches)), after) for before, batches, after in piece.scan(_workers_scanner)]
 
 
 def _unpacked(block: _Packed) -> _Scanned:
     before, packed, after = block
     return _Scanned(before, map(unpack, packed), after)
-
-
-@lru_cache(maxsize=1)
-def _pickled(scanner: Scanner) -> bytes:
-    return pickle.dumps(scanner.signatures)
-
-
-@lru_cache(maxsize=1)
-def _scanner(signatures: bytes) -> Scanner:
-    return Scanner(pickle.loads(signatures))

@@ -17,8 +17,8 @@ from condor_triage.logs.signature import Signature
 
 STORM_SAMPLE = 32768
 """A block is a storm if so many bytes from its middle mostly repeat, and have a hit for every two lines."""
-OWN_MATCHER = ("shadow",)
-"""Each matcher takes time to compile, so one serves all others. Here it would hit the banner of every shadow."""
+OWN_MATCHER = ("shadow", "starter")
+"""Each matcher takes time to compile, so one serves all others. Here it would hit the banner of every process."""
 NO_USERS_TEXT = ("master", "failure_note")
 
 # The numbers of hits.
