@@ -2,14 +2,14 @@
 
 import argparse
 import json
+import os
 import random
 import re
-import resource
 import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -22,6 +22,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.messages.control import Acknowledgement, Match, Silence, Watched
 from condor_triage.messages.incident import Chart, Evidence, Incident
 from tests.support.console import TOKEN, coverage, incident, record
+from tests.support.kafka import Cluster, env
 from tests.support.ports import free_port
 from tests.support.processes import TRIAGE
 
@@ -114,11 +115,12 @@ def against_goal(seconds: float, cpu: float) -> str:
     )
 
 
-def time_report(state: str) -> None:
+def time_report(state: str, variables: dict[str, str]) -> None:
     command = [*TRIAGE, "report", "--state", state, "--since", "365d", "--format", "json"]
     began = time.monotonic()
-    report = json.loads(subprocess.run(command, env={}, capture_output=True, check=True).stdout)
-    took, used = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as process:
+        report = json.load(process.stdout)
+        took, used = time.monotonic() - began, os.wait4(process.pid, 0)[2]
     size = f"{len(report['pools'])} pools, {sum(report['counts'].values()):,} incidents"
     print(f"report on a year ({size}): {against_goal(took, used.ru_utime + used.ru_stime)}")
     print(f"its peak memory: {used.ru_maxrss / 1024:.0f} MB")
@@ -146,18 +148,23 @@ def milliseconds(client: httpx.Client, path: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--incidents", type=int, default=100_000)
-    count, address = parser.parse_args().incidents, f"127.0.0.1:{free_port()}"
-    with tempfile.TemporaryDirectory() as state:
-        with closing(open_bus(Settings(state=state, budget=BUDGET, min_free=0))) as bus:
+    parser.add_argument("--kafka", action="store_true", help="on a real broker, instead of the embedded bus")
+    options, address = parser.parse_args(), f"127.0.0.1:{free_port()}"
+    count, variables = options.incidents, {"CONDOR_TRIAGE_CONSOLE_TOKEN": TOKEN, "CONDOR_TRIAGE_BUDGET": BUDGET}
+    with tempfile.TemporaryDirectory() as state, ExitStack() as stack:
+        settings = Settings(state=state, budget=BUDGET, min_free=0)
+        if options.kafka:
+            settings.kafka = stack.enter_context(Cluster(Path(state, "kafka"), quick_start=False)).new_settings()
+            variables |= env(settings.kafka)
+        with closing(open_bus(settings)) as bus:
             size = fill(bus, count)
             bus.publish(responses(count))
-        time_report(state)
+        time_report(state, variables)
         command = [*TRIAGE, "serve", "--state", state, "--listen", address]
-        settings = {"CONDOR_TRIAGE_CONSOLE_TOKEN": TOKEN, "CONDOR_TRIAGE_BUDGET": BUDGET}
         bearer = {"Authorization": f"Bearer {TOKEN}"}
         client = httpx.Client(base_url=f"http://{address}", headers=bearer, trust_env=False, timeout=60)
         began = time.monotonic()
-        with subprocess.Popen(command, env=settings, stderr=subprocess.DEVNULL) as server, client:
+        with subprocess.Popen(command, env=variables, stderr=subprocess.DEVNULL) as server, client:
             try:
                 wait_until_complete(client, server)
                 started = against_goal(time.monotonic() - began, cpu_seconds(server.pid))

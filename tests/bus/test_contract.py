@@ -55,6 +55,17 @@ def test_each_key_keeps_its_order_across_threads(bus):
         assert [record.offset for record in own] == sorted({record.offset for record in own})
 
 
+def test_records_are_found_again_by_their_offsets(bus):
+    with Member(bus) as member:
+        until(lambda: member.poll() or member.owned)
+        for start in range(0, 300, 100):  # on Kafka, each transaction leaves a hole
+            member.consumer.commit({}, [Outgoing(Topic.INCIDENTS, f"{start + n}", os.urandom(999)) for n in range(100)])
+    records = read_all(bus, Topic.INCIDENTS)
+    for chosen in (records[::-7], records[99:101], records[-1:]):
+        values = {record.offset: record.value for record in chosen}
+        assert bus.values_at(records[0].partition, [*values, records[-1].offset + 1, 10**9]) == values
+
+
 def test_a_group_goes_on_from_its_committed_offset_and_another_from_the_start(connect):
     bus = connect()
     bus.publish(numbered("a", range(5)))
@@ -116,12 +127,13 @@ def test_latest_has_the_newest_value_of_keys_that_are_not_deleted(bus, topic):
 def test_a_reader_catches_up_and_then_follows(connect):
     bus = connect()
     assert read_all(bus, Topic.INCIDENTS) == []
-    bus.publish(numbered("x", range(1200), Topic.INCIDENTS))
+    more_than_one_poll = [os.urandom(3000) for _ in range(1200)]
+    bus.publish([Outgoing(Topic.INCIDENTS, "x", value) for value in more_than_one_poll])
     with closing(bus.reader([Topic.INCIDENTS, Topic.CONTROL])) as reader:
         records = until(lambda: reader.poll(0.1))
         assert reader.lag() == 1200 - len(records) > 0
         until(lambda: records.extend(reader.poll(0.1)) or reader.caught_up())
-        assert [int(record.value) for record in records] == list(range(1200))
+        assert [record.value for record in records] == more_than_one_poll
         assert reader.lag() == 0
         connect().publish([Outgoing(Topic.CONTROL, "gone", None)])
         assert [(record.key, record.value) for record in until(lambda: reader.poll(0.1))] == [("gone", None)]

@@ -41,6 +41,15 @@ def test_pools_that_race_get_partitions_of_their_own_and_keep_them_when_more_are
     assert ensure_topics(KafkaSettings(servers=kafka_settings.servers, prefix=kafka_settings.prefix), grow=True) == []
 
 
+def test_a_reader_leaves_nothing_of_a_fetch_over_since_idle_partitions_would_then_hold_up_the_next(kafka_settings):
+    producer = clients.Clients(kafka_settings).producer(linger_ms=60_000)
+    with closing(producer):
+        for number in range(3000):
+            producer.send(kafka_settings.prefix + Topic.INCIDENTS, b"{}", b"%d" % number)
+    with closing(KafkaBus(kafka_settings)) as bus, closing(bus.reader([Topic.CONTROL, Topic.INCIDENTS])) as reader:
+        assert len(until(lambda: reader.poll(0.1))) == 3000
+
+
 @pytest.mark.parametrize("outcome", ["commit", "abort"])
 def test_latest_waits_for_a_transaction_that_is_still_open(kafka_settings, outcome):
     made = clients.Clients(kafka_settings)

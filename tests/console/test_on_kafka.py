@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 from playwright.sync_api import expect
 
@@ -21,6 +23,16 @@ def test_a_console_with_no_state_of_its_own_rebuilds_its_view_from_the_topics(ka
         assert (current["summary"], current["silenced_by"], old["id"]) == ("Worse.", [kept], "old")
         assert current["acknowledgement"]["by"] == "console"
         assert console.client.get("/api/v1/pools").json()[0]["health"] == "trouble"
+
+
+def test_old_incidents_stay_on_the_topic_until_they_are_shown(kafka_settings, tmp_path):
+    began = datetime.now(UTC) - timedelta(days=30)
+    old = [incident(f"{day:02}", started_at=began + timedelta(days=day), ended_at=began) for day in range(20)]
+    with running_console(tmp_path, kafka=kafka_settings) as console:
+        console.show(*old, old[3].model_copy(update={"revision": 2, "summary": "Revised."}))
+        shown = console.client.get("/api/v1/incidents").json()["incidents"]
+        assert [item["id"] for item in shown] == [item.id for item in reversed(old)]
+        assert console.client.get("/api/v1/incidents/03").json()["summary"] == "Revised."
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ def ended(days_ago):
 @pytest.mark.parametrize(("outline", "whole"), [(Outline, Incident), (OccurrenceOutline, Occurrence)])
 def test_an_outline_repeats_the_fields_of_the_whole_with_their_types_and_defaults(outline, whole):
     for own in msgspec.structs.fields(outline):
-        if own.name in ("words", "occurrence_times"):
+        if own.name in ("words", "offset", "occurrence_times"):
             continue
         original = whole.model_fields[own.name]
         assert own.required == original.is_required(), own.name
@@ -37,10 +37,14 @@ def test_an_outline_has_its_incidents_values_whatever_the_evidence_quotes():
     own = {"summary": trap, "advice": [trap], "external_cause": trap, "merged_into": trap, "subject": "schedd"}
     counts = {"revision": 3, "jobs_lost": 4, "core_hours_lost": 1.5, "seconds_between": 7}
     lists = {"affected": {"user": ["bob"]}, "nodes": ["ep1"], "occurrence_times": [Occurrence(started_at=NOW)]}
-    whole, index = incident(ended_at=NOW, withdrawn=True, **own, **counts, **lists), IncidentIndex()
-    index.add([(whole.id, whole.encode())])
+    whole, index = incident(ended_at=NOW, withdrawn=True, **own, **counts, **lists), IncidentIndex(dict)
+    index.add([(whole.id, whole.encode(), 7)])
     found = msgspec.structs.asdict(index.outline(whole.id))
-    assert (found.pop("words"), found.pop("occurrence_times")) == ("", (OccurrenceOutline(NOW),))
+    assert (found.pop("words"), found.pop("offset"), found.pop("occurrence_times")) == (
+        "",
+        7,
+        (OccurrenceOutline(NOW),),
+    )
     assert found == {name: getattr(whole, name) for name in found}
 
 
@@ -50,14 +54,14 @@ class Past:
     def __init__(self):
         self.bus = {item.id: item.encode() for item in (incident("open"), *map(ended, range(1, 31)))}
         self.asked, self.failing = [], False
-        self.index = IncidentIndex(reread=self.reread)
-        self.index.add(self.bus.items(), rereadable=True)
+        self.index, self.ids = IncidentIndex(self.reread), list(self.bus)
+        self.index.add((name, self.bus[name], offset) for offset, name in enumerate(self.ids))
 
-    def reread(self, ids):
+    def reread(self, offsets):
         if self.failing:
             raise BusError("away")
-        self.asked += ids
-        return {name: self.bus[name] for name in ids if name in self.bus}
+        self.asked += [self.ids[offset] for offset in offsets]
+        return {offset: self.bus[self.ids[offset]] for offset in offsets if self.ids[offset] in self.bus}
 
     def page(self, **wanted):
         total, incidents = self.index.search(Filter(**wanted))

@@ -2,7 +2,7 @@
 
 import base64
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from http import HTTPStatus
 from http.client import HTTPException, HTTPSConnection
@@ -60,6 +60,9 @@ class HubBus:
         return _LatestReader(self, topics[0], prefix)
 
     def consumer(self, group: str, topics: Sequence[Topic]) -> NoReturn:
+        raise UserError(ONLY_SHIPPERS)
+
+    def values_at(self, partition: Partition, offsets: Collection[int]) -> NoReturn:
         raise UserError(ONLY_SHIPPERS)
 
     def partition_of(self, pool: str) -> NoReturn:

@@ -1,6 +1,6 @@
 """What stages may ask of a bus."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -100,6 +100,9 @@ class Bus(Protocol):
 
     def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
         """The newest value of each key with this prefix, or with one of these."""
+
+    def values_at(self, partition: Partition, offsets: Collection[int]) -> dict[int, bytes]:
+        """Of records that a reader has returned, without those that have been deleted since."""
 
     def partition_of(self, pool: str) -> Partition:
         """Where a pool's observations go, now and for ever."""

@@ -7,12 +7,12 @@ import click
 
 from condor_triage.bus.interface import Outgoing, Topic
 from condor_triage.bus.opening import existing_bus
-from condor_triage.bus.results import current_coverage, current_incidents
 from condor_triage.cli import options
 from condor_triage.config.loading import load_settings
 from condor_triage.diagnosis.view import same_host
 from condor_triage.errors import UserError
 from condor_triage.messages.observations import Forget
+from condor_triage.oncall.view import View
 from condor_triage.report.text import printable
 
 
@@ -27,8 +27,9 @@ def command(host: str, state: Path | None, pool: str | None, config: Path | None
     If the host reports again, it is watched again. A pool whose last source is forgotten is no longer watched.
     """
     with existing_bus(load_settings(config, {"state": state})) as bus:
-        known = {(item.pool, item.host) for item in current_incidents(bus) if item.ended_at is None}
-        for coverage in current_coverage(bus):
+        view = View.of(bus, outlines_only=True)
+        known = {(item.pool, item.host) for item in view.incidents.outlines(only_open=True)}
+        for coverage in view.coverages():
             known |= {(coverage.pool, source.host) for source in coverage.sources}
             known |= {(coverage.pool, log.host) for log in coverage.logs}
         places = _places(host, sorted(place for place in known if place[1] and pool in (None, place[0])))

@@ -20,7 +20,7 @@ from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.oncall.period import meets
 from condor_triage.oncall.times import PAST_FORMS, past_time
-from condor_triage.oncall.view import View, rereading
+from condor_triage.oncall.view import View
 from condor_triage.report import text
 from condor_triage.report.analysis import Analysis, analysis_of
 
@@ -63,7 +63,7 @@ def command(
     if first and last and first > last:
         raise UserError(f"--since {since} is later than --until {until}")
     bus = click.get_current_context().with_resource(existing_bus(settings))
-    view = View.of(bus, reread=rereading(settings, bus))
+    view = View.of(bus)
     warnings = on_call.add_archived(view, settings, first) if first else []
     pools = on_call.chosen_pools(view, pool)
     chosen = [

@@ -62,7 +62,7 @@ def add_archived(view: View, settings: Settings, since: datetime) -> list[str]:
             for segment in archive.segments_in(Stream.INCIDENTS, pool, span):
                 # One that is open and not on the bus would never be seen to end.
                 ended = [line for line in archive.lines(segment) if b'"ended_at":null' not in line]
-                view.unreadable += len(view.incidents.add((segment.key, line) for line in ended))
+                view.unreadable += len(view.incidents.add((segment.key, line, None) for line in ended))
     except (UserError, OSError) as error:
         return [f"the archive cannot be read, so incidents that the bus has dropped are missing: {error}"]
     return damage_in(archive)

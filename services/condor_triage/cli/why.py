@@ -16,9 +16,8 @@ from condor_triage.cli.terminal import warn
 from condor_triage.config.loading import load_settings
 from condor_triage.config.settings import Settings
 from condor_triage.errors import UserError
-from condor_triage.messages.incident import Incident
 from condor_triage.messages.queue import Answers
-from condor_triage.queue.incident_links import link_incidents, may_have_been_hit
+from condor_triage.queue.incident_links import KnownIncident, link_incidents, may_have_been_hit
 
 PATIENCE = 45
 EXAMPLES = """\b
@@ -111,7 +110,7 @@ def _from_pool(subject: str, schedd: str, settings: Settings) -> Answers:
     return found
 
 
-def _incidents(paths: tuple[str, ...], settings: Settings) -> Iterable[Incident]:
+def _incidents(paths: tuple[str, ...], settings: Settings) -> Iterable[KnownIncident]:
     """An ordinary user can seldom read what `watch` has stored, and is answered without."""
     with suppress(UserError, OSError, ModuleNotFoundError):
         if paths and "-" not in paths:
@@ -120,10 +119,10 @@ def _incidents(paths: tuple[str, ...], settings: Settings) -> Iterable[Incident]
             return analyze(paths, settings).incidents
         if not paths and (settings.kafka.servers or (settings.state / "bus").exists()):
             from condor_triage.bus.opening import existing_bus
-            from condor_triage.bus.results import current_incidents
+            from condor_triage.oncall.view import View
 
             with existing_bus(settings) as bus:
-                return current_incidents(bus)
+                return View.of(bus, outlines_only=True).incidents.outlines()
     return []
 
 

@@ -16,7 +16,7 @@ from condor_triage.console.pool_metrics import pool_gauges
 from condor_triage.console.token import load_token, token_path
 from condor_triage.errors import Outage
 from condor_triage.oncall.incident_index import Filter
-from condor_triage.oncall.view import View, rereading
+from condor_triage.oncall.view import View
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
 from condor_triage.runtime.supervisor import outlast_outages
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: Settings, bus: Bus, stage: Stage) -> None:
-    token, view = load_token(settings), View(reread=rereading(settings, bus))
+    token, view = load_token(settings), View(bus)
 
     def note_outage(_: Outage) -> None:
         view.caught_up, view.bus_failing = False, True

@@ -1,14 +1,14 @@
 """The current revision of every incident, in memory, so that it works on a full disk.
 
 Parsing a year's incidents whole takes half a minute. So only an outline of each is parsed. The rest is kept
-compressed until somebody asks for it, or left on the bus if it is old and the bus can find it quickly.
+compressed until somebody asks for it, or left on the bus if it is old.
 """
 
 import heapq
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -33,8 +33,8 @@ AT_A_TIME = 200
 SHORTEST_ID = 6
 SAME_OUTSIDE_CAUSE_WITHIN = timedelta(hours=1)
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
-Reread = Callable[[tuple[str, ...]], Mapping[str, bytes]]
-"""Gives the records of some ids, without those that are gone."""
+Reread = Callable[[Collection[int]], Mapping[int, bytes]]
+"""Gives the records at some offsets, without those that are gone."""
 _ended, _words_of = attrgetter("ended_at"), attrgetter("words")
 log = logging.getLogger(__name__)
 
@@ -75,6 +75,8 @@ class Outline(msgspec.Struct, gc=False, kw_only=True):
     merged_into: str = ""
     words: str = ""
     """No field of Incident: what a search looks through, filled by the first."""
+    offset: int | None = None
+    """Nor this: where its record is on the topic of incidents."""
 
 
 class Filter(BaseModel):
@@ -110,7 +112,7 @@ class _CompressedRecord(msgspec.Struct, gc=False):
 class IncidentIndex:
     """Safe to share between threads."""
 
-    def __init__(self, outlines_only: bool = False, reread: Reread | None = None) -> None:
+    def __init__(self, reread: Reread, outlines_only: bool = False) -> None:
         self._outlines_only, self._reread = outlines_only, reread
         self._lock = threading.RLock()
         self._outlines: dict[str, Outline] = {}
@@ -121,12 +123,14 @@ class IncidentIndex:
         self._compressor = ThreadPoolExecutor(1, "compressing")
         self._newest_block: Future[bytes] | None = None
 
-    def add(self, records: Iterable[tuple[str, bytes | None]], rereadable: bool = False) -> list[str]:
-        """Keeps the highest revision of each id, or none after a null. Returns the ids of unreadable records."""
-        unreadable, kept = [], []
-        old = datetime.now(UTC) - KEPT_WHOLE if rereadable and self._reread else None
+    def add(self, records: Iterable[tuple[str, bytes | None, int | None]]) -> list[str]:
+        """Keeps the highest revision of each id, or none after a null. Returns the ids of unreadable records.
+
+        Each is an id, a value and, if it can be read again, its offset.
+        """
+        unreadable, kept, long_ago = [], [], datetime.now(UTC) - KEPT_WHOLE
         with self._lock:
-            for incident_id, encoded in records:
+            for incident_id, encoded, offset in records:
                 if encoded is None:
                     self._remove(incident_id)
                     continue
@@ -136,8 +140,10 @@ class IncidentIndex:
                     unreadable.append(incident_id)
                     continue
                 if self._outlines.get(outline.id, outline).revision <= outline.revision:
+                    outline.offset = offset
                     self._put(outline)
-                    if not (self._outlines_only or (old and outline.ended_at and outline.ended_at < old)):
+                    is_old = outline.ended_at and outline.ended_at < long_ago
+                    if not (self._outlines_only or (is_old and offset is not None)):
                         kept.append((outline, encoded))
             self._keep_whole(kept)
         return unreadable
@@ -192,7 +198,8 @@ class IncidentIndex:
         """One that turns out to be unreadable past its outline is left out."""
         with self._lock:
             wanted = {name: self._wholes.get(name) for name in incident_ids if name in self._outlines}
-        fetched = self._fetch(tuple(name for name, whole in wanted.items() if not whole))
+            left_on_bus = [self._outlines[name] for name, whole in wanted.items() if not whole]
+        fetched = self._fetch(left_on_bus)
         incidents, block, content = [], None, b""
         for incident_id, whole in wanted.items():
             if whole and whole.block is not block:
@@ -270,19 +277,19 @@ class IncidentIndex:
         self._wholes.pop(outline.id, None)
         self._distinct.clear()
 
-    def _fetch(self, incident_ids: tuple[str, ...]) -> Mapping[str, bytes]:
+    def _fetch(self, outlines: list[Outline]) -> Mapping[str, bytes]:
         """Forgets those that the bus has dropped to make room."""
-        if not (incident_ids and self._reread):
-            return {}
+        by_offset = {outline.offset: outline for outline in outlines if outline.offset is not None}
         try:
-            fetched = self._reread(incident_ids)
+            fetched = self._reread(by_offset.keys()) if by_offset else {}
         except BusError as error:
-            log.warning("%d old incidents are left out, since the bus cannot be read: %s", len(incident_ids), error)
+            log.warning("%d old incidents are left out, since the bus cannot be read: %s", len(by_offset), error)
             return {}
         with self._lock:
-            for incident_id in filterfalse(fetched.__contains__, incident_ids):
-                self._remove(incident_id)
-        return fetched
+            for offset, outline in by_offset.items():
+                if offset not in fetched and self._outlines.get(outline.id) is outline:
+                    self._remove(outline.id)
+        return {by_offset[offset].id: encoded for offset, encoded in fetched.items()}
 
     def _keep_whole(self, kept: Sequence[tuple[Outline, bytes]]) -> None:
         if self._newest_block:

@@ -11,8 +11,7 @@ from typing import Any, Self, get_args
 
 from pydantic import ValidationError
 
-from condor_triage.bus.interface import Bus, Record, Topic
-from condor_triage.config.settings import Settings
+from condor_triage.bus.interface import Bus, Partition, Record, Topic
 from condor_triage.messages.base import Message
 from condor_triage.messages.control import (
     ACKNOWLEDGEMENT_PREFIX,
@@ -31,23 +30,18 @@ from condor_triage.messages.control import (
 )
 from condor_triage.messages.coverage import Coverage
 from condor_triage.messages.incident import Incident
-from condor_triage.oncall.incident_index import IncidentIndex, Outline, Reread
+from condor_triage.oncall.incident_index import IncidentIndex, Outline
 from condor_triage.oncall.pool_status import BriefCoverage, Health, PoolStatus, judge
 from condor_triage.oncall.silencing import covers, touches
 
 log = logging.getLogger(__name__)
 
 
-def rereading(settings: Settings, bus: Bus) -> Reread | None:
-    """The embedded bus finds a key by its index, where Kafka would read the whole topic."""
-    return None if settings.kafka.servers else partial(bus.latest, Topic.INCIDENTS)
-
-
 class View:
     """Other threads change the tables, so readers loop over copies."""
 
-    def __init__(self, outlines_only: bool = False, reread: Reread | None = None) -> None:
-        self.incidents = IncidentIndex(outlines_only, reread)
+    def __init__(self, bus: Bus, outlines_only: bool = False) -> None:
+        self.incidents = IncidentIndex(partial(bus.values_at, Partition(Topic.INCIDENTS, 0)), outlines_only)
         self.acknowledgements: dict[str, Acknowledgement] = {}
         self.marks: dict[str, Mark] = {}
         self.silences: dict[str, Silence] = {}
@@ -67,9 +61,9 @@ class View:
         self.unreadable = 0
 
     @classmethod
-    def of(cls, bus: Bus, outlines_only: bool = False, reread: Reread | None = None) -> Self:
+    def of(cls, bus: Bus, outlines_only: bool = False) -> Self:
         """As the bus stands now."""
-        view = cls(outlines_only, reread)
+        view = cls(bus, outlines_only)
         with closing(bus.reader([Topic.CONTROL, Topic.INCIDENTS])) as reader:
             while not reader.caught_up():
                 view.apply(reader.poll(0.05))
@@ -78,18 +72,19 @@ class View:
 
     def apply(self, records: Sequence[Record]) -> int:
         """Returns how many could not be read."""
-        incidents, own, unreadable = [], [], []
-        for partition, _, key, value in records:
+        incidents: list[tuple[str, bytes | None, int | None]] = []
+        unreadable = []
+        for partition, offset, key, value in records:
             if partition.topic == Topic.INCIDENTS:
-                incidents.append((key, value))
+                incidents.append((key, value, offset))
             elif key.startswith(OWN_INCIDENT_PREFIX):
-                own.append((key.removeprefix(OWN_INCIDENT_PREFIX), value))
+                incidents.append((key.removeprefix(OWN_INCIDENT_PREFIX), value, None))
             else:
                 try:
                     self.apply_control(key, value)
                 except ValidationError:
                     unreadable.append(key)
-        unreadable += self.incidents.add(incidents, rereadable=True) + self.incidents.add(own)
+        unreadable += self.incidents.add(incidents)
         for key in unreadable:
             log.warning("the record %r is unreadable; left out", key)
         self.unreadable += len(unreadable)

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from condor_triage.bus.interface import Consumer, Outgoing, Partition, Reader, Topic
 from condor_triage.bus.kafka.clients import Clients
 from condor_triage.bus.kafka.group import KafkaGroupConsumer
 from condor_triage.bus.kafka.layout import partitions_holding
-from condor_triage.bus.kafka.reading import KafkaReader, TopicScan, key_of
+from condor_triage.bus.kafka.reading import KafkaReader, KafkaRereader, TopicScan, key_of
 from condor_triage.bus.kafka.sending import KafkaSender
 from condor_triage.config.bus import KafkaSettings
 
@@ -17,6 +17,7 @@ class KafkaBus:
     def __init__(self, settings: KafkaSettings) -> None:
         self._clients = Clients(settings)
         self._sender = KafkaSender(self._clients)
+        self._rereader = KafkaRereader(self._clients)
         self._dropped: Counter[tuple[Topic, str]] = Counter()
 
     def publish(self, records: Sequence[Outgoing]) -> None:
@@ -39,6 +40,9 @@ class KafkaBus:
             values = {key: record.value for record in scan.to_the_end() if (key := key_of(record)).startswith(prefixes)}
         return {key: value for key, value in values.items() if value is not None}
 
+    def values_at(self, partition: Partition, offsets: Collection[int]) -> dict[int, bytes]:
+        return self._rereader.values_at(partition, offsets)
+
     def partition_of(self, pool: str) -> Partition:
         return Partition(Topic.OBSERVATIONS, self._sender.placement(pool))
 
@@ -48,3 +52,4 @@ class KafkaBus:
 
     def close(self) -> None:
         self._sender.close()
+        self._rereader.close()

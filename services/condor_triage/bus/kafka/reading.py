@@ -1,5 +1,6 @@
 """Reads topics from their oldest record, outside any group."""
 
+import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -7,10 +8,14 @@ from typing import Any
 from kafka import KafkaConsumer, TopicPartition
 
 from condor_triage.bus.interface import BusError, Partition, Record, Topic
-from condor_triage.bus.kafka.clients import Clients
+from condor_triage.bus.kafka.clients import CALL_SECONDS, CONNECT_SECONDS, Clients
 
 STALLED_AFTER = 40
 """Seconds without progress. A dead writer's open transaction holds readers back until the broker aborts it."""
+ALL_FETCHED = 10**6
+"""Records for each poll. While some of a partition's are left over, the client asks only for the other partitions,
+and if those are idle that question holds up the next for the broker's whole wait."""
+REREAD_BYTES = 2**16
 Fetched = Mapping[TopicPartition, list[Any]]
 
 
@@ -19,7 +24,7 @@ class TopicScan:
 
     def __init__(self, clients: Clients, topics: Sequence[str], only: Collection[int] | None, wait_ms: int) -> None:
         self._clients = clients
-        self._consumer = clients.consumer(fetch_max_wait_ms=wait_ms)
+        self._consumer = clients.consumer(fetch_max_wait_ms=wait_ms, max_poll_records=ALL_FETCHED)
         self._ends: dict[TopicPartition, int] = {}
         try:
             clients.bounded(lambda: self._start(topics, only))
@@ -90,6 +95,51 @@ class KafkaReader:
     def close(self) -> None:
         if self._scan:
             self._scan.close()
+
+
+class KafkaRereader:
+    """Finds records by their offsets. Safe to share between threads."""
+
+    def __init__(self, clients: Clients) -> None:
+        self._clients, self._lock = clients, threading.Lock()
+        self._consumer: KafkaConsumer | None = None
+
+    def values_at(self, partition: Partition, offsets: Collection[int]) -> dict[int, bytes]:
+        theirs = TopicPartition(self._clients.settings.prefix + partition.topic, partition.number)
+        if not self._lock.acquire(timeout=CALL_SECONDS):
+            raise BusError(f"Kafka: {theirs.topic} does not answer")
+        try:
+            consumer = self._consumer = self._consumer or self._clients.consumer(
+                fetch_max_wait_ms=10, max_partition_fetch_bytes=REREAD_BYTES, max_poll_records=ALL_FETCHED
+            )
+            with self._clients.failures():
+                return _values_at(consumer, theirs, set(offsets))
+        except BusError:
+            self.close()
+            raise
+        finally:
+            self._lock.release()
+
+    def close(self) -> None:
+        if consumer := self._consumer:
+            self._consumer = None
+            self._clients.discard(consumer)
+
+
+def _values_at(consumer: KafkaConsumer, partition: TopicPartition, offsets: set[int]) -> dict[int, bytes]:
+    """Each fetch also brings the records that follow, so neighbours cost one."""
+    consumer.assign([partition])
+    end, values, passed = consumer.end_offsets([partition])[partition], {}, 0
+    for offset in sorted(offsets):
+        if passed <= offset < end:
+            consumer.seek(partition, offset)
+            deadline = time.monotonic() + CONNECT_SECONDS
+            while (passed := position_of(consumer, partition)) <= offset:
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"no record of {partition.topic} within {CONNECT_SECONDS} s")
+                records = consumer.poll(timeout_ms=100).get(partition, ())
+                values |= {it.offset: it.value for it in records if it.offset in offsets and it.value}
+    return values
 
 
 def partitions_of(clients: Clients, consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:

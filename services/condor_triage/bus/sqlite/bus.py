@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import zstandard
@@ -60,6 +60,11 @@ class SqliteBus:
             starts = [prefix] if isinstance(prefix, str) else prefix
             rows = [row for start in starts for row in db.execute(query, (topic, start, f"{start}\U0010ffff"))]
             return {key: zstandard.decompress(value) for key, value in rows}
+
+    def values_at(self, partition: Partition, offsets: Collection[int]) -> dict[int, bytes]:
+        query = "SELECT value FROM records WHERE offset = ? AND value IS NOT NULL"
+        with self._database.reading() as db:
+            return {at: zstandard.decompress(value) for at in offsets for (value,) in db.execute(query, (at,))}
 
     def partition_of(self, pool: str) -> Partition:
         return Partition(Topic.OBSERVATIONS, 0)
