@@ -30,6 +30,15 @@ def test_the_systems_error_is_the_last_in_a_line_and_none_is_in_a_reason(message
     assert ("no_space" in names(read(line(0, message), "shadow", scanner=CATALOGUE))) == counts
 
 
+@pytest.mark.parametrize("codes", ["737", "373"])
+def test_holds_that_differ_only_in_their_codes_are_told_apart(codes):
+    hold = "Job 1.0 going into Hold state (code {},0): writing to file /x: (errno 28) No space left on device"
+    batches = read(
+        "".join(line(9 * at, hold.format(code)) for at, code in enumerate(codes)), "shadow", scanner=CATALOGUE
+    )
+    assert {row[0] for row in rows(batches, "no_space")} == {9 * at for at, code in enumerate(codes) if code == "7"}
+
+
 def test_a_reason_is_a_field_and_no_error():
     batches = read(line(0, f"Job 1.0 put on hold: {PANIC}") + line(9, "Job 1.0 aborted: it failed, error 5"))
     assert names(batches) == {"held"}

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, chain, compress, count, pairwise, product, repeat
 from operator import ne, sub
 
@@ -106,9 +106,10 @@ class Block:
     def text_of(self, line: int) -> str:
         return readable(self.line(line))
 
-    def as_written(self, start: int, end: int) -> str:
+    @cached_property
+    def as_written(self) -> str:
         """With its secrets, and in Latin-1, so that a character is a byte."""
-        return self.data[start:end].decode("latin-1")
+        return self.data.decode("latin-1")
 
     def time_of(self, line: int) -> int:
         return self.run_times[self.run_of(line)]

@@ -7,6 +7,7 @@ from typing import Literal
 
 from condor_triage.logs import user_text
 from condor_triage.logs.block import Block
+from condor_triage.logs.lines import Lines
 from condor_triage.logs.stamps import STEP_BACK, match_stamp
 from condor_triage.messages.base import Model
 
@@ -49,16 +50,16 @@ class UsersLines:
     after: Doubt = field(default_factory=Doubt)
 
 
-def users_lines(block: Block, leads: list[int], before: Doubt, now: int | None) -> UsersLines:
+def users_lines(block: Block, leads: Lines, before: Doubt, now: int | None) -> UsersLines:
     """`leads` are the lines in which a user's text begins. Takes stamps that a user wrote out of the block."""
     found = UsersLines(after=Doubt(until=before.until))
     _find_certain(block, leads, before.continued, found)
-    _find_possible(block, leads, now, found)
+    _find_possible(block, leads.starts, now, found)
     found.possible.sort(key=lambda lines: lines.start)
     return found
 
 
-def _find_certain(block: Block, leads: list[int], continued: Continued, found: UsersLines) -> None:
+def _find_certain(block: Block, leads: Lines, continued: Continued, found: UsersLines) -> None:
     data, reached = block.data, 0
     with_headers: list[range] = []
 
@@ -76,12 +77,14 @@ def _find_certain(block: Block, leads: list[int], continued: Continued, found: U
 
     if continued:
         reached = take(0, 0, continued)
-    for line, start, following in zip(leads, block.lines_after(leads), [*leads[1:], block.end], strict=False):
-        header_follows = data[line : line + _SAME_MINUTE] == data[start : start + _SAME_MINUTE]
-        if line < reached or (header_follows and start == following):
-            continue  # in a storm of holds, nearly all
-        end = _closed_at(block, own := block.as_written(line, start), start, following)
-        if (end > start or not header_follows) and match_stamp(own):  # in a dumped ad, line breaks are escaped
+    lines, closings = leads.starts, leads.each(user_text.awaited_closing)
+    following = [*lines[1:], block.end]
+    for line, start, closing, next_lead in zip(lines, block.lines_after(lines), closings, following, strict=False):
+        closed = closing and closing.search(block.as_written, start, min(next_lead, start + MAX_MESSAGE))
+        end = block.line_after(closed.start()) if closed else start
+        if line < reached or (end == start and data[line : line + _SAME_MINUTE] == data[start : start + _SAME_MINUTE]):
+            continue  # nearly all
+        if match_stamp(own := block.as_written[line:start]):  # in a dumped ad, line breaks are escaped
             if end > start and _could_be_real(block, line, end):
                 found.possible.append(range(start, end))
                 end = start
@@ -110,15 +113,6 @@ def _find_possible(block: Block, leads: list[int], now: int | None, found: Users
             end = max(end, _doubt_ends(block, line, doubt))
             found.possible.append(range(block.line_after(line), end))
         row = bisect_left(leads, end, row + 1)
-
-
-def _closed_at(block: Block, opening: str, start: int, next_lead: int) -> int:
-    """The end of the message, if the daemon's closing words turn up only on a later line."""
-    closing = user_text.closing_of(user_text.lead_of(opening))
-    if closing is None or closing.search(opening):
-        return start
-    closed = closing.search(block.as_written(start, min(next_lead, start + MAX_MESSAGE)))
-    return block.line_after(start + closed.start()) if closed else start
 
 
 def _could_be_real(block: Block, line: int, end: int) -> bool:

@@ -6,7 +6,7 @@ its text with every digit as 0, and each shape is looked at only once.
 
 import re
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from io import BytesIO
@@ -69,8 +69,21 @@ class Lines:
         shapes = self.shapes and list(compress(self.shapes, wanted))
         return Lines(self.block, list(compress(self.starts, wanted)), shapes)
 
+    def rows(self, rows: list[int]) -> "Lines":
+        if len(rows) == len(self.starts):
+            return self
+        return Lines(self.block, picked(self.starts, rows), self.shapes and picked(self.shapes, rows))
+
     def holding(self, words: bytes) -> "Lines":
         return self.where([line.find(words) >= 0 for line in self.raw])
+
+    def each(self, question: Callable[[str], Item], by_shape: bool = True) -> list[Item]:
+        """The answers to a slow question. It is asked once for each shape, unless it tells digits apart."""
+        alike = (self.shapes or as_data(self.raw).translate(ZEROS).split(b"\n")[:-1]) if by_shape else self.raw
+        examples = dict(zip(alike, self.starts, strict=True))
+        texts = Lines(self.block, list(examples.values())).texts
+        answers = dict(zip(examples, map(question, texts), strict=True))
+        return list(map(answers.__getitem__, alike))
 
     def search(self, pattern: re.Pattern[str]) -> tuple["Lines", Fields]:
         """Those that match, and their fields by column."""
@@ -91,13 +104,13 @@ class Lines:
         lines = self
         if len(matches) < len(self.distinct):
             lines = self.where(list(map(matches.__contains__, shapes))) if matches else Lines(self.block, [])
-        fields, shapes, data = {}, lines.shapes or [], self.block.data
+        fields, shapes, text = {}, lines.shapes or [], self.block.as_written
         for name in pattern.groupindex:
             values = {shape: match[name] or "" for shape, match in matches.items()}
             if any("0" in value for value in values.values()):
                 spans = {shape: match.span(name) for shape, match in matches.items()}
                 places = zip(lines.starts, map(spans.__getitem__, shapes), strict=True)
-                fields[name] = [data[line + start : line + end].decode() for line, (start, end) in places]
+                fields[name] = [text[line + start : line + end] for line, (start, end) in places]
             elif len(only := set(values.values())) == 1:
                 fields[name] = [*only] * len(shapes)
             else:

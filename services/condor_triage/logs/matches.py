@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain, pairwise, starmap
+from itertools import accumulate, chain, compress, pairwise, starmap
 
 from condor_triage.logs.lines import Fields, Lines, picked
 from condor_triage.logs.scanner import Candidates
@@ -87,7 +87,7 @@ def own_errors(errors: Lines, leads: list[int]) -> Matches:
         return Matches(errors.starts, {"text": errors.texts})
     texts = dict(zip(errors.starts, errors.texts, strict=True))
     with_leads = errors.where(list(map(set(leads).__contains__, errors.starts)))
-    for line in with_leads.search(MAY_GIVE_REASON)[0].starts:
+    for line in compress(with_leads.starts, with_leads.each(MAY_GIVE_REASON.search)):
         texts[line] = before_reason(texts[line])
         if not looks_like_error(texts[line]):
             del texts[line]

@@ -27,7 +27,7 @@ def missing_breaks(block: Block, lines: list[int], calendar: Calendar) -> list[i
     """Messages quote times too. A header has the form of the one above it, and a time that fits in."""
     breaks = []
     for line in lines:
-        text, run = block.as_written(line, min(block.line_after(line), line + MAX_LINE)), block.run_of(line)
+        text, run = block.as_written[line : min(block.line_after(line), line + MAX_LINE)], block.run_of(line)
         model = match_stamp(text) or match_stamp(block.line(block.run_starts[run]).decode("latin-1"))
         if model is None:
             continue

@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from operator import itemgetter
+from functools import cache, cached_property, partial
+from itertools import compress
+from operator import itemgetter, not_
 
 from condor_triage.logs import redaction, templates, user_text
 from condor_triage.logs.block import MAX_LINE, Block
-from condor_triage.logs.lines import ZEROS, Lines, Shapes, as_data, picked
+from condor_triage.logs.lines import ZEROS, Lines, Shapes, as_data, is_blind_to_digits, picked
 from condor_triage.logs.matcher import Matcher, Wanted
 from condor_triage.logs.run_together import SECOND_CLOCK, SECOND_STAMP
 from condor_triage.logs.signature import Signature
@@ -20,6 +21,8 @@ STORM_SAMPLE = 32768
 OWN_MATCHER = ("shadow", "starter")
 """Each matcher takes time to compile, so one serves all others. Here it would hit the banner of every process."""
 NO_USERS_TEXT = ("master", "failure_note")
+
+_HOLD = user_text.SHADOW_HOLD.encode()
 
 # The numbers of hits.
 _SECRETS = dict(enumerate(redaction.SECRETS))
@@ -35,7 +38,7 @@ class Candidates:
     """Also those where the anchor is a user's."""
     errors: Lines
     """Lines that look like errors."""
-    leads: list[int]
+    leads: Lines
     """Lines in which a user's text begins."""
 
 
@@ -72,8 +75,8 @@ class Scanner:
         """Redacts the block first, so that nothing taken from it later can hold a secret."""
         meanings, matcher = self._meanings(daemon), self._matcher(daemon if daemon in OWN_MATCHER else None)
         hits = (self._hits_by_shape if _is_storm(block, matcher) else _hits)(block, matcher, meanings)
-        errors, leads = hits.pop(_ERROR, Lines(block, [])), hits.pop(_LEAD, Lines(block, [])).starts
-        anchored, by_anchor, with_leads = [], [], set(leads)
+        errors, leads = hits.pop(_ERROR, Lines(block, [])), hits.pop(_LEAD, Lines(block, []))
+        anchored, by_anchor, with_leads = [], [], set(leads.starts)
         for number, lines in hits.items():
             anchor = self._anchors[number].encode()
             if lines.longest > MAX_LINE or block.has_secrets(lines.starts):
@@ -82,8 +85,7 @@ class Scanner:
             quoted = self._after_quotes(lines, anchor, with_leads) if _LEAD in meanings else []
             for place, signature in meanings[number]:
                 pattern = self._pattern(signature.pattern)
-                false = {row for row in quoted if not user_text.is_daemons(signature, pattern, lines.texts[row])}
-                own = lines.where([row not in false for row in range(len(lines.starts))]) if false else lines
+                own = _daemons_own(lines, quoted, signature, pattern) if quoted else lines
                 anchored.append((place, signature, pattern, own))
         return Candidates([item[1:] for item in sorted(anchored, key=itemgetter(0))], by_anchor, errors, leads)
 
@@ -143,6 +145,18 @@ class Scanner:
         zeroed = [Wanted(anchor.encode().translate(ZEROS).decode(), number) for number, anchor in self._anchors.items()]
         with_digits = [wanted for wanted in zeroed if "0" in wanted.text]
         return Matcher(with_digits) if with_digits else None
+
+
+def _daemons_own(lines: Lines, quoted: list[int], signature: Signature, pattern: re.Pattern[str] | None) -> Lines:
+    """Without those of the `quoted` rows in which the signature's words are a user's."""
+    asked = lines.rows(quoted)
+    # The code of a hold says whose its reason is.
+    by_shape = is_blind_to_digits(signature.anchor + signature.pattern) and _HOLD not in asked.distinct_data
+    answers = asked.each(partial(user_text.is_daemons, signature, pattern), by_shape)
+    if all(answers):
+        return lines
+    users = set(compress(asked.starts, map(not_, answers)))
+    return lines.where([line not in users for line in lines.starts])
 
 
 def _is_storm(block: Block, matcher: Matcher) -> bool:

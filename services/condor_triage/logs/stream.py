@@ -159,7 +159,7 @@ class LogStream:
             block = Block(data, self.calendar, state.time, sorted({*holes, *breaks}))
             candidates = scanner.candidates(block, daemon)
             matches, unmatched = find_matches(candidates)
-        errors = own_errors(unmatched, candidates.leads)
+        errors = own_errors(unmatched, candidates.leads.starts)
         users = users_lines(block, candidates.leads, state.doubt, now)
         telling = [errors.lines, *(found.lines for found in matches.values() if not found.routine)]
         wrong_stamps.mend(block, state.time, now, telling)

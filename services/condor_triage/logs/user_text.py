@@ -85,8 +85,10 @@ def lead_of(line: str) -> str:
     return found[0] if found else ""
 
 
-def closing_of(lead: str) -> re.Pattern[str] | None:
-    return _CLOSINGS.get(lead)
+def awaited_closing(line: str) -> re.Pattern[str] | None:
+    """The daemon's words after the user's text in this line, if they are yet to come."""
+    closing = _CLOSINGS.get(lead_of(line))
+    return None if closing is None or closing.search(line) else closing
 
 
 def shows_command(line: str) -> bool:
@@ -129,5 +131,5 @@ def _quotes_as_in_example(signature: Signature, opening: str) -> bool:
 @cache
 def _system_error() -> re.Pattern[str]:
     """By number, text or both. The last in a line is the daemon's, whatever the file was called."""
-    text = f"(?:{_any_of(*map(os.strerror, range(1, 134)))})"
+    text = _DIGITS.sub(r"\\d+", f"(?:{_any_of(*map(os.strerror, range(1, 134)))})")
     return re.compile(rf"errno\W{{1,3}}\d+(?:\W{{1,3}}{text})?|{text}(?:\W{{1,3}}errno\W{{1,3}}\d+)?")
