@@ -59,6 +59,7 @@ class Site:
         self.injected: list[Injected] = []
         self._storm_log = folder / "storm" / "ShadowLog"
         self._storm_log.parent.mkdir()
+        self._storm_log.write_text(f"{tapes.stamp(int(time.time()))} Initializing a VANILLA shadow for job 1.0\n")
 
         def service(name: str, *arguments: object, **variables: str) -> Measured:
             own = {f"CONDOR_TRIAGE_{name.upper()}": value for name, value in variables.items()}

@@ -72,12 +72,12 @@ class Traffic:
         return sum(host.lines for pool in self.pools for host in pool.hosts.values())
 
     def __enter__(self) -> "Traffic":
-        """First sends the past, with the ticks that correlators would have put into it."""
+        """First sends the past. Each tick leads its step, or all hosts' clocks would seem a steady step ahead."""
         now = self._start
         while (now := now + PAST_STEP) < time.time():
             for pool in self.pools:
                 records = [record for record in pool.advance(now) if not isinstance(record, RawLines)]
-                self._send([*records, Tick(pool=pool.name, source="correlator", at=now)])
+                self._send([Tick(pool=pool.name, source="correlator", at=now), *records])
         self._thread.start()
         return self
 
