@@ -283,8 +283,6 @@ RUNBOOK = Runbook(
     kind=KIND,
     title="An access point is lost",
     meaning="A schedd was killed, or its host went down or lost its network. Its users cannot submit, its idle "
-    "A schedd was killed, or its host went down or lost its network. Its users cannot submit, its idle "
-    "A schedd was killed, or its host went down or lost its network. Its users cannot submit, its idle "
     "jobs are not matched, and its running jobs are lost once their leases expire.",
     signs="For 90 s with no sign of life, its port refuses our polls or the negotiator. Or its ad is overdue, and its "
     "master is silent too or reports it not running.",
