@@ -1,6 +1,6 @@
 """Feeds the records of one run to an engine, as the correlator or `analyze` did."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain, repeat
@@ -17,6 +17,9 @@ from condor_triage.messages.incident import Incident
 from condor_triage.messages.observations import Observation, Reconfigured, Tick, decode_observation
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.runtime.worker import stop_if_unwanted
+
+DECODED_AT_ONCE = 200_000
+"""Bytes. Decoding and judging each take much longer when they push each other out of the processor's cache."""
 
 
 def _nothing(*_: object) -> None:
@@ -119,21 +122,33 @@ class RunReplay:
 
             reparser = Reparser(self._archive, self._pool, self._request.rules)
             try:
-                yield from chain.from_iterable(reparser.batches_for(line) or self._decode(line) for line in lines)
+                yield from chain.from_iterable(reparser.batches_for(line) or self._decode([line]) for line in lines)
             finally:
                 self._outcome.without_text += reparser.without_text
         else:
-            yield from chain.from_iterable(map(self._decode, lines))
+            yield from chain.from_iterable(map(self._decode, _in_bulk(lines)))
 
-    def _decode(self, line: bytes) -> list[Observation]:
-        observation = _decoded(line)
-        self._outcome.unreadable += observation is None
-        return [] if observation is None else [observation]
+    def _decode(self, lines: list[bytes]) -> Iterator[Observation]:
+        for observation in list(map(_decoded, lines)):
+            if observation is None:
+                self._outcome.unreadable += 1
+            else:
+                yield observation
 
     def _note(self, revisions: Iterable[Incident]) -> None:
         for incident in revisions:
             self._outcome.latest[incident.id] = incident
             self._request.on_revision(incident)
+
+
+def _in_bulk(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    bulk, size = [], 0
+    for line in lines:
+        bulk.append(line)
+        if (size := size + len(line)) >= DECODED_AT_ONCE:
+            yield bulk
+            bulk, size = [], 0
+    yield bulk
 
 
 def _decoded(line: bytes) -> Observation | None:

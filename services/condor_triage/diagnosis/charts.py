@@ -1,7 +1,6 @@
 """Draws the series behind an incident from the timeline, so that the incident alone is enough to show it."""
 
 from collections.abc import Iterable
-from operator import attrgetter
 
 from condor_triage.diagnosis.runbook import AdChart, EventChart
 from condor_triage.diagnosis.timeline.log import Log
@@ -33,6 +32,8 @@ def _rates(spec: EventChart, view: View, host: str, times: range) -> list[float 
     def logs_on(host: str | None) -> list[Log]:
         return [log for log in view.logs(*filter(None, [spec.daemon]), host=host) if log[spec.signature]]
 
+    if spec.signature not in view.timeline.latest:
+        return []
     logs = logs_on(host) or logs_on(None)
     forgotten = view.timeline.trimmed.get(spec.signature, 0)
     values: list[float | None] = []
@@ -47,16 +48,16 @@ def _levels(spec: AdChart, view: View, host: str, times: range) -> list[float | 
     histories = view.ads(spec.ad_type, host) or view.ads(spec.ad_type)
     if len(histories) != 1:
         return []
+    samples, numbers = histories[0].between(times.start, times.stop), histories[0].numbers(spec.attribute, times.start)
     last_of_point = {
-        ((sample.heard - times.start) // times.step, sample.direct): sample
-        for sample in histories[0].between(times.start, times.stop)
-        if spec.attribute in sample.attributes
+        ((sample.heard - times.start) // times.step, sample.direct): (sample, value)
+        for sample, value in zip(samples, numbers, strict=False)
+        if value is not None
     }
     values: list[float | None] = [None] * len(times)
-    for sample in sorted(last_of_point.values(), key=attrgetter("heard")):
+    for sample, value in sorted(last_of_point.values(), key=lambda point: point[0].heard):
         valid_until = min(sample.last_served + times.step, sample.heard + AD_DELAY)
-        value = sample.number(spec.attribute)
         first = max((sample.heard - times.start) // times.step, 0)
         last = max(first, min((valid_until - times.start) // times.step + 1, len(times)))
-        values[first:last] = [None if value is None else round(value, 3)] * (last - first)
+        values[first:last] = [round(value, 3)] * (last - first)
     return values

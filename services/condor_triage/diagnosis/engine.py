@@ -208,10 +208,12 @@ class Engine:
 
     def _run(self, rule: Rule, ledger: Ledger) -> bool:
         timeline = self._state.timeline
-        complete_after = max(map(timeline.trimmed.get, rule.expiring_names, repeat(0)), default=0) + rule.lookback
-        since = ledger.window_start(rule.lookback, complete_after)
-        ledger.rows = timeline.rows_since(since, rule.trigger_names) if ledger.open_since() is not None else 0
-        previous = [finding for finding in ledger.findings if finding.until >= since]
+        since, complete_after, previous, ledger.rows = ledger.changed_since - rule.lookback, 0, [], 0
+        if ledger.findings:
+            complete_after = max(map(timeline.trimmed.get, rule.expiring_names, repeat(0)), default=0) + rule.lookback
+            since = ledger.window_start(rule.lookback, complete_after)
+            ledger.rows = timeline.rows_since(since, rule.trigger_names) if ledger.open_since() is not None else 0
+            previous = [finding for finding in ledger.findings if finding.until >= since]
         try:
             found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous, self._state.ledgers)))
         except Exception as error:  # one broken rule must not blind the others

@@ -15,7 +15,7 @@ AGE_PER_PAUSE = 60
 """The end of a fault may be noticed this fraction of its age late."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Ledger:
     version: int
     findings: list[Finding] = field(default_factory=list)

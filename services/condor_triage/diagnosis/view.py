@@ -16,7 +16,7 @@ def same_host(one: str, other: str) -> bool:
     return one == other or one.startswith(f"{other}.") or other.startswith(f"{one}.")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class View:
     timeline: Timeline
     since: int

@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
@@ -14,9 +13,10 @@ from condor_triage.diagnosis.causes import Component
 from condor_triage.diagnosis.evidence import lines, user_name, worst
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.signatures.jobs import SHADOW_STARTED
+from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
 from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
-from condor_triage.diagnosis.timeline.job_runs import STARTS, Ending, JobRuns, Run, cluster_of, log_with
+from condor_triage.diagnosis.timeline.job_runs import Ending, JobRuns, Run, cluster_of, log_with
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
@@ -35,10 +35,11 @@ SHORTEST_SAMPLE = 600
 """A rate of starts is taken over at least this long, so that one wave does not pass for a busy pool."""
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_ALL_ENDINGS = frozenset(Ending)
 _ended = attrgetter("ended")
 
 
-@dataclass
+@dataclass(slots=True)
 class AccessPoint:
     host: str
     instance: str
@@ -47,18 +48,19 @@ class AccessPoint:
     """Either may be empty."""
     table: JobRuns
 
-    @cached_property
+    @property
     def runs(self) -> JobRuns:
         self.table.update(self.schedd, self.shadow)
         return self.table
 
-    @cached_property
-    def _starts(self) -> list[Series]:
-        return [self.log_of(signature)[signature] for signature in STARTS]
+    @property
+    def _starts(self) -> tuple[Series, Series]:
+        return self.schedd[SHADOW_STARTED], self.shadow[JOB_OFFERED]
 
     def lost(self, since: int, *endings: Ending) -> list[Run]:
         """The runs that ended badly, or in one of these ways, though nobody here asked for it."""
-        return [run for run in self.runs.between(since) if (not endings or run.ending in endings) and run.order is None]
+        wanted = frozenset(endings) or _ALL_ENDINGS
+        return [run for run in self.runs.between(since) if run.ending in wanted and run.order is None]
 
     def subject(self, daemon: str) -> str:
         return f"{daemon}@{self.instance}" if self.instance else daemon
@@ -122,7 +124,8 @@ class AccessPoint:
         return self.starts(since) * HOUR / max(self.through - since, SHORTEST_SAMPLE)
 
     def nodes_at_work(self, start: int, end: int = END_OF_TIME) -> set[str]:
-        return {node for signature in STARTS for node in self.events(signature, start, end).column("node")} - {""}
+        by_schedd, by_shadow = (series.only("node").between(start, end).column("node") for series in self._starts)
+        return {*by_schedd, *by_shadow} - {""}
 
     def bar(self, view: View, *signatures: Signature) -> Bar:
         """The thresholds of a rule that counts these events against job starts."""
@@ -167,12 +170,17 @@ class AccessPoint:
 
 
 def access_points(view: View) -> list[AccessPoint]:
-    logs = {(log.host, log.instance, log.daemon): log for log in view.logs("schedd", "shadow")}
-    points = []
-    for host, instance in sorted({key[:2] for key in logs}):
-        schedd, shadow = (logs.get((host, instance, kind)) or Log(host, "", kind) for kind in ("schedd", "shadow"))
-        points.append(AccessPoint(host, instance, schedd, shadow, view.timeline.runs.of(host, instance)))
-    return points
+    schedds = {(log.host, log.instance): log for log in view.logs("schedd")}
+    shadows = {(log.host, log.instance): log for log in view.logs("shadow")}
+    return [
+        AccessPoint(
+            *key,
+            schedds.get(key) or Log(key[0], "", "schedd"),
+            shadows.get(key) or Log(key[0], "", "shadow"),
+            view.timeline.runs.of(*key),
+        )
+        for key in sorted(schedds | shadows)
+    ]
 
 
 def ended_in(runs: list[Run], span: Span[Any]) -> list[Run]:

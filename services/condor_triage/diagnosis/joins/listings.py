@@ -1,7 +1,7 @@
 """Tells an ad that was taken back, as at an ordered stop, from one that went stale or that the collector forgot."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
 from condor_triage.diagnosis.evidence import lines, measurement
@@ -18,10 +18,10 @@ SAME_ROUND = 5
 _DIGITS = re.compile(r"\d+")
 
 
-def withdrawals(view: View, host: str | None) -> list[Stop]:
-    """From CollectorLog, or else from the polls. Neither shows whose order it was."""
-    logged = [stop for stop in _logged(view) if host is None or same_host(stop.host, host)]
-    polled = [stop for ads in view.ads("Scheduler", host) for stop in _polled(view, ads)]
+def withdrawals(view: View, wanted: Callable[[str], bool]) -> list[Stop]:
+    """On the wanted hosts. From CollectorLog, or else from the polls. Neither shows whose order it was."""
+    logged = [stop for stop in _logged(view) if wanted(stop.host)]
+    polled = [stop for ads in view.ads("Scheduler") if wanted(ads.host) for stop in _polled(view, ads)]
     return logged + [
         stop
         for stop in polled

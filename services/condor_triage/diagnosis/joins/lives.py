@@ -46,7 +46,7 @@ def stops(view: View, host: str | None = None, daemon: str | None = None) -> lis
             table.stops = _stops(view, name)
         found += table.stops
     if daemon in (None, "schedd") and (host is None or not _is_read(view, host)):
-        found += [stop for stop in withdrawals(view, host) if not _is_read(view, stop.host)]
+        found += withdrawals(view, lambda name: (host is None or same_host(name, host)) and not _is_read(view, name))
     return [stop for stop in found if daemon in (None, stop.daemon)]
 
 
@@ -80,13 +80,14 @@ def grace_after_order(view: View, daemon: str, time: int, grace: int) -> int:
 
 def hosts(view: View, host: str | None) -> list[str]:
     """The names under which logs know a host, or all hosts."""
-    if host is not None and view.logs(host=host):
+    known = view.timeline.logs_by_host
+    if host in known:
         return [host]
-    return sorted(name for name in {log.host for log in view.logs()} if host is None or same_host(name, host))
+    return sorted(name for name in known if host is None or same_host(name, host))
 
 
 def table_of(view: View, host: str) -> HostLives:
-    return view.timeline.lives.of(host, view.logs(*exits.SERVICES, host=host))
+    return view.timeline.lives.of(host, view.timeline.logs_by_host[host])
 
 
 def subject_of(view: View, host: str, name: str) -> str:

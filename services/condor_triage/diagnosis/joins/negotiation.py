@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
-from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED, REJECTED
@@ -39,7 +38,8 @@ def quantile(values: Iterable[int], share: float) -> int:
     return ordered[int((len(ordered) - 1) * share)] if ordered else 0
 
 
-class Cycle(NamedTuple):
+@dataclass(slots=True)
+class Cycle:
     start: int
     end: int
     finished: bool = True
@@ -78,6 +78,12 @@ class Negotiator:
             elif not (self.log and self.log.covers(start, cycle.end)):
                 cycles[start] = cycle
         return [cycles[start] for start in sorted(cycles)]
+
+    def longest_cycle(self, since: int) -> float:
+        """At least as long as any of `cycles`, and much quicker to find."""
+        logged = [cycle.seconds for cycle in logged_cycles(self.log, since)] if self.log else []
+        described = [self.ads.peak(length, since) for _, length in _TIME_AND_DURATION] if self.ads else []
+        return max([0, *logged, *described])
 
     def usual_seconds(self, before: int) -> float | None:
         """A slowish cycle of the recent past or of a normal busy hour, whichever is longer."""
@@ -160,6 +166,8 @@ class Slowdown:
 
 def slowdowns(view: View, negotiator: Negotiator, is_slow: Callable[[Cycle, float | None], bool]) -> Iterator[Slowdown]:
     """`is_slow` gets a cycle and what was usual before the slowdown began."""
+    if negotiator.longest_cycle(view.since) < NEGLIGIBLE:
+        return
     cycles = negotiator.cycles(view.since)
     slow: list[Cycle] = []
     usual, yardstick, usual_at, normal = None, None, None, 0

@@ -87,11 +87,11 @@ def readings(view: View, points: list[AccessPoint]) -> Readings:
 def _from_ads(view: View, points: list[AccessPoint]) -> Readings:
     history, schedds = view.timeline.nodes.capacity, view.ads("Scheduler")
     first = max(bisect_right(history, view.since, key=attrgetter("at")) - 1, 0)
-    largest = max(map(attrgetter("nodes"), history))
+    largest = cache(lambda: max(map(attrgetter("nodes"), history)))
     for before, now in pairwise(history[first:]):
-        steady = SHRUNK * largest <= now.nodes <= before.nodes and now.nodes > now.leaving
-        quiet = steady and not any(point.starts(before.at + 1, now.at) for point in points)
-        yield now.at, _standstill(view, schedds, before, now) if quiet else None
+        quiet = not any(point.starts(before.at + 1, now.at) for point in points)
+        steady = quiet and SHRUNK * largest() <= now.nodes <= before.nodes and now.nodes > now.leaving
+        yield now.at, _standstill(view, schedds, before, now) if steady else None
 
 
 def served_at(histories: list[AdHistory], time: int) -> list[tuple[AdHistory, AdSample]]:

@@ -32,6 +32,7 @@ MANY_NODES, TOGETHER = 4, 600
 """This many that go bad within this time of each other share a cause. Fewer do if it is in one negotiation cycle."""
 RETRIAL = 120
 """How long a failure stays news, while runs elsewhere prove themselves."""
+JUST_BEFORE = 30
 STREAK_SHARE = 0.75
 """Of a node's runs in a row, to be worth a closer look."""
 TAKEN_SINCE = 0.5
@@ -133,13 +134,22 @@ def _on_losing_streaks(point: AccessPoint, losses: Counter[str], view: View) -> 
     """Nodes that lately lost a job, and most of those before it. This runs all day, so it reads only the news."""
     news, least = view.since + HOUR - RETRIAL, round(view.thresholds["count"])
     since = news - int(view.thresholds["short_run"])
-    flags: dict[str, list[bool]] = {run.node: [] for run in point.lost(news) if run.node and losses[run.node] >= least}
-    if not flags:
+    nodes = {run.node for run in point.lost(news) if run.node and losses[run.node] >= least}
+    recent = [run for run in _lost_early(point, view, since) if run.node in nodes] if nodes else []
+    if not recent:
         return set()
-    recent = _lost_early(point, view, since)
-    lost, starts = {(run.job, run.node) for run in recent}, point.started(since)
-    nodes = starts.column("node")
-    for job, node in compress(zip(starts.column("job"), nodes, strict=True), map(flags.__contains__, nodes)):
+    lost, started = {(run.job, run.node) for run in recent}, [run.started or 0 for run in recent]
+    # The good starts just before the first loss mostly clear a node already.
+    for start in (max(min(started) - JUST_BEFORE, since), since):
+        if nodes:
+            nodes = _with_streaks(nodes, point.started(start, max(started) + LOG_SKEW), lost, least)
+    return nodes
+
+
+def _with_streaks(nodes: set[str], starts: Series, lost: set[tuple[str, str]], least: int) -> set[str]:
+    flags: dict[str, list[bool]] = {node: [] for node in nodes}
+    where = starts.column("node")
+    for job, node in compress(zip(starts.column("job"), where, strict=True), map(flags.__contains__, where)):
         flags[node].append((job, node) in lost)
     # The first few count too, since the streak may have begun earlier.
     return {

@@ -17,7 +17,7 @@ from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spans.events import QUIET, read_through
 from condor_triage.diagnosis.spans.span import group_by_gaps
-from condor_triage.diagnosis.timeline.ad_history import AdHistory
+from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.pool import CLOCK_SET
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, UPDATE_INTERVAL
@@ -135,15 +135,19 @@ def _collector_against_polls(view: View, ads: AdHistory, least: float) -> Iterat
 
 def _sender_against_collector(view: View, ads: AdHistory, least: float) -> Iterator[Step]:
     """One late ad was only held up on its way, so the new offset must hold for two."""
-    offsets = [
-        (int(own) - ad.heard, ad)
-        for ad in ads.between(view.since - AD_DELAY)
-        if not ad.direct and (own := ad.number("MyCurrentTime"))
-    ]
+    since = view.since - AD_DELAY
+    distinct = [offset for offset in set(ads.each(_offset, since)) if offset is not None]
+    if not distinct or max(distinct) - min(distinct) < least:
+        return
+    offsets = [(offset, ad) for ad in ads.between(since) if (offset := _offset(ad)) is not None]
     for (first, _), (old, _), (new, ad), (held, _) in zip(offsets, offsets[1:], offsets[2:], offsets[3:], strict=False):
         if abs(new - old) >= least and abs(held - new) + abs(old - first) < least / 4:
             evidence = attributes(ads, ad, "MyCurrentTime", "LastHeardFrom")
             yield Step(ads.host, ad.heard + old, ad.heard + new, SEEN, evidence)
+
+
+def _offset(ad: AdSample) -> int | None:
+    return int(own) - ad.heard if not ad.direct and (own := ad.number("MyCurrentTime")) else None
 
 
 def _jump(view: View, group: list[Step]) -> Finding:

@@ -127,6 +127,9 @@ def _load_by_peer(log: Log, span: Span[Series]) -> Counter[str]:
 
 
 def _from_ads(view: View, ads: AdHistory) -> Iterator[Finding]:
+    unmoved = all(len(set(ads.numbers(name, view.since))) == 1 for name in COUNTERS[:2])
+    if unmoved and ads.peak(DUTY, view.since) < view.thresholds["duty_cycle"] and not view.is_lone_dump(ads):
+        return
     samples = ads.between(view.since)
     before = view.frozen_at(ads.host, view.since)
     usual = ads.usual("RecentDroppedQueries", before) or 0, ads.usual(LOSS, before) or 0

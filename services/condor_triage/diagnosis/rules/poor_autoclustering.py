@@ -50,6 +50,8 @@ def find(view: View) -> Iterator[Finding]:
 
 def _harmless(view: View, ads: AdHistory) -> Iterator[Finding]:
     """Recent schedds offer only a few of a user's requests in each cycle, so the cycles stay short."""
+    if ads.peak("Autoclusters", view.since) < NOTABLE_GROUPS:
+        return
     readings = [(sample.heard, sample if _mostly_unlike(sample) else None) for sample in ads.between(view.since)]
     for span in spans_of_readings(readings, ads.samples[-1].last_served):
         peak = max((sample for _, sample in span.events), key=lambda sample: sample.number("Autoclusters") or 0)

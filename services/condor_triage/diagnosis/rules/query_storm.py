@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from shlex import quote
 
 from condor_triage.diagnosis.causes import Component, Layer, mount
@@ -120,15 +121,15 @@ def ask_to_stop(storm: Finding) -> list[str]:
 
 def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
     limits = view.thresholds
-    sources = max((QUERY, FORK_LIMIT), (QUERY_COMMAND,), key=lambda names: _count(log, names, view.since, log.through))
-    if _count(log, sources, view.since, log.through) < limits["per_minute"]:
+    ways = ((QUERY, FORK_LIMIT), (QUERY_COMMAND,))
+    count, sources = max(((_count(log, way, view.since, log.through), way) for way in ways), key=itemgetter(0))
+    if count < limits["per_minute"]:
         return
     before = view.frozen_at(schedd.host, view.since)
     usual = sum(log.usual_per_hour(source, before) or 0 for source in sources) / MINUTE
-    queries = Series()
-    for source in sources:
-        found = log[source].between(view.since)
-        queries.merge(Series(found.times, found.counts))
+    queries, *others = (log[source].only().between(view.since) for source in sources)
+    for other in others:
+        queries.merge(other)
     threshold = max(limits["per_minute"], limits["factor"] * usual)
     for burst in spans_at_rate(queries, count=threshold, within=MINUTE, through=log.through):
         start, end = _busy_part(burst, threshold)
@@ -208,15 +209,20 @@ def _busy_part(burst: Span[Series], per_minute: float) -> tuple[int, int]:
 
 
 def _slowed(schedd: Schedd, start: int, end: int) -> bool:
-    steps = load.busy_steps(schedd.samples(start - UPDATE_INTERVAL))
+    steps = load.steps(schedd, load.busy_seconds, start - UPDATE_INTERVAL)
     before = min((step.rate for step in steps if step.after.heard <= start), default=SLOWED_BY)
     return any(step.rate >= before + SLOWED_BY for step in steps if step.overlap(start, end))
+
+
+def _queries(sample: AdSample) -> float | None:
+    counts = [count for name in COUNTERS if (count := sample.number(name)) is not None]
+    return sum(counts) if counts else None
 
 
 def _counted(view: View, schedd: Schedd) -> Iterator[Finding]:
     """From the command counters, where the log is missing or does not show queries."""
     limits = view.thresholds
-    steps = load.steps(schedd.samples(view.since - PAST // 2), *COUNTERS)
+    steps = load.steps(schedd, _queries, view.since - PAST // 2)
     calm: list[float] = []
     found: Finding | None = None
     peak = 0.0
@@ -265,7 +271,7 @@ def _finding(schedd: Schedd, start: int, detected: int, end: int, rate: float, u
 
 def blind_spots(view: View) -> Mapping[str, str]:
     for schedd in schedds(view):
-        if load.steps(schedd.samples(view.since), *COUNTERS):
+        if load.steps(schedd, _queries, view.since):
             return {}
         if log := schedd.log:
             version = parse_version("".join(log[VERSION].column("value")[-1:]))

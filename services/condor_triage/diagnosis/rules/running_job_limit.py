@@ -1,6 +1,7 @@
 """A schedd that starts no more jobs because of a limit of its own."""
 
 from collections.abc import Iterator
+from math import inf
 
 from condor_triage.diagnosis.causes import Layer, jobs_of
 from condor_triage.diagnosis.evidence import attributes, lines, plural
@@ -40,6 +41,7 @@ ATTRIBUTES = ("ShadowsRunning", "MaxJobsRunning", "TotalRunningJobs", "TotalIdle
 
 
 def find(view: View) -> Iterator[Finding]:
+    full_at = view.thresholds["share_of_limit"]
     for schedd in schedds(view):
         if schedd.log:
             for signature in (LIMIT_REACHED[0], SWAP_SHORT):
@@ -48,9 +50,9 @@ def find(view: View) -> Iterator[Finding]:
                     finding = _finding(schedd, view, span.started, span.last_seen, span.ended, signature is SWAP_SHORT)
                     finding.evidence[:0] = lines(schedd.log, span.events)
                     yield finding
-        if schedd.ads:
+        if schedd.ads and max(schedd.ads.each(_share_of_limit, view.since)) >= full_at:
             # Newer schedds trim their requests to the limit, and then log nothing.
-            readings = ((sample.heard, _at_limit(sample, view)) for sample in schedd.ads.between(view.since))
+            readings = ((ad.heard, _share_of_limit(ad) >= full_at or None) for ad in schedd.ads.between(view.since))
             for full in spans_of_readings(readings, known_through(schedd.log, schedd.ads)):
                 if len(full.events) > 1 or view.is_lone_dump(schedd.ads):
                     finding = _finding(schedd, view, full.started, full.last_seen, full.ended, False)
@@ -58,11 +60,12 @@ def find(view: View) -> Iterator[Finding]:
                     yield finding
 
 
-def _at_limit(sample: AdSample, view: View) -> bool | None:
+def _share_of_limit(sample: AdSample) -> float:
+    """Negative unless jobs wait and the limit is known."""
     shadows, limit, running, idle = map(sample.number, ATTRIBUTES)
     if limit is None or not idle:
-        return None
-    return (running or 0 if shadows is None else shadows) >= view.thresholds["share_of_limit"] * limit or None
+        return -1
+    return (running or 0 if shadows is None else shadows) / limit if limit > 0 else inf
 
 
 def _finding(schedd: Schedd, view: View, started: int, last_seen: int, ended: int | None, swap: bool) -> Finding:

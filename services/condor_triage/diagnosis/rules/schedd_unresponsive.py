@@ -137,7 +137,7 @@ def _sufficed(view: View, schedd: Schedd, stall: list[Sign]) -> int | None:
     long_enough = sum(sign.end - sign.start for sign in busy) >= min(LONG, view.thresholds["busy_seconds"])
     if busy and long_enough and not moments:
         # With nobody seen waiting, a burst of work is daily life. Minutes of waiting on something are not.
-        cpu = load.cpu_use(schedd.samples(busy[0].start - load.CPU_WINDOW), busy[0].start, busy[-1].end)
+        cpu = load.cpu_use(schedd, busy[0].start, busy[-1].end)
         short_of_cpu = cpu_wait(view, schedd.host, schedd.subject, busy[0].start, busy[-1].end)
         waiting = cpu is not None and cpu.waiting_share >= ONLY_WAITING and not short_of_cpu
         spent = 0

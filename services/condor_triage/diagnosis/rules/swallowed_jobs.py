@@ -32,9 +32,11 @@ def find(view: View) -> Iterator[Finding]:
     # The proof is complete once the last instant run's witnesses have lived long enough, so the news must hold one.
     news = view.since + LOOKBACK - int(limits["long_seconds"] + limits["instant_seconds"])
     for point in access_points(view):
-        if not view.previous and instant.isdisjoint(_runs(point, news)[1]):
+        recent = point.shadow[JOB_OFFERED].only("job").between(news)
+        if not view.previous and instant.isdisjoint(_lengths(point, recent, news)):
             continue
-        starts, lengths = _runs(point, view.since)
+        starts = point.events(JOB_OFFERED, view.since)
+        lengths = _lengths(point, starts, view.since)
         by_node: dict[str, list[int]] = defaultdict(list)
         at_once = map(instant.__contains__, lengths)
         for node, time in compress(zip(starts.column("node"), starts.times, strict=True), at_once):
@@ -48,12 +50,12 @@ def find(view: View) -> Iterator[Finding]:
                     yield from _tried(view, point, node, span, starts, lengths)
 
 
-def _runs(point: AccessPoint, since: int) -> tuple[Series, list[int]]:
-    """The starts, and the seconds from each to its job's last end."""
-    starts, ends = point.events(JOB_OFFERED, since), point.events(JOB_ENDED, since)
+def _lengths(point: AccessPoint, starts: Series, since: int) -> list[int]:
+    """The seconds from each start to its job's last end."""
+    ends = point.shadow[JOB_ENDED].only("job").between(since)
     ended = dict(zip(ends.column("job"), ends.times, strict=True))
     ended.pop("", None)  # under syslog, lines do not say whose they are
-    return starts, list(map(sub, map(ended.get, starts.column("job"), repeat(END_OF_TIME)), starts.times))
+    return list(map(sub, map(ended.get, starts.column("job"), repeat(END_OF_TIME)), starts.times))
 
 
 def _tried(

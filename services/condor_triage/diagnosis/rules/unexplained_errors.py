@@ -77,7 +77,8 @@ def _unknown_errors(view: View, known: dict[str, Finding]) -> dict[str, list[Sig
 
 def _known_failures(view: View) -> dict[str, list[Sighting]]:
     sightings: dict[str, list[Sighting]] = defaultdict(list)
-    unaccounted = cache(lambda name: _unaccounted_times(view, name))
+    stopped = cache(lambda: _times_of_stops(view))
+    unaccounted = cache(lambda name: _unaccounted_times(view, name, stopped()))
     for log in view.logs():
         doubted = {DOUBTED + name for name in set_aside(log).keys() & _failures().keys()}
         for name in sorted(log.series.keys() & _failures().keys() | doubted):
@@ -88,7 +89,15 @@ def _known_failures(view: View) -> dict[str, list[Sighting]]:
     return sightings
 
 
-def _unaccounted_times(view: View, name: str) -> list[tuple[int, int]]:
+def _times_of_stops(view: View) -> list[tuple[int, int]]:
+    return [
+        (stop.asked, (stop.back or stop.exited or stop.asked) + AFTER_A_STOP)
+        for stop in stops(view)
+        if not view.is_execute_node(stop.host)  # some node of a large pool is always being restarted
+    ]
+
+
+def _unaccounted_times(view: View, name: str, stopped: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The window, less the times of alarms, of ordered stops, and of what the rules that read this signature found."""
     accounted = [
         (finding.started - AROUND_AN_INCIDENT, finding.until + AROUND_AN_INCIDENT)
@@ -96,13 +105,8 @@ def _unaccounted_times(view: View, name: str) -> list[tuple[int, int]]:
         for finding in ledger.findings
         if finding.severity != "info" or rule in _failures()[name]
     ]
-    accounted += [
-        (stop.asked, (stop.back or stop.exited or stop.asked) + AFTER_A_STOP)
-        for stop in stops(view)
-        if not view.is_execute_node(stop.host)  # some node of a large pool is always being restarted
-    ]
     times, start = [], view.since
-    for first, last in sorted(accounted):
+    for first, last in sorted(accounted + stopped):
         times.append((start, first - 1))
         start = max(start, last + 1)
     return [(first, last) for first, last in (*times, (start, END_OF_TIME)) if first <= last]

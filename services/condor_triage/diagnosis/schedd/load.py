@@ -4,11 +4,12 @@ RecentDaemonCoreDutyCycle averages over twenty minutes and hides a five-minute f
 times the uptime is the total of busy seconds, and its growth between two ads is exact.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from condor_triage.diagnosis.schedd.subjects import Schedd
 from condor_triage.diagnosis.timeline.ad_history import AdSample
 
 ATTRIBUTES = (
@@ -37,10 +38,7 @@ class Step(NamedTuple):
     before: AdSample
     after: AdSample
     growth: float
-
-    @property
-    def seconds(self) -> int:
-        return self.after.heard - self.before.heard
+    seconds: int
 
     @property
     def rate(self) -> float:
@@ -50,34 +48,33 @@ class Step(NamedTuple):
         return max(0, min(end, self.after.heard) - max(start, self.before.heard))
 
 
-def steps(samples: Sequence[AdSample], *attributes: str) -> list[Step]:
-    """For the sum of those of the attributes that the ads have."""
-    totals = []
-    for sample in samples:
-        if values := [value for name in attributes if (value := sample.number(name)) is not None]:
-            totals.append((sample, sum(values)))
-    return list(_steps(totals))
+def busy_seconds(sample: AdSample) -> float | None:
+    duty, started = sample.number("DaemonCoreDutyCycle"), sample.daemon_started
+    if duty is None or started is None:
+        return None
+    return duty * ((sample.number("MyCurrentTime") or sample.heard) - started)
 
 
-def busy_steps(samples: Sequence[AdSample]) -> list[Step]:
-    totals = []
-    for sample in samples:
-        duty, started = sample.number("DaemonCoreDutyCycle"), sample.daemon_started
-        if duty is not None and started is not None:
-            totals.append((sample, duty * ((sample.number("MyCurrentTime") or sample.heard) - started)))
-    return list(_steps(totals))
+def fsync_seconds(sample: AdSample) -> float | None:
+    return sample.number("DCfsyncRuntime")
 
 
-def _steps(totals: Sequence[tuple[AdSample, float]]) -> Iterator[Step]:
-    if not totals:
-        return
-    before, base = totals[0]
-    for sample, total in totals[1:]:
-        if sample.daemon_started == before.daemon_started:
-            if sample.heard - before.heard < SHORTEST_STEP:  # stamps are whole seconds
+def steps(schedd: Schedd, total_of: Callable[[AdSample], float | None], start: int) -> list[Step]:
+    """Between the ads from `start` on that have this total."""
+    totals = schedd.ads.each(total_of, start) if schedd.ads else []
+    if totals.count(None) == len(totals):
+        return []
+    found = []
+    before, base = None, 0.0
+    for sample, total in zip(schedd.samples(start), totals, strict=True):
+        if total is None:
+            continue
+        if before and sample.daemon_started == before.daemon_started:
+            if (seconds := sample.heard - before.heard) < SHORTEST_STEP:  # stamps are whole seconds
                 continue
-            yield Step(before, sample, max(total - base, 0))
+            found.append(Step(before, sample, max(total - base, 0), seconds))
         before, base = sample, total
+    return found
 
 
 @dataclass(frozen=True)
@@ -87,14 +84,15 @@ class CpuUse:
     """How much of the trouble the schedd spent neither idle nor computing."""
 
 
-def cpu_use(samples: Sequence[AdSample], start: int, end: int) -> CpuUse | None:
+def cpu_use(schedd: Schedd, start: int, end: int) -> CpuUse | None:
     """From the CPU reading that covers most of this time. Readings are minutes apart, so there may be none."""
+    samples = schedd.samples(start - CPU_WINDOW)
     readings = {int(time): sample for sample in samples[::-1] if (time := sample.number("MonitorSelfTime") or 0) > 0}
     times = sorted(readings)
     windows = [(max(before, after - LONGEST_CPU_WINDOW), after) for before, after in pairwise(times)]
     if times:
         windows.append((times[0] - CPU_WINDOW, times[0]))
-    busy = busy_steps(samples)
+    busy = steps(schedd, busy_seconds, start - CPU_WINDOW)
     covered = worked = computed = 0.0
     most_waiting = 1.0
     best: tuple[int, AdSample] | None = None

@@ -82,12 +82,8 @@ def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple
     if log := schedd.log:
         gave_up = log.events(CLIENT_GONE, HANDSHAKE_FAILED, start=view.since).times
         loaded = [sign.end for sign in found if sign.source in ("duty", "busy")]
-        found += _silences(
-            log,
-            view.since,
-            _answers(schedd, view.since),
-            [*waits, *(Wait(sign.start, sign.noticed, []) for sign in stale)],
-        )
+        missed = [*waits, *(Wait(sign.start, sign.noticed, []) for sign in stale)]
+        found += _silences(schedd, log, view.since, missed)
         strained = [sign for sign in found if sign.source in ("busy", "strained")]
         found += _late_answers(log, negotiator_delays(schedd, slow_cycles), strained)
         found += _steps(
@@ -97,16 +93,12 @@ def signs(view: View, schedd: Schedd, waits: list[Wait], slow_cycles: list[tuple
     return sorted(found, key=lambda sign: (sign.start, sign.end, sign.source))
 
 
-def _answers(schedd: Schedd, since: int) -> list[int]:
-    """When it sent an ad or answered a poll, which it may do without logging."""
-    return [sample.heard for sample in schedd.samples(since)]
-
-
-def _silences(log: Log, since: int, answers: list[int], waits: list[Wait]) -> Iterator[Sign]:
+def _silences(schedd: Schedd, log: Log, since: int, waits: list[Wait]) -> Iterator[Sign]:
     """An idle schedd is silent too, so a silence counts only if someone waited in vain during it."""
     gone = max(log[CLIENT_GONE], log[HANDSHAKE_FAILED], key=lambda events: events.count(since, log.through))
     if not waits and not gone.count(since, log.through):
         return
+    answers = [sample.heard for sample in schedd.samples(since)]  # it may send an ad or answer a poll without logging
     for begin, end in log.silences(SHORTEST_SILENCE, since):
         until = end or log.through
         # A wait that outlasts the silence by more than rounding was for something else.
@@ -237,30 +229,26 @@ def _last_poll(view: View) -> int:
     return max((history.polls[-1].at for history in view.polls("collector")), default=0)
 
 
-def _recent_duty(sample: AdSample) -> float | None:
-    return sample.number("RecentDaemonCoreDutyCycle")
-
-
 def _duty(view: View, schedd: Schedd) -> Iterator[Sign]:
     if schedd.ads is None:
         return
-    samples = schedd.ads.between(view.since)
     saturated = view.thresholds["saturated_duty"]
     # A burst of work shows in the twenty-minute average too; most of the time nothing more need be computed.
-    recent = schedd.ads.each(_recent_duty, view.since)
+    recent = schedd.ads.numbers("RecentDaemonCoreDutyCycle", view.since)
     if all(value is not None and value < IDLE_DUTY for value in recent):
         return
     shown = ("RecentDaemonCoreDutyCycle", "MonitorSelfCPUUsage")
-    for sample, value in zip(samples, recent, strict=True):
+    for sample, value in zip(schedd.samples(view.since), recent, strict=True):
         if value is None or value < saturated:
             continue
         if sample.heard >= max(view.since, (sample.daemon_started or 0) + 2 * UNSEEN_ONSET):
             evidence = attributes(schedd.ads, sample, *shown)
             yield Sign("duty", sample.heard - UNSEEN_ONSET, sample.heard, sample.heard, evidence)
-    steps = load.busy_steps(samples)
     usual = schedd.ads.usual("RecentDaemonCoreDutyCycle", view.frozen_at(schedd.host, view.since)) or 0
     calm = max(usual, min((value for value in recent if value is not None), default=1))
-    for step in steps:
+    for step in load.steps(schedd, load.busy_seconds, view.since):
+        if step.growth < LEAST_EXTRA and step.rate < min(FULL_DUTY, calm + STRAINED):
+            continue  # as nearly all are
         # The recent average rises with a fault, so it is believed only as far as the lifetime one bears it out.
         believable = max(BELIEVABLE_DUTY, step.before.number("DaemonCoreDutyCycle") or 0)
         before = max(usual, min(step.before.number("RecentDaemonCoreDutyCycle") or 0, believable))
@@ -282,7 +270,7 @@ def _fsync(view: View, schedd: Schedd) -> Iterator[Sign]:
     if schedd.ads is None or "DCfsyncRuntime" not in schedd.ads.samples[-1].attributes:
         return
     slow = []
-    for step in load.steps(schedd.ads.between(view.since), "DCfsyncRuntime"):
+    for step in load.steps(schedd, load.fsync_seconds, view.since):
         calls = (step.after.number("DCfsync") or 0) - (step.before.number("DCfsync") or 0)
         # Thousands of quick calls are a busy schedd, not a slow disk.
         if step.rate >= view.thresholds["fsync_share"] and step.growth >= view.thresholds["fsync_seconds"] * calls:

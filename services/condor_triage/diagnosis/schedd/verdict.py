@@ -45,11 +45,11 @@ class Verdict:
 
 def judge(schedd: Schedd, signs: Sequence[Sign], start: int, end: int, cpu_wait: float) -> Verdict:
     """`cpu_wait` is the percent of the time in which the probe saw it wait for a core."""
-    samples = schedd.samples(start - load.CPU_WINDOW)
     rhythm = pace(schedd.log, start, end) if schedd.log else None
-    cpu = load.cpu_use(samples, start, end)
+    cpu = load.cpu_use(schedd, start, end)
     waiting = None if cpu is None or COMPUTING < cpu.waiting_share < WAITING else cpu.waiting_share >= WAITING
-    fsyncs = [step for step in load.steps(samples, "DCfsyncRuntime") if step.overlap(start, end)]
+    steps = load.steps(schedd, load.fsync_seconds, start - load.CPU_WINDOW)
+    fsyncs = [step for step in steps if step.overlap(start, end)]
     fsync_known = sum(step.overlap(start, end) for step in fsyncs) >= (end - start) / 2
     fsync_seconds = sum(step.growth for step in fsyncs)
     spool_cleared = fsync_known and fsync_seconds < NEGLIGIBLE * (end - start)

@@ -3,8 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from operator import attrgetter
+from functools import cache, cached_property
+from operator import attrgetter, methodcaller
 from typing import Any, TypeVar
 
 from condor_triage.diagnosis.timeline import baseline
@@ -18,7 +18,7 @@ _heard, _last_served = attrgetter("heard"), attrgetter("last_served")
 T = TypeVar("T")
 
 
-@dataclass
+@dataclass(slots=True)
 class AdSample:
     """One ad. The collector serves it again and again until the daemon sends the next."""
 
@@ -39,10 +39,15 @@ class AdSample:
     def text(self, name: str) -> str:
         return str(self.attributes.get(name, ""))
 
-    @cached_property
+    @property
     def daemon_started(self) -> float | None:
         """It differs between ads of different processes, whose running totals cannot be compared."""
         return self.number("DaemonStartTime")
+
+
+@cache
+def _number_of(attribute: str) -> Callable[[AdSample], float | None]:
+    return methodcaller("number", attribute)
 
 
 @dataclass
@@ -66,6 +71,13 @@ class AdHistory:
         known = self._readings.setdefault(read, [])
         known += map(read, self.samples[len(known) :])
         return known[self._current_at(start) :]
+
+    def numbers(self, attribute: str, start: int) -> list[float | None]:
+        """One attribute of each sample from `start`."""
+        return self.each(_number_of(attribute), start)
+
+    def peak(self, attribute: str, start: int) -> float:
+        return max(filter(None, self.numbers(attribute, start)), default=0)
 
     @cached_property
     def _readings(self) -> dict[object, list[Any]]:

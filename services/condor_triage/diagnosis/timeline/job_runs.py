@@ -6,11 +6,11 @@ way or ended well has no row: its start is in the log's own series.
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
-from itertools import compress, count, islice, repeat
+from itertools import chain, compress, count, islice, repeat
 from operator import attrgetter, itemgetter
 
 from condor_triage.diagnosis.signatures import outcomes
@@ -140,24 +140,34 @@ class StartIndex:
         self.stale_since = 0
         """Starts from this time on are entered at the next look-up, which a healthy pool seldom needs."""
 
-    def _catch_up(self, starts: Series) -> None:
-        if len(self._times) > len(starts.times):  # so it has every start that is left, and the older ones can go
-            self._times, self._older = {}, self._times
-        first, self.stale_since = bisect_left(starts.times, self.stale_since), END_OF_TIME
-        keys = map(" ".join, zip(*(starts.column(name)[first:] for name in self._names), strict=True))
-        self._times.update(zip(keys, starts.times[first:], strict=True))
-
-    def row(self, starts: Series, **values: str) -> int | None:
+    def rows(self, starts: Series, wanted: list[tuple[str, ...]]) -> Iterator[int | None]:
+        """For each of these values of its fields."""
+        if not wanted:
+            return
+        times, columns = starts.times, list(map(starts.column, self._names))
         if self.stale_since != END_OF_TIME:
-            self._catch_up(starts)
-        key = " ".join(map(values.__getitem__, self._names))
-        if (time := self._times.get(key) or self._older.get(key)) is None:
-            return None
-        rows: Sequence[int] = range(bisect_left(starts.times, time), bisect_right(starts.times, time))
-        for name, value in values.items():
-            column = starts.fields[name]
-            rows = [row for row in rows if column[row] == value]
-        return rows[0] if rows else None
+            self._catch_up(times, columns)
+        for values in wanted:
+            time = self._times.get(key := " ".join(values)) or self._older.get(key)
+            yield None if time is None else _first_row(times, columns, time, values)
+
+    def _catch_up(self, times: list[int], columns: list[list[str]]) -> None:
+        if len(self._times) > len(times):  # so it has every start that is left, and the older ones can go
+            self._times, self._older = {}, self._times
+        first, self.stale_since = bisect_left(times, self.stale_since), END_OF_TIME
+        keys = map(" ".join, zip(*(column[first:] for column in columns), strict=True))
+        self._times.update(zip(keys, times[first:], strict=True))
+
+
+def _first_row(times: list[int], columns: list[list[str]], time: int, values: tuple[str, ...]) -> int | None:
+    """Of those in one second, by one or two columns."""
+    start, end = bisect_left(times, time), bisect_right(times, time)
+    try:
+        while columns[-1][row := columns[0].index(values[0], start, end)] != values[-1]:
+            start = row + 1
+    except ValueError:
+        return None
+    return row
 
 
 @dataclass
@@ -191,10 +201,13 @@ class JobRuns:
             index.stale_since = min(index.stale_since, cut)
         self._note_owners(starts[0], starts[1], news)
         self._take_out(cut)
-        signs = [sign for kind in ENDINGS for sign in _signs(log_with(kind, schedd, shadow)[kind], ENDINGS[kind], cut)]
+        signs: list[Run] = []
+        for signature, ending in ENDINGS.items():
+            signs += _signs(log_with(signature, schedd, shadow)[signature], ending, cut)
         if signs:
             runs = _joined(self._take_out(cut - SAME_ENDING), signs)
-            self._find_starts(runs, starts)
+            for index, series in zip(self._indexes[::-1], starts[::-1], strict=True):
+                _find_starts([run for run in runs if run.started is None], series, index)
             _explain(runs, schedd, shadow)
             self._put_in(sorted(runs, key=attrgetter("ended", "job", "pid")))
             self.thinned_before = min(self.thinned_before, runs[0].ended)
@@ -239,31 +252,12 @@ class JobRuns:
         )
         first = bisect_left(offered.times, since - SAME_ENDING)
         shadows = dict(zip(clusters_of(offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
-        for cluster, pid in shadows.items():
-            # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
-            if cluster and cluster not in self.owners and (row := self._indexes[0].row(started, pid=pid)) is not None:
+        # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
+        unknown = [cluster for cluster in shadows if cluster and cluster not in self.owners]
+        rows = self._indexes[0].rows(started, [(shadows[cluster],) for cluster in unknown])
+        for cluster, row in zip(unknown, rows, strict=True):
+            if row is not None:
                 self.owners[cluster] = started.column("owner")[row]
-
-    def _find_starts(self, runs: list[Run], starts: list[Series]) -> None:
-        for index, series in zip(self._indexes[::-1], starts[::-1], strict=True):
-            unplaced = [run for run in runs if run.started is None]
-            rows = [index.row(series, job=run.job, pid=run.pid) if run.job and run.pid else None for run in unplaced]
-            # A crash names no job, and under syslog a shadow's lines name no pid.
-            for name, other in (("pid", "job"), ("job", "pid")):
-                partial = {
-                    place: getattr(run, name)
-                    for place, run in enumerate(unplaced)
-                    if getattr(run, name) and not getattr(run, other) and run.ending != Ending.HELD
-                }
-                candidates = _rows_by(series, name, set(partial.values()))
-                for place, value in partial.items():
-                    earlier = [row for row in candidates[value] if series.times[row] <= unplaced[place].ended]
-                    rows[place] = earlier[-1] if earlier else None
-            for run, row in zip(unplaced, rows, strict=True):
-                # A shadow that reconnects to a running job is logged as started too, but with no node.
-                if row is not None and series.column("node")[row]:
-                    run.started, run.node = series.times[row], series.column("node")[row]
-                    run.job = run.job or series.column("job")[row]
 
 
 @dataclass
@@ -281,40 +275,46 @@ class RunTables:
             table = self.of(log.host, log.instance)
             table.stale_since = min(table.stale_since, since)
 
-    def trim(self, before: int, hosts: set[str]) -> None:
+    def trim(self, before: int, hosts: Container[str]) -> None:
         self.tables = {host: tables for host, tables in self.tables.items() if host in hosts}
         for tables in self.tables.values():
             for table in tables.values():
                 table.trim(before)
 
 
-def _signs(series: Series, ending: Ending, since: int) -> Iterator[Run]:
+def _signs(series: Series, ending: Ending, since: int) -> list[Run]:
     """A run for each line, with what that line alone tells."""
-    if not series or series.times[-1] < since:
-        return
+    if not series.times or series.times[-1] < since:
+        return []
     recent = series.between(since)
     columns = map(recent.column, ("job", "pid", "status", "how", "reason", "code", "subcode"))
-    for time, job, pid, status, how, reason, code, subcode in zip(recent.times, *columns, strict=True):
-        order = Order.PERSON if code in ASKED_FOR else None
-        yield Run(time, job, pid, _BY_STATUS.get(status, ending), how or reason, code and f"{code},{subcode}", order)
+    return [
+        Run(
+            time,
+            job,
+            pid,
+            _BY_STATUS.get(status, ending),
+            how or reason,
+            code and f"{code},{subcode}",
+            Order.PERSON if code in ASKED_FOR else None,
+        )
+        for time, job, pid, status, how, reason, code, subcode in zip(recent.times, *columns, strict=True)
+    ]
 
 
 def _joined(known: list[Run], signs: list[Run]) -> list[Run]:
     """One run for all lines of one job and shadow. Lines that name both go first, so that the others can join them."""
     runs: list[Run] = []
     by_name: dict[str, list[Run]] = defaultdict(list)
-    for sign in [*known, *sorted(signs, key=lambda sign: (not (sign.job and sign.pid), sign.ended))]:
-        same = None
+    signs.sort(key=_ended)
+    whole = [sign for sign in signs if sign.job and sign.pid]
+    for sign in chain(known, whole, (sign for sign in signs if not (sign.job and sign.pid))):
+        same, nearest = None, SAME_ENDING + 1
         for run in reversed(by_name[sign.pid or sign.job]):
-            apart = abs(sign.ended - run.ended)
             if run.ended < sign.ended - SAME_ENDING:
                 break
-            if (
-                apart <= SAME_ENDING
-                and sign.job in ("", run.job)
-                and (not same or apart < abs(sign.ended - same.ended))
-            ):
-                same = run
+            if sign.job in ("", run.job) and (apart := abs(sign.ended - run.ended)) < nearest:
+                same, nearest = run, apart
         if same:
             _add(same, sign)
         else:
@@ -330,6 +330,24 @@ def _add(run: Run, sign: Run) -> None:
     run.ending = sign.ending if tells_more else run.ending
     run.detail = (sign.detail or run.detail) if tells_more or sign.code else (run.detail or sign.detail)
     run.code, run.order = run.code or sign.code, run.order or sign.order
+
+
+def _find_starts(runs: list[Run], starts: Series, index: StartIndex) -> None:
+    whole = [run for run in runs if run.job and run.pid]
+    found = list(zip(whole, index.rows(starts, [(run.job, run.pid) for run in whole]), strict=True))
+    # A crash names no job, and under syslog a shadow's lines name no pid.
+    others = [run for run in runs if not (run.job and run.pid) and run.ending != Ending.HELD]
+    for name in ("pid", "job") if others else ():
+        named = [(run, value) for run in others if (value := getattr(run, name))]
+        candidates = _rows_by(starts, name, {value for _, value in named})
+        for run, value in named:
+            if earlier := bisect_right(candidates[value], run.ended, key=starts.times.__getitem__):
+                found.append((run, candidates[value][earlier - 1]))
+    jobs, nodes = starts.column("job"), starts.column("node")
+    for run, row in found:
+        # A shadow that reconnects to a running job is logged as started too, but with no node.
+        if row is not None and nodes[row]:
+            run.started, run.node, run.job = starts.times[row], nodes[row], run.job or jobs[row]
 
 
 def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:

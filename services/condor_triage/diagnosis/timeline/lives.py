@@ -85,7 +85,10 @@ class Lives:
 
     def of(self, host: str, logs: list[Log]) -> HostLives:
         if host not in self.hosts:
-            signs = (series.times[-1] for log in logs for name in SIGN_NAMES if (series := log[name]))
+            own = (log for log in logs if log.daemon in exits.SERVICES)
+            signs = (
+                series.times[-1] for log in own for name in SIGN_NAMES & log.series.keys() if (series := log[name])
+            )
             self.hosts[host] = HostLives(max(signs, default=0))
         return self.hosts[host]
 

@@ -25,7 +25,7 @@ class Hole(NamedTuple):
     end: int
 
 
-@dataclass
+@dataclass(slots=True)
 class Log:
     """All starters of a host share one, as all shadows of a schedd do."""
 
@@ -59,7 +59,8 @@ class Log:
     @property
     def last_line(self) -> int | None:
         """Not known of shadows and starters."""
-        return self[LINE].times[-1] if self[LINE] else None
+        times = self[LINE].times
+        return times[-1] if times else None
 
     def __getitem__(self, signature: Signature | str) -> Series:
         """The whole series, empty if there is none. It is the timeline's own: do not change it."""
@@ -67,7 +68,8 @@ class Log:
 
     def events(self, *signatures: Signature | str, start: int, end: int = END_OF_TIME) -> Series:
         """The events of several signatures as one series."""
-        parts = [part for signature in signatures if (part := self[signature].between(start, end))]
+        found = (series for signature in signatures if (series := self[signature]).times)
+        parts = [part for series in found if (part := series.between(start, end))]
         for part in parts[1:]:
             parts[0].merge(part)
         return parts[0] if parts else Series()
@@ -86,7 +88,7 @@ class Log:
             return False
         if self.pieces and not any(first <= start and end <= through for first, through, _, _ in self.pieces):
             return False
-        return not any(since < end and start < until for since, until in self.lost)
+        return not (self.lost and any(since < end and start < until for since, until in self.lost))
 
     def silences(self, at_least: int, start: int) -> list[tuple[int, int | None]]:
         """Pauses that end after `start`, from line to line. One that lasts until `through` ends in None."""

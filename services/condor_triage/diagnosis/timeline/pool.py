@@ -121,6 +121,7 @@ class Timeline:
 
     @cached_property
     def logs_by_host(self) -> dict[str, list[Log]]:
+        """Made anew when it is next needed after a log has come or gone."""
         by_host: dict[str, list[Log]] = {}
         for log in self.logs.values():
             by_host.setdefault(log.host, []).append(log)
@@ -255,8 +256,8 @@ class Timeline:
 
     def forget(self, host: str) -> None:
         self.sources = {name: source for name, source in self.sources.items() if source.host != host}
-        self.logs = {key: log for key, log in self.logs.items() if log.host != host}
-        self.logs_by_host.pop(host, None)
+        for key in [key for key, log in self.logs.items() if log.host == host]:
+            self._remove_log(key)
         self.polls = {key: polls for key, polls in self.polls.items() if polls.host != host}
         self.clocks = {key: clock for key, clock in self.clocks.items() if clock.host != host}
         self.probes.pop(host, None)
@@ -272,11 +273,10 @@ class Timeline:
         slowest = min((log.through for log in self.logs.values() if log.through), default=self.now)
         floor = min(max(slowest, self.now - MAX_LAG), self.now) - HORIZON
         for key in [key for key, log in self.logs.items() if log.touched <= self.now - FORGET_AFTER]:
-            vars(self).pop("logs_by_host", None)
-            for name, series in self.logs.pop(key).series.items():
+            for name, series in self._remove_log(key).series.items():
                 self._dropped(name, series.last_time(END_OF_TIME))  # or what they showed would be withdrawn
         self.sources = {name: item for name, item in self.sources.items() if item.heard > self.now - FORGET_AFTER}
-        hosts = {log.host for log in self.logs.values()}
+        hosts = self.logs_by_host
         self.clocks = {key: item for key, item in self.clocks.items() if item.host in hosts or key in self.sources}
         for log in self.logs.values():
             # A log that is catching up from long ago keeps its own recent past.
@@ -320,11 +320,14 @@ class Timeline:
         title = "StarterLog" if name.daemon == "starter" else name.name
         key = f"{host} {title}"
         if (log := self.logs.get(key)) is None:
-            log = Log(host, title, name.daemon, name.instance, known_since=self.now)
-            self.logs_by_host.setdefault(host, []).append(log)
-            self.logs[key] = log
+            log = self.logs[key] = Log(host, title, name.daemon, name.instance, known_since=self.now)
+            vars(self).pop("logs_by_host", None)
         log.touched = self.now
         return log
+
+    def _remove_log(self, key: str) -> Log:
+        vars(self).pop("logs_by_host", None)
+        return self.logs.pop(key)
 
     def _dropped(self, trigger: str, time: int | None) -> None:
         if time is not None:

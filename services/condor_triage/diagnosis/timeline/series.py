@@ -57,12 +57,16 @@ class Series:
 
     def between(self, start: int, end: int = END_OF_TIME) -> "Series":
         """Both ends included."""
-        if not self.times:
+        if not self.times or self.times[-1] < start:
             return Series([], [], {}, [], {})
         rows, lines = slice(bisect_left(self.times, start), bisect_right(self.times, end)), self.lines
         lines = lines[bisect_left(lines, start, key=_time_of) : bisect_right(lines, end, key=_time_of)] if lines else []
         fields = {name: column[rows] for name, column in self.fields.items()}
         return Series(self.times[rows], self.counts[rows], fields, lines)
+
+    def only(self, *names: str) -> "Series":
+        """The same rows with just these fields and no lines, so that less is copied from them."""
+        return Series(self.times, self.counts, {name: self.column(name) for name in names}, [], {})
 
     def column(self, name: str) -> list[str]:
         return self.fields.get(name) or [""] * len(self.times)
