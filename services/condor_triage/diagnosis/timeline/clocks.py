@@ -67,11 +67,10 @@ class SourceClock:
 
 def retimed_batch(batch: LogBatch, true_time: Callable[[int], int]) -> LogBatch:
     events = {
-        name: old.model_copy(
-            update={
-                "times": list(map(true_time, old.times)),
-                "samples": [replace(sample, time=true_time(sample.time)) for sample in old.samples],
-            }
+        name: replace(
+            old,
+            times=list(map(true_time, old.times)),
+            samples=[replace(sample, time=true_time(sample.time)) for sample in old.samples],
         )
         for name, old in batch.events.items()
     }
