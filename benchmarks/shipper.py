@@ -120,7 +120,7 @@ def among_shadows(folder: Path) -> None:
         return (time.process_time() - cpu) / (time.monotonic() - began)
 
     start(SHADOWS - BLOCKED)
-    while len(sampler.census.shadows) < SHADOWS - BLOCKED:
+    while len(sampler.processes.shadows) < SHADOWS - BLOCKED:
         sampler.step(time.time())
     idle = cpu_share(24)
     start(BLOCKED, folder / "jobs.log")

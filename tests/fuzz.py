@@ -27,8 +27,8 @@ with atheris.instrument_imports(include=["condor_triage"]):
     from condor_triage.hub.enrolment import EnrolledHost
     from condor_triage.hub.intake import BadBody, own_records, unpacked
     from condor_triage.queue.ads import long_text, read_ads
+    from condor_triage.review.host import ReviewedHost
     from condor_triage.review.run import known_settings, review
-    from condor_triage.review.site import ReviewedHost
     from condor_triage.shipper.probe import automounts, mounts, nfs_statistics, procfs
     from tests.queue.fuzz import mutated, one_input
     from tests.support import recordings

@@ -11,10 +11,10 @@ import pytest
 
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.shipper.probe import sampler
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.mounts import mount_of, parse_mounts
 from condor_triage.shipper.probe.nfs_statistics import NfsCounters, parse_nfs_counters
 from condor_triage.shipper.probe.queries import script_in
-from condor_triage.shipper.probe.watchdog import Watchdog
 from tests.shipper.fake_proc import (
     ALICE,
     BOB,
@@ -471,7 +471,7 @@ def test_nfs_statistics_of_old_and_new_kernels():
 
 
 def test_a_call_that_hangs_delays_no_other_and_is_not_made_again():
-    over, calls, watchdog = threading.Event(), [], Watchdog(patience=0.05)
+    over, calls, watchdog = threading.Event(), [], HangGuard(patience=0.05)
 
     def call(item):
         calls.append(item)

@@ -2,7 +2,6 @@
 
 import difflib
 import shutil
-import textwrap
 from pathlib import Path
 
 import click
@@ -14,6 +13,7 @@ from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Runbook, Version, parse_version
 from condor_triage.errors import UserError
 from condor_triage.report.text import printable
+from condor_triage.report.wrapping import wrapped
 
 
 @click.command()
@@ -60,10 +60,5 @@ def _page(runbook: Runbook, rule: Rule, version: Version | None) -> str:
         if any(paragraphs):
             page += ["", click.style(heading, bold=True)]
             hanging = "     " if heading == "What to do" else "  "
-            page += [
-                textwrap.fill(
-                    printable(text), width, initial_indent="  ", subsequent_indent=hanging, break_on_hyphens=False
-                )
-                for text in paragraphs
-            ]
+            page += [line for text in paragraphs for line in wrapped(text, width, "  ", hanging)]
     return "\n".join(page)

@@ -23,8 +23,8 @@ from condor_triage.config.loading import load_settings
 from condor_triage.errors import UserError
 from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.queue.ads import read_ads
+from condor_triage.review.host import AdAttributes, ReviewedHost
 from condor_triage.review.run import known_settings, review
-from condor_triage.review.site import AdAttributes, ReviewedHost
 from condor_triage.review.text import as_text
 
 EXAMPLES = """\b
@@ -52,38 +52,38 @@ def command(paths: tuple[str, ...], output_format: str, fail_on: str | None, con
     """
     settings, notes = load_settings(config, {}), Notes()
     if paths:
-        sites = _saved_sites(paths, notes)
+        hosts = _saved_hosts(paths, notes)
     elif shutil.which("condor_config_val"):
-        from condor_triage.gathering.configuration import this_site
+        from condor_triage.gathering.configuration import this_host
 
-        sites = {"this host": this_site(settings)}
+        hosts = {"this host": this_host(settings)}
     else:
         raise UserError("HTCondor is not installed on this host: give saved output of condor_config_val -summary")
-    reviews = [review(site, source) for source, site in sites.items()]
+    reviews = [review(host, source) for source, host in hosts.items()]
     warn(notes.warnings)
     if output_format == "json":
-        findings = [{"source": each.source, **remark.model_dump()} for each in reviews for remark in each.findings]
+        findings = [{"source": each.source, **finding.model_dump()} for each in reviews for finding in each.findings]
         findings.sort(key=lambda finding: -SEVERITY_RANK[finding["severity"]])
         sources = [each.model_dump(exclude={"findings"}) for each in reviews]
         click.echo(json.dumps({"findings": findings, "sources": sources}, indent=2))
     else:
         click.echo(as_text(reviews))
-    ranks = [SEVERITY_RANK[remark.severity] for each in reviews for remark in each.findings]
+    ranks = [SEVERITY_RANK[finding.severity] for each in reviews for finding in each.findings]
     if fail_on and max(ranks, default=-1) >= SEVERITY_RANK[fail_on]:
         sys.exit(1)
 
 
-def _saved_sites(paths: tuple[str, ...], notes: Notes) -> dict[str, ReviewedHost]:
+def _saved_hosts(paths: tuple[str, ...], notes: Notes) -> dict[str, ReviewedHost]:
     """By host where a file's name tells it, else by file. Of a host's several dumps, the newest."""
     dumps, defaults, attributes = [], known_settings(), AdAttributes()
     with TemporaryDirectory(prefix="condor-triage-") as scratch:
         for file, head, known in Finder(Scratch(Path(scratch)), notes).files(paths):
             try:
                 if known is configuration_dump.FORMAT:
-                    site = ReviewedHost(
+                    host = ReviewedHost(
                         configuration_dump.configuration_in(file, notes), defaults, attributes=attributes
                     )
-                    dumps.append((stamp_of(file.path) or 0, host_in_name(file) or file.path, site))
+                    dumps.append((stamp_of(file.path) or 0, host_in_name(file) or file.path, host))
                 elif is_dump(file.path, head) or content_of(file, head) == "job ads":
                     attributes.add(read_ads(io.TextIOWrapper(file.open(), "utf-8-sig", "replace"), lambda _: None))
                 elif file.path in paths or paths == ("-",):
@@ -94,4 +94,4 @@ def _saved_sites(paths: tuple[str, ...], notes: Notes) -> dict[str, ReviewedHost
                 notes.refuse(file.path, describe_damage(error))
     if not dumps:
         raise UserError("\n  ".join(["found no output of condor_config_val -summary", *notes.warnings[:10]]))
-    return {source: site for _, source, site in sorted(dumps, key=lambda dump: (dump[1], dump[0]))}
+    return {source: host for _, source, host in sorted(dumps, key=lambda dump: (dump[1], dump[0]))}

@@ -135,9 +135,8 @@ class _PoolQuestions:
                 path += ".dagman.out"
                 _read_tail(path, lambda stream, path: known.dag_logs.append(read_dag_log(stream, path, calendar)))
             ran = [job for job in jobs if with_events and whole(job, "numshadowstarts") and text(job, "userlog")]
-            for path in list(dict.fromkeys(str(Path(text(job, "iwd"), text(job, "userlog"))) for job in ran))[
-                :MAX_FILES
-            ]:
+            paths = dict.fromkeys(str(Path(text(job, "iwd"), text(job, "userlog"))) for job in ran)
+            for path in list(paths)[:MAX_FILES]:
                 _read_tail(path, lambda stream, path: read_events(stream, path, calendar, logged, lambda _: None))
             known.logged = {name: logged[name] for name in map(job_id, jobs) if name in logged}
 

@@ -1,10 +1,13 @@
 """Secrets that a setting holds itself, or in the file that its `_file` twin names."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from condor_triage.errors import UserError
+
+SHORTEST_HIDDEN = 4
 
 
 def secret_of(name: str, value: SecretStr | None, file: Path | None) -> str:
@@ -20,4 +23,12 @@ def secret_of(name: str, value: SecretStr | None, file: Path | None) -> str:
         raise UserError(f"{name}_file: {file} is not UTF-8 text; save it as UTF-8") from None
     if not text or not text.isprintable():
         raise UserError(f"{name}_file: {file} must hold the secret alone, on one line")
+    return text
+
+
+def hidden(secrets: Iterable[str], text: str) -> str:
+    """The longest first, since one may hold another."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= SHORTEST_HIDDEN:
+            text = text.replace(secret, "[redacted]")
     return text

@@ -3,11 +3,10 @@
 import time
 from collections import Counter
 from datetime import UTC, datetime, tzinfo
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
-from pydantic import BaseModel, Field
 
 from condor_triage.config.settings import Settings
 from condor_triage.console.rendering import Renderer
@@ -15,10 +14,10 @@ from condor_triage.errors import UserError
 from condor_triage.messages.control import Judgement
 from condor_triage.messages.coverage import Coverage, SourceCoverage
 from condor_triage.messages.host_report import Change
-from condor_triage.messages.incident import Incident, Severity
+from condor_triage.messages.incident import Incident
 from condor_triage.oncall.actions import Actions
 from condor_triage.oncall.false_alarms import export_command, quieting_setting
-from condor_triage.oncall.incident_index import Filter, SearchResult
+from condor_triage.oncall.incident_index import Filter, FilterWithoutTimes, SearchResult
 from condor_triage.oncall.period import period_of
 from condor_triage.oncall.planning import this_fault
 from condor_triage.oncall.pool_status import is_current, is_silent, judge
@@ -31,19 +30,11 @@ ROWS_SHOWN = 200
 TIMELINE_SHOWN = 30
 
 
-class TypedFilter(BaseModel):
+class TypedFilter(FilterWithoutTimes):
     """A Filter whose times are as people type them."""
 
-    pool: str = ""
-    host: str = ""
-    kind: str = ""
-    severity: Severity | Literal[""] = ""
-    state: Literal["open", "ended", ""] = ""
-    q: str = Field(default="", max_length=200)
     since: str = ""
     until: str = ""
-    offset: int = Field(default=0, ge=0, le=10**9)
-    limit: int = Field(default=50, ge=1, le=200)
 
     def filter(self, zone: tzinfo) -> Filter:
         since = past_time(self.since, zone) if self.since.strip() else None

@@ -7,10 +7,10 @@ import time
 from condor_triage.analyze.formats.gathering import STUCK_FOR
 from condor_triage.config.settings import Settings
 from condor_triage.messages.probe import Mount, ProbeSample
-from condor_triage.shipper.probe.census import Census
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.mounts import parse_mounts
+from condor_triage.shipper.probe.process_table import ProcessTable
 from condor_triage.shipper.probe.procfs import Proc
-from condor_triage.shipper.probe.watchdog import Watchdog
 from condor_triage.shipper.service import sampler_for
 
 USUAL_LOG = "/var/log/condor"
@@ -23,9 +23,9 @@ def mounts() -> list[Mount]:
 
 def log_directories() -> list[str]:
     """For when HTCondor cannot be asked. Its daemons work in LOG."""
-    census = Census(proc := Proc())
-    census.update(limit=sys.maxsize)
-    found = Watchdog[int]().map(lambda pid: proc.link(pid, "cwd"), census.daemons)
+    processes = ProcessTable(proc := Proc())
+    processes.update(limit=sys.maxsize)
+    found = HangGuard[int]().map(lambda pid: proc.link(pid, "cwd"), processes.daemons)
     return sorted(set(found.values())) or [USUAL_LOG]
 
 
@@ -40,7 +40,7 @@ def probe(settings: Settings) -> ProbeSample:
 def stalled_mounts() -> list[Mount]:
     """Also those that no daemon happens to be using."""
     remote = {mount.point: mount for mount in mounts() if mount.remote and mount.type != "autofs"}
-    watchdog: Watchdog[str] = Watchdog(patience=0.1)
+    watchdog: HangGuard[str] = HangGuard(patience=0.1)
     watchdog.map(os.statvfs, {mount.source: point for point, mount in remote.items()}.values())
     until = time.monotonic() + STUCK_FOR
     while watchdog.running and time.monotonic() < until:

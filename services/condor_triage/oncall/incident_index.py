@@ -79,7 +79,7 @@ class Outline(msgspec.Struct, gc=False, kw_only=True):
     """Nor this: where its record is on the topic of incidents."""
 
 
-class Filter(BaseModel):
+class FilterWithoutTimes(BaseModel):
     pool: str = ""
     host: str = ""
     kind: str = ""
@@ -90,10 +90,13 @@ class Filter(BaseModel):
         max_length=200,
         description="Whole words in the id, pool, host, title, summary, culprits or affected. `ali*` is a beginning.",
     )
-    since: AwareDatetime | None = Field(default=None, description="Began at or after this time.")
-    until: AwareDatetime | None = Field(default=None, description="Began before this time.")
     offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=50, ge=1, le=200)
+
+
+class Filter(FilterWithoutTimes):
+    since: AwareDatetime | None = Field(default=None, description="Began at or after this time.")
+    until: AwareDatetime | None = Field(default=None, description="Began before this time.")
 
 
 class SearchResult(NamedTuple):

@@ -12,7 +12,7 @@ from condor_triage.diagnosis.evidence import moment
 from condor_triage.logs.redaction import redact
 from condor_triage.messages.incident import Evidence
 from condor_triage.messages.queue import Answer, Verdict
-from condor_triage.queue.ads import Ad, job_id, quote, spelled, text, time_of, whole
+from condor_triage.queue.ads import Ad, as_number, job_id, quote, spelled, text, time_of, whole
 from condor_triage.queue.expressions import amount
 from condor_triage.queue.pool import RESOURCES, Pool
 from condor_triage.queue.slots import Condition
@@ -87,7 +87,7 @@ class Group:
         return amount(self.job, f"request{resource}") or (resource == "cpus")
 
     def most(self, key: str) -> int:
-        return max(whole({key: value or ""}, key) for value in {job.get(key) for job in self.ads})
+        return max(int(as_number(value) or 0) for value in {job.get(key) for job in self.ads})
 
     @property
     def name(self) -> str:

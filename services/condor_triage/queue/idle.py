@@ -60,9 +60,7 @@ class IdleJobs:
             return group.answer("limited", summary, advice=[look], cause=setting, whose="site")
         if text(job, "managed") == "External" and universe != GRID_UNIVERSE:
             copy = text(job, "routedtojobid")
-            reason = "the job router has taken over" + (
-                f", and runs {text(group.job, 'routedtojobid')} instead" if copy else ""
-            )
+            reason = "the job router has taken over" + (f", and runs {copy} instead" if copy else "")
             advice = [f"Ask about the copy, on the schedd to which it went: `condor-triage why {copy}`."] * _is_id(copy)
         elif universe == GRID_UNIVERSE:
             reason = f"the gridmanager passes such jobs to {short(text(job, 'gridresource')) or 'another system'}"
@@ -87,7 +85,7 @@ class IdleJobs:
         pool, slots_now = self._pool, match.now.bit_count()
         asks = listed(quantity(key, group.asks(key)) for key in ("cpus", "memory", "gpus") if group.asks(key))
         start = f"{group.name} {group.verb('waits its', 'wait their')} turn for {asks}"
-        evidence = [] if slots_now and self._brief else [unmatched.census(group, match), *_last_word(group)]
+        evidence = [] if slots_now and self._brief else [unmatched.account_of_nodes(group, match), *_last_word(group)]
         advice = []
         if slots_now:
             summary = f"{start}; {plural(slots_now, 'slot')} could take {group.verb('it', 'one')} now."

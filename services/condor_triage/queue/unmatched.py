@@ -49,7 +49,7 @@ def never(group: Group, match: Match) -> Answer:
         offers = "; ".join(filter(None, (lack.offer for lack in lacks[:3]))).replace("; the largest node has", " and")
         problem = f"{needs}, and {offers or 'no node offers that'}"
     problem = f"{group.it} {group.verb('needs', 'need')} {problem}"
-    evidence = [census(group, match), *_asked(group, blocking)]
+    evidence = [account_of_nodes(group, match), *_asked(group, blocking)]
     advice = [*(lack.advice for lack in lacks if lack.advice), *_edits(group, match, blocking, slots)]
     cause = " and ".join(sorted(lack.cause for lack in lacks))
     if elsewhere := pool.other_nodes(group.job):
@@ -88,7 +88,7 @@ def refused(group: Group, match: Match) -> Answer:
         + (f" Another may come, since {elsewhere}." if elsewhere else ""),
         slots_now=0,
         evidence=[
-            census(group, match),
+            account_of_nodes(group, match),
             *(group.fact(words, path=pool.path) for words in refusal.evidence),
         ],
         advice=edits + refusal.advice,
@@ -98,7 +98,7 @@ def refused(group: Group, match: Match) -> Answer:
     )
 
 
-def census(group: Group, match: Match) -> Evidence:
+def account_of_nodes(group: Group, match: Match) -> Evidence:
     """One line that accounts for every node."""
     pool = match.pool
     left, parts = pool.lasting, []

@@ -77,7 +77,7 @@ class Usage:
         free = self._pool.total("cpus", slots & self._pool.unclaimed)
         if resource == "cpus":
             return "too few cores are free together" if free else "all cores are taken"
-        return f"{plural(free, 'core')} are free, but on nodes with too little {noun(resource)} left"
+        return f"{plural(free, 'core is', 'cores are')} free, but on nodes with too little {noun(resource)} left"
 
     def _holders(self, resource: str, slots: int) -> str:
         """Of the nodes of these slots."""

@@ -20,7 +20,7 @@ from condor_triage.logs.stream import OUT_OF_ORDER, LogFile, LogStream, StreamSt
 from condor_triage.messages.log_batch import LogName
 from condor_triage.messages.raw import RawLines
 from condor_triage.receiver.file_parts import FilePart, sort_records
-from condor_triage.receiver.forward import Message, ProtocolError, seconds_of
+from condor_triage.receiver.forward import ForwardMessage, ProtocolError, seconds_of
 
 MAX_RECORDS = 20_000
 """On the bus, for one message. Only stamps that jump about on nearly every line come near it."""
@@ -58,7 +58,7 @@ class ChunkParser:
         # One at a time: the scanner requires it, and it bounds the memory for decoding.
         self._lock = threading.Lock()
 
-    def parse(self, messages: Sequence[Message], agent: str, now: int) -> ParsedChunk:
+    def parse(self, messages: Sequence[ForwardMessage], agent: str, now: int) -> ParsedChunk:
         """One message that is to be acknowledged, or several that are not. Raises ProtocolError."""
         with self._lock:
             found = sort_records(messages)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from condor_triage.receiver.access import AgentCredentials
-from condor_triage.receiver.forward import PIECE, Message, MessageSplitter, ProtocolError, read_message
+from condor_triage.receiver.forward import PIECE, ForwardMessage, MessageSplitter, ProtocolError, read_message
 from condor_triage.receiver.handshake import MAX_PING_BYTES, Handshake, pack
 from condor_triage.receiver.memory_budget import MemoryBudget
 from condor_triage.runtime.stage import Stage
@@ -20,7 +20,7 @@ MAX_GATHERED = 2000
 MAX_GATHERED_BYTES = 2**20
 TLS_RECORD = b"\x16\x03"
 
-Store = Callable[[Sequence[Message], str], None]
+Store = Callable[[Sequence[ForwardMessage], str], None]
 
 
 class AgentHungUp(Exception):
@@ -67,7 +67,7 @@ class Connection:
     def serve(self, limit: int, store: Store) -> None:
         """`store` returns once the bus has the data. A crash before the acknowledgement makes the agent send again."""
         self._framer.limit = limit
-        gathered: list[Message] = []
+        gathered: list[ForwardMessage] = []
         size, deadline, progress = 0, 0.0, time.monotonic()
 
         def flush() -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from condor_triage.receiver.forward import Message, ProtocolError
+from condor_triage.receiver.forward import ForwardMessage, ProtocolError
 
 MAX_PARTS = 5000
 MAX_NAME = 1024
@@ -34,7 +34,7 @@ class SortedRecords:
     """Records that hold no log line."""
 
 
-def sort_records(messages: Iterable[Message]) -> SortedRecords:
+def sort_records(messages: Iterable[ForwardMessage]) -> SortedRecords:
     result = SortedRecords()
     current: dict[tuple[object, ...], FilePart] = {}
     for message in messages:

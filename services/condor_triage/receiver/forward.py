@@ -28,7 +28,7 @@ class ProtocolError(Exception):
 
 
 @dataclass(frozen=True)
-class Message:
+class ForwardMessage:
     tag: bytes
     entries: Iterable[Any]
     """Each should be (time, record), with bytes for all text. Decoded on the way, so it can raise ProtocolError."""
@@ -75,7 +75,7 @@ class MessageSplitter:
         return frame
 
 
-def read_message(frame: bytes, limit: int) -> Message | None:
+def read_message(frame: bytes, limit: int) -> ForwardMessage | None:
     """One frame in any of the four modes. None for a heartbeat."""
     if frame == msgpack.packb(None):
         return None
@@ -93,19 +93,19 @@ def read_message(frame: bytes, limit: int) -> Message | None:
     if chunk is not None and not (isinstance(chunk, bytes) and len(chunk) <= MAX_CHUNK_ID):
         raise ProtocolError(f"the option chunk must be text of at most {MAX_CHUNK_ID} bytes")
     if options.get(b"fluent_signal"):  # Fluent Bit's own metrics and traces
-        return Message(name, [None], chunk)
+        return ForwardMessage(name, [None], chunk)
     if not body:
-        return Message(name, [(small(rest[0]), small(rest[1]))], chunk)
+        return ForwardMessage(name, [(small(rest[0]), small(rest[1]))], chunk)
     with _decoding():
         if body[0] in _ARRAY_STARTS:
             header = {0xDC: 3, 0xDD: 5}.get(body[0], 1)
-            return Message(name, _entries(_pieces(body[header:])), chunk)
+            return ForwardMessage(name, _entries(_pieces(body[header:])), chunk)
         packed = msgpack.unpackb(body, raw=True)
     match options.get(b"compressed"):
         case None | b"text":
-            return Message(name, _entries(_pieces(packed)), chunk)
+            return ForwardMessage(name, _entries(_pieces(packed)), chunk)
         case b"gzip":
-            return Message(name, _entries(_decompressed(packed, limit)), chunk)
+            return ForwardMessage(name, _entries(_decompressed(packed, limit)), chunk)
     raise ProtocolError("only gzip compression is supported")
 
 

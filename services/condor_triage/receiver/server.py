@@ -14,7 +14,7 @@ from condor_triage.config.receiver import ReceiverSettings
 from condor_triage.receiver.access import AgentCredentials
 from condor_triage.receiver.chunk_parser import ChunkParser, ParsedChunk
 from condor_triage.receiver.connection import AgentHungUp, Connection
-from condor_triage.receiver.forward import Message, ProtocolError
+from condor_triage.receiver.forward import ForwardMessage, ProtocolError
 from condor_triage.receiver.heartbeats import AgentHeartbeats
 from condor_triage.receiver.memory_budget import MemoryBudget
 from condor_triage.runtime.stage import Stage
@@ -101,7 +101,7 @@ class Server:
             with self._lock:
                 self._threads.discard(threading.current_thread())
 
-    def _store(self, messages: Sequence[Message], agent: str) -> None:
+    def _store(self, messages: Sequence[ForwardMessage], agent: str) -> None:
         with self._publishing:
             parsed = self._parser.parse(messages, agent, int(time.time()))
             with self._lock:

@@ -8,7 +8,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from condor_triage.bus.interface import Bus, BusError
+from condor_triage.bus.interface import Bus
 from condor_triage.bus.rule_feed import published_rules
 from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import catalogue_for
@@ -20,6 +20,7 @@ from condor_triage.receiver.server import Server
 from condor_triage.runtime.condor_host import host_name, pool_name
 from condor_triage.runtime.listening import listen
 from condor_triage.runtime.stage import Stage
+from condor_triage.runtime.supervisor import outlast_outages
 from condor_triage.runtime.thread_group import ThreadGroup
 
 ACCEPT_WAIT = 0.5
@@ -35,7 +36,8 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     threads, bus_answers = ThreadGroup(stage.name), threading.Event()
     with listen(settings.receiver.listen, "receiver") as listener, contextlib.ExitStack() as on_leaving:
         on_leaving.callback(threads.stopping.set)
-        threads.start(partial(_follow_rules, settings, bus, parser, threads, bus_answers))
+        follow = partial(_follow_rules, bus, parser, threads.stopping, bus_answers)
+        threads.start(partial(outlast_outages, stage, follow, threads.stopping, lambda _: bus_answers.clear()))
         bus_answers.wait(RULES_EVERY / 2)
         log.info("listening for Forward connections on %s", settings.receiver.listen)
         if not access.tls and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
@@ -52,25 +54,15 @@ def run(settings: Settings, bus: Bus, stage: Stage) -> None:
     server.finish(STOP_WITHIN)
 
 
-def _follow_rules(
-    settings: Settings, bus: Bus, parser: ChunkParser, threads: ThreadGroup, bus_answers: threading.Event
-) -> None:
+def _follow_rules(bus: Bus, parser: ChunkParser, stopping: threading.Event, bus_answers: threading.Event) -> None:
     """An idle receiver learns only from this that the bus is away."""
-    rules, failing = settings.rules, False
-    while threads.running():
+    rules = None
+    while not stopping.is_set():
         try:
             if (newest := published_rules(bus)) and newest != rules:
                 rules = newest
                 parser.scanner = Scanner(catalogue_for(rules).signatures)
-        except BusError as error:
-            if not failing:
-                log.warning("cannot reach the bus: %s", error)
-            failing = True
-            bus_answers.clear()
-            threads.stopping.wait(1)
-            continue
         except (ValidationError, UserError) as error:
             log.error("the site's signatures cannot be used; keeping the last ones: %s", error)
-        failing = False
         bus_answers.set()
-        threads.stopping.wait(RULES_EVERY)
+        stopping.wait(RULES_EVERY)

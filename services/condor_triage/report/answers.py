@@ -1,7 +1,5 @@
 """Writes the answers of `why` for a terminal."""
 
-import re
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -9,14 +7,12 @@ from datetime import tzinfo
 import click
 
 from condor_triage.messages.queue import Answer
-from condor_triage.report.text import printable
+from condor_triage.report.wrapping import wrapped
 
 MAX_IN_FULL = 10
 MAX_LISTED = 30
 MAX_EVIDENCE = 8
 COLOURS = {"user": "red", "node": "yellow", "site": "yellow", "": None}
-_COMMAND = re.compile(r"`([^`]*+)`")
-_GLUE = "\0"
 
 
 def render(answers: list[Answer], zone: tzinfo, width: int, everything: bool = False) -> str:
@@ -32,7 +28,7 @@ def render(answers: list[Answer], zone: tzinfo, width: int, everything: bool = F
     others = [] if few else [answer for answer in answers if answer not in in_full and answer.in_dag not in stuck_dags]
     sections = [[_totals(answers)]] if len(answers) > 2 else []
     sections += [list(_in_full(answer, zone, width, few)) for answer in in_full]
-    sections.append([line for answer in others[:MAX_LISTED] for line in _wrapped(answer.summary, width, "- ")])
+    sections.append([line for answer in others[:MAX_LISTED] for line in wrapped(answer.summary, width, "- ")])
     if len(others) > MAX_LISTED:
         sections.append([f"and {len(others) - MAX_LISTED:,} more groups; --all shows each in full."])
     return "\n\n".join("\n".join(section) for section in sections if section)
@@ -47,17 +43,9 @@ def _totals(answers: list[Answer]) -> str:
 
 
 def _in_full(answer: Answer, zone: tzinfo, width: int, all_evidence: bool) -> Iterator[str]:
-    yield from (click.style(line, fg=COLOURS[answer.whose], bold=True) for line in _wrapped(answer.summary, width))
+    yield from (click.style(line, fg=COLOURS[answer.whose], bold=True) for line in wrapped(answer.summary, width))
     for number, advice in enumerate(answer.advice):
-        yield from _wrapped(advice, width, f"  {'' if number else 'Fix':5}")
+        yield from wrapped(advice, width, f"  {'' if number else 'Fix':5}")
     for number, item in enumerate(answer.evidence if all_evidence else answer.evidence[:1]):
         when = f"{item.time.astimezone(zone):%b %d %H:%M:%S}  " if item.type != "attribute" and not item.line else ""
-        yield from _wrapped(when + item.text, width, f"  {'' if number else 'Why':5}")
-
-
-def _wrapped(words: str, width: int, label: str = "") -> list[str]:
-    """A command is never broken, so that it can be pasted."""
-    glued = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), printable(words))
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    lines = textwrap.TextWrapper(width, label, " " * len(label), **options).wrap(glued)  # type: ignore[arg-type]
-    return [line.replace(_GLUE, " ") for line in lines]
+        yield from wrapped(when + item.text, width, f"  {'' if number else 'Why':5}")

@@ -1,7 +1,6 @@
 """Writes a period up, for people who were not there, as text, Markdown or HTML."""
 
 import math
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
@@ -12,6 +11,7 @@ from condor_triage.oncall.names import listed
 from condor_triage.oncall.period import Cause, ListedIncident, Period
 from condor_triage.report import html, markdown
 from condor_triage.report.text import WIDTH, printable
+from condor_triage.report.wrapping import wrapped
 
 AVAILABILITY = (
     "Availability is the share of the observed time in which no critical incident was open, false alarms"
@@ -45,7 +45,10 @@ class Document:
     sections: list[Section] = field(default_factory=list)
 
     def as_text(self) -> str:
-        blocks = [[self.title, *_wrapped(self.verdict, "")], *(_wrapped(f"Warning: {it}", "") for it in self.warnings)]
+        blocks = [
+            [self.title, *wrapped(self.verdict, WIDTH)],
+            *(wrapped(f"Warning: {it}", WIDTH) for it in self.warnings),
+        ]
         for section in self.sections:
             cells = [list(map(printable, row)) for row in section.table]
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -53,10 +56,10 @@ class Document:
             for entry in section.entries:
                 lines += [
                     f"  {printable(entry.headline)}",
-                    *_wrapped(entry.facts, "    "),
-                    *_wrapped(entry.text, "    "),
+                    *wrapped(entry.facts, WIDTH, "    "),
+                    *wrapped(entry.text, WIDTH, "    "),
                 ]
-            blocks.append(lines + [line for remark in section.remarks for line in _wrapped(remark, "  ")])
+            blocks.append(lines + [line for remark in section.remarks for line in wrapped(remark, WIDTH, "  ")])
         return "\n\n".join("\n".join(block) for block in blocks)
 
     def as_markdown(self, zone: tzinfo) -> str:
@@ -180,7 +183,3 @@ def _percentage(share: float | None) -> str:
 
 def _time(seconds: int) -> str:
     return duration(seconds) if seconds else UNKNOWN
-
-
-def _wrapped(text: str, indent: str) -> list[str]:
-    return textwrap.wrap(printable(text), WIDTH, initial_indent=indent, subsequent_indent=indent)

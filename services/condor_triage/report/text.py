@@ -1,7 +1,5 @@
 """Writes incidents and analyses for a terminal."""
 
-import re
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,6 +16,7 @@ from condor_triage.messages.host_report import Change
 from condor_triage.messages.incident import Evidence, Incident
 from condor_triage.oncall.names import listed
 from condor_triage.report.analysis import Analysis, InputFile
+from condor_triage.report.wrapping import wrapped
 
 WIDTH = 100
 LABEL_WIDTH = 13
@@ -27,8 +26,6 @@ MAX_EVIDENCE = 6
 MAX_LISTED = 8
 SHOWN_APART = ("log", "ads", "failed poll", "skipped")
 MAX_NAMED = 100
-_COMMAND = re.compile(r"`[^`]{1,70}`")
-_GLUE = "\0"
 
 
 def render(analysis: Analysis, width: int = WIDTH, everything: bool = False) -> str:
@@ -239,17 +236,7 @@ class _Page:
         return [click.style(line, fg=colour) for line in lines] if colour else lines
 
     def _wrapped(self, text: str, first: str, rest: str) -> list[str]:
-        """A command stays on one line, to be copied."""
-        glued = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), printable(text))
-        lines = textwrap.wrap(
-            glued,
-            self.width,
-            initial_indent=first,
-            subsequent_indent=rest,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        return [line.replace(_GLUE, " ") for line in lines]
+        return wrapped(text, self.width, first, rest)
 
     def _between(self, times: list[int]) -> str:
         return self._span(datetime.fromtimestamp(min(times), self.zone), datetime.fromtimestamp(max(times), self.zone))

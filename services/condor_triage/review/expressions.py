@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from condor_triage.condor_config.macros import words
 from condor_triage.queue.expressions import STRING, Unparsable, conditions, parsed, references
-from condor_triage.review.site import ConfigurationFinding, ReviewedHost
+from condor_triage.review.host import ConfigurationFinding, ReviewedHost
 
 EXPRESSIONS = (
     r"START|RANK|SUSPEND|CONTINUE|PREEMPT|KILL|IS_OWNER|MAXJOBRETIREMENTTIME|WANT_(SUSPEND|VACATE|HOLD)|SLOT_WEIGHT"
@@ -30,25 +30,25 @@ _SLIPS = (
 )
 
 
-def unparsable(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
-    published = "|".join(map(re.escape, words(site.value("STARTD_ATTRS")) | words(site.value("SUBMIT_ATTRS"))))
-    for name, value in site.matching(f"{EXPRESSIONS}|{published}"):
+def unparsable(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
+    published = "|".join(map(re.escape, words(host.value("STARTD_ATTRS")) | words(host.value("SUBMIT_ATTRS"))))
+    for name, value in host.matching(f"{EXPRESSIONS}|{published}"):
         if value and not _parses(value):
             problem = (
                 f"It comes to `{value[:300]}`, which is no expression: a daemon will ignore it, or refuse to start."
             )
-            yield site.remark("critical", "expression", name, problem, _mended(value))
-    for name, value in site.matching(NUMBERS):
-        default = site.defaults.get(name.rpartition(".")[2], "")
+            yield host.finding("critical", "expression", name, problem, _mended(value))
+    for name, value in host.matching(NUMBERS):
+        default = host.defaults.get(name.rpartition(".")[2], "")
         if value and default.isdigit() and not _parses(value):
             problem = "It is no number, and the daemon that reads it will exit. Units are not understood here."
-            yield site.remark("critical", "expression", name, problem, default)
-    for name, value in site.matching(r"\w+"):
-        default = site.defaults.get(name.rpartition(".")[2], "").lower()
+            yield host.finding("critical", "expression", name, problem, default)
+    for name, value in host.matching(r"\w+"):
+        default = host.defaults.get(name.rpartition(".")[2], "").lower()
         if default in ("true", "false") and re.fullmatch(STRING, value):
             bare = value.strip('"').lower()
             problem = "It must be true or false, without quotes. The daemon that reads it will exit."
-            yield site.remark("critical", "expression", name, problem, bare if bare in ("true", "false") else default)
+            yield host.finding("critical", "expression", name, problem, bare if bare in ("true", "false") else default)
 
 
 def _parses(expression: str) -> bool:
@@ -69,17 +69,17 @@ def _mended(expression: str) -> str:
     return expression if _parses(expression) else "<an expression that `classad_eval` accepts>"
 
 
-def named_by_start(site: ReviewedHost) -> set[str]:
-    return {reference.key for reference in references(site.value("START") or "")}
+def named_by_start(host: ReviewedHost) -> set[str]:
+    return {reference.key for reference in references(host.value("START") or "")}
 
 
-def unknown_attributes(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
+def unknown_attributes(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
     """An attribute that is only tested for, in a part that another can stand in for, is meant to be optional."""
-    start, seen = site.value("START"), site.attributes
+    start, seen = host.value("START"), host.attributes
     if not (start and seen.of_slots and _parses(start)):
         return
-    own = seen.of_slots | {name.lower() for name in words(site.value("STARTD_ATTRS"))}
-    jobs = seen.of_jobs | OF_ANY_JOB | {name.lower() for name in words(site.value("SUBMIT_ATTRS"))}
+    own = seen.of_slots | {name.lower() for name in words(host.value("STARTD_ATTRS"))}
+    jobs = seen.of_jobs | OF_ANY_JOB | {name.lower() for name in words(host.value("SUBMIT_ATTRS"))}
     for condition in conditions(start):
         optional = re.search(r"\|\||=!=|\?[ :]|\bisnt\b|(?:is)?undefined|^!", condition, re.IGNORECASE)
         for scope, key in dict.fromkeys(references(condition)):
@@ -92,9 +92,9 @@ def unknown_attributes(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
             name = re.findall(rf"(?i)\b{key}\b", condition)[0]
             problem = f"It names {name}, which no slot and no job has" + ("." if optional else ", so no job can start.")
             if close:
-                yield site.remark("warning", "attribute", "START", problem, re.sub(rf"(?i)\b{key}\b", close[0], start))
-            elif key.upper() in site.values:
-                yield site.remark("warning", "attribute", "START", problem, f"$(STARTD_ATTRS) {name}", "STARTD_ATTRS")
+                yield host.finding("warning", "attribute", "START", problem, re.sub(rf"(?i)\b{key}\b", close[0], start))
+            elif key.upper() in host.values:
+                yield host.finding("warning", "attribute", "START", problem, f"$(STARTD_ATTRS) {name}", "STARTD_ATTRS")
             else:
                 rest = " && ".join(f"({other})" for other in conditions(start) if other != condition)
-                yield site.remark("warning", "attribute", "START", problem, rest or "true")
+                yield host.finding("warning", "attribute", "START", problem, rest or "true")

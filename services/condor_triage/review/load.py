@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from condor_triage.queue.expressions import references
-from condor_triage.review.site import ConfigurationFinding, ReviewedHost
+from condor_triage.review.host import ConfigurationFinding, ReviewedHost
 
 PER_JOB = ("clusterid", "procid", "qdate", "globaljobid", "enteredcurrentstatus")
 """Attributes in which jobs differ, however alike they are."""
@@ -107,30 +107,30 @@ RISKS = (
 )
 
 
-def stalls(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
+def stalls(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
     for risk in RISKS:
-        for name, value in site.matching(risk.names):
+        for name, value in host.matching(risk.names):
             if risk.is_risky(value):
-                yield site.remark("warning", "load", name, risk.problem, risk.instead)
-    if site.version < (8, 1, 4) and site.runs("SCHEDD") and "SHARED_PORT_MAX_WORKERS" not in site.values:
-        yield site.remark(
+                yield host.finding("warning", "load", name, risk.problem, risk.instead)
+    if host.version < (8, 1, 4) and host.runs("SCHEDD") and "SHARED_PORT_MAX_WORKERS" not in host.values:
+        yield host.finding(
             "warning", "load", "SHARED_PORT_MAX_WORKERS", "With all 50 workers busy, every command times out.", "500"
         )
-    for name, value in site.matching(f"{MATCHED}|(ADD_)?SIGNIFICANT_ATTRIBUTES"):
+    for name, value in host.matching(f"{MATCHED}|(ADD_)?SIGNIFICANT_ATTRIBUTES"):
         if named := [
             key for scope, key in references(value) if key in PER_JOB and (scope == "target" or key != PER_JOB[-1])
         ]:
             problem = f"It names {named[0]}, in which jobs differ, so like jobs are negotiated one by one."
-            yield site.remark("warning", "load", name, problem, f"<the same without {named[0]}>")
+            yield host.finding("warning", "load", name, problem, f"<the same without {named[0]}>")
 
 
-def on_the_network(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
-    for name, filesystem in (site.network_filesystems or {}).items():
+def on_the_network(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
+    for name, filesystem in (host.network_filesystems or {}).items():
         problem = f"It lies on a network filesystem ({filesystem}). Whenever that is slow, HTCondor hangs."
-        yield site.remark("warning", "filesystem", name, problem, LOCAL_PLACES[name])
+        yield host.finding("warning", "filesystem", name, problem, LOCAL_PLACES[name])
 
 
-def blind_spots(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
+def blind_spots(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
     wishes = (
         (
             "SCHEDD",
@@ -141,12 +141,12 @@ def blind_spots(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
         ("SCHEDD", "MAX_NUM_SCHEDD_LOG", "5", "With one old log, a storm of errors erases its own beginning."),
         ("NEGOTIATOR", "NEGOTIATOR_UPDATE_AFTER_CYCLE", "true", "Ads would show every cycle, and a stall within one."),
         (
-            "SCHEDD" if site.version < (25, 12) else "",
+            "SCHEDD" if host.version < (25, 12) else "",
             "SCHEDD_AUDIT_LOG",
             "$(LOG)/SchedAuditLog",
             "Nothing else records who removed or released many jobs.",
         ),
     )
     for daemon, name, value, gain in wishes:
-        if site.runs(daemon) and name not in site.values:
-            yield site.remark("info", "visibility", name, gain, value)
+        if host.runs(daemon) and name not in host.values:
+            yield host.finding("info", "visibility", name, gain, value)

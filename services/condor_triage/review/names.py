@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from condor_triage.diagnosis.runbook import Version
 from condor_triage.messages.incident import Severity
-from condor_triage.review.site import ConfigurationFinding, ReviewedHost
+from condor_triage.review.host import ConfigurationFinding, ReviewedHost
 
 SHORTEST = 5
 """Shorter names are within a letter of each other by chance."""
@@ -68,24 +68,24 @@ DROPPED = (
 )
 
 
-def obsolete(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
-    for name, value in site.values.items():
+def obsolete(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
+    for name, value in host.values.items():
         for dropped in DROPPED:
-            if site.version >= dropped.since and (found := re.fullmatch(dropped.names, name)):
+            if host.version >= dropped.since and (found := re.fullmatch(dropped.names, name)):
                 successor = found.expand(dropped.successor)
-                value = f"$({successor}) {value}" if successor in site.values else value
+                value = f"$({successor}) {value}" if successor in host.values else value
                 severity: Severity = "info" if dropped.still_works else "warning"
-                yield site.remark(
+                yield host.finding(
                     severity, "obsolete", name, f"It {dropped.problem}.", value if successor else None, successor
                 )
 
 
-def misspelt(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
+def misspelt(host: ReviewedHost) -> Iterator[ConfigurationFinding]:
     """A site's own macros are those that something uses, and those that look like no setting."""
-    known = frozenset(name.rpartition(".")[2] for name in site.defaults) | WITHOUT_DEFAULT
+    known = frozenset(name.rpartition(".")[2] for name in host.defaults) | WITHOUT_DEFAULT
     near = _by_variant(known)
-    used = set(re.findall(r"\w+", " ".join(site.values.values()).upper()))
-    for name, value in site.values.items():
+    used = set(re.findall(r"\w+", " ".join(host.values.values()).upper()))
+    for name, value in host.values.items():
         prefix, dot, plain = name.rpartition(".")
         if plain in known or len(plain) < SHORTEST or any(re.fullmatch(dropped.names, plain) for dropped in DROPPED):
             continue
@@ -94,7 +94,7 @@ def misspelt(site: ReviewedHost) -> Iterator[ConfigurationFinding]:
         if meant and (plain not in used or appends_to_itself):
             right = prefix + dot + min(meant)
             problem = f"HTCondor has no such setting and nothing here uses it, so it does nothing. Was {right} meant?"
-            yield site.remark("warning", "misspelt", name, problem, value, right)
+            yield host.finding("warning", "misspelt", name, problem, value, right)
 
 
 @lru_cache(maxsize=1)

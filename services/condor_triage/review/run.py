@@ -5,7 +5,7 @@ from condor_triage.errors import UserError
 from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.queue.expressions import NO_EVALUATOR, has_evaluator, htcondor
 from condor_triage.review import expressions, load, names, security
-from condor_triage.review.site import Review, ReviewedHost
+from condor_triage.review.host import Review, ReviewedHost
 from condor_triage.runtime.condor_host import config_val
 
 
@@ -22,7 +22,7 @@ def known_settings() -> dict[str, str]:
         return {name.upper(): str(table.get(name, "")).lower() for name in table}
 
 
-def review(site: ReviewedHost, source: str) -> Review:
+def review(host: ReviewedHost, source: str) -> Review:
     checks = [security.open_doors, names.obsolete, load.on_the_network, load.stalls, load.blind_spots]
     skipped = []
     if has_evaluator():
@@ -30,13 +30,13 @@ def review(site: ReviewedHost, source: str) -> Review:
     else:
         skipped.append(f"Expressions and their attributes: {NO_EVALUATOR}.")
     checks.insert(1, names.misspelt)
-    if not site.defaults:
+    if not host.defaults:
         skipped.append("Most misspellings: there is no HTCondor here to ask for its settings.")
-    if not site.attributes.of_slots and expressions.named_by_start(site):
+    if not host.attributes.of_slots and expressions.named_by_start(host):
         skipped.append("The attributes that START names: that needs the ads of slots.")
-    if site.network_filesystems is None:
+    if host.network_filesystems is None:
         skipped.append("Whether SPOOL and LOG are on local disks: that is seen only on the host.")
     found = sorted(
-        (remark for check in checks for remark in check(site)), key=lambda remark: -SEVERITY_RANK[remark.severity]
+        (finding for check in checks for finding in check(host)), key=lambda finding: -SEVERITY_RANK[finding.severity]
     )
-    return Review(source=source, version=site.configuration.version, findings=found, not_checked=skipped)
+    return Review(source=source, version=host.configuration.version, findings=found, not_checked=skipped)

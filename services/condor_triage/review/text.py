@@ -1,6 +1,5 @@
 """Reviews for a terminal. What several hosts share is said once, with the hosts."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -9,8 +8,9 @@ import click
 from condor_triage.diagnosis.hosts.history import shown
 from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.oncall.names import listed
-from condor_triage.report.text import COLOURS, printable
-from condor_triage.review.site import ConfigurationFinding, Review
+from condor_triage.report.text import COLOURS, WIDTH, printable
+from condor_triage.report.wrapping import wrapped
+from condor_triage.review.host import ConfigurationFinding, Review
 
 INDENT = " " * 10
 SOURCES_SHOWN = 10
@@ -50,9 +50,9 @@ def _hosts(sources: Collection[str], total: int) -> str:
 def _finding(finding: ConfigurationFinding, hosts: str, files: str) -> str:
     setting = finding.setting if finding.value is None else f"{finding.setting} = {shown(finding.value)}"
     lines = [
-        *textwrap.wrap(hosts, 100, break_long_words=False, break_on_hyphens=False),
+        *wrapped(hosts, WIDTH),
         *([f"in {files}"] if files else []),
-        *textwrap.wrap(finding.problem, 100),
+        *wrapped(finding.problem, WIDTH),
         *(f"Write: {finding.write}".splitlines() if finding.write else ["Remove it."]),
     ]
     severity = click.style(f"{finding.severity:10}", fg=COLOURS[finding.severity], bold=True)

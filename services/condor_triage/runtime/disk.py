@@ -61,10 +61,15 @@ def filesystem_type(path: Path) -> str:
     found, depth = "", 0
     for line in os.fsdecode(MOUNTS.read_bytes()).split("\n")[:-1] if MOUNTS.exists() else ():
         _, point, kind, *_ = line.split(" ")
-        mount = Path(re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), point))
+        mount = Path(unescaped(point))
         if path.is_relative_to(mount) and len(mount.parts) >= depth:
             found, depth = kind, len(mount.parts)
     return found
+
+
+def unescaped(text: str) -> str:
+    """A name in one of the kernel's tables of mounts."""
+    return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), text)
 
 
 def has_room(directory: Path, min_free: int, more: int = 0) -> bool:

@@ -8,11 +8,10 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, SecretStr
 
+from condor_triage.config.secrets import hidden
 from condor_triage.config.settings import Settings
 from condor_triage.logs.printable import printable
 from condor_triage.logs.redaction import redact
-
-MIN_SECRET = 4
 
 
 class SecretFilter(logging.Filter):
@@ -20,12 +19,10 @@ class SecretFilter(logging.Filter):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._secrets = sorted({text for text in _secrets(settings) if len(text) >= MIN_SECRET}, key=len, reverse=True)
+        self._secrets = list(_secrets(settings))
 
     def clean(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[redacted]")
-        return redact(text)
+        return redact(hidden(self._secrets, text))
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg = self.clean(logging.Formatter().format(record))

@@ -11,7 +11,7 @@ from condor_triage.logs.zones import offset_in_words
 from condor_triage.runtime.checks import Check
 from condor_triage.runtime.condor_host import condor_host
 from condor_triage.shipper.listing import LogLister, lister_for
-from condor_triage.shipper.probe.watchdog import Watchdog
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.service import sampler_for
 from condor_triage.shipper.stamp_zone import measured_zone
 
@@ -27,7 +27,7 @@ def checks(settings: Settings) -> Iterator[Check]:
         )
         return
     stalled = Check("logs", "failed", f"{', '.join(lister.directories)} does not answer", "Check its filesystem.")
-    yield from Watchdog[LogLister](PATIENCE).map(partial(_logs, settings), [lister]).get(lister, [stalled])
+    yield from HangGuard[LogLister](PATIENCE).map(partial(_logs, settings), [lister]).get(lister, [stalled])
     if settings.shipper.probe and sys.platform == "linux":
         yield _probe(settings)
 
@@ -58,8 +58,8 @@ def _logs(settings: Settings, lister: LogLister) -> list[Check]:
 
 def _probe(settings: Settings) -> Check:
     sampler = sampler_for(settings)
-    sampler.census.update(limit=sys.maxsize)
-    daemons = sorted({member.daemon for member in sampler.census.daemons.values()})
+    sampler.processes.update(limit=sys.maxsize)
+    daemons = sorted({process.daemon for process in sampler.processes.daemons.values()})
     if not daemons:
         remedy = "Run in the daemons' process namespace, with /proc not mounted hidepid, or set shipper.probe = false."
         return Check("host probe", "warning", "it sees no HTCondor daemon on this host", remedy)

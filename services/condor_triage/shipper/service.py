@@ -114,7 +114,7 @@ class Shipper:
         while True:
             if sample := sampler.step(time.time()):
                 self._direct.send(sample)
-                self._stage.gauge("shadows", len(sampler.census.shadows))
+                self._stage.gauge("shadows", len(sampler.processes.shadows))
             if self._stopping.wait(LOOK_EVERY):
                 return
 

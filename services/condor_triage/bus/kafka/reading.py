@@ -129,7 +129,8 @@ class KafkaRereader:
 def _values_at(consumer: KafkaConsumer, partition: TopicPartition, offsets: set[int]) -> dict[int, bytes]:
     """Each fetch also brings the records that follow, so neighbours cost one."""
     consumer.assign([partition])
-    end, values, passed = consumer.end_offsets([partition])[partition], {}, 0
+    end, passed = consumer.end_offsets([partition])[partition], 0
+    values: dict[int, bytes] = {}
     for offset in sorted(offsets):
         if passed <= offset < end:
             consumer.seek(partition, offset)

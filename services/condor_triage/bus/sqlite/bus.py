@@ -36,7 +36,7 @@ class SqliteBus:
             db.create_function("unpacked", 1, lambda value: value and zstandard.decompress(value).decode("latin-1"))
             db.execute(f"PRAGMA wal_autocheckpoint = {max(self._reserve // 8 // 4096, 1)}")
             db.execute(f"PRAGMA journal_size_limit = {self._reserve // 2}")
-        self._alarms: dict[threading.Event, Sequence[Topic]] = {}
+        self._wakeups: dict[threading.Event, Sequence[Topic]] = {}
         self._tidied, self._clock = time.monotonic(), retention.CautiousClock()
 
     def publish(self, records: Sequence[Outgoing]) -> None:
@@ -46,10 +46,10 @@ class SqliteBus:
     def consumer(self, group: str, topics: Sequence[Topic]) -> Consumer:
         with self._database.reading() as db:
             take_reserve(db, self._database.path, self._reserve)
-        return SqliteConsumer(Cursor(self._database, topics, self._alarms), group, self._write)
+        return SqliteConsumer(Cursor(self._database, topics, self._wakeups), group, self._write)
 
     def reader(self, topics: Sequence[Topic], prefix: str = "") -> Reader:
-        return SqliteReader(Cursor(self._database, topics, self._alarms))
+        return SqliteReader(Cursor(self._database, topics, self._wakeups))
 
     def latest(self, topic: Topic, prefix: str | tuple[str, ...] = "") -> dict[str, bytes]:
         query = (
@@ -95,9 +95,9 @@ class SqliteBus:
                 retention.tidy(db, self._clock.surely_past())
             if rows:
                 self._insert(db, rows, topics)
-        for alarm, wanted in self._alarms.copy().items():
+        for wakeup, wanted in self._wakeups.copy().items():
             if not topics.isdisjoint(wanted):
-                alarm.set()
+                wakeup.set()
 
     def _insert(
         self, db: sqlite3.Connection, rows: list[tuple[Topic, str, int, bytes | None]], topics: set[Topic]

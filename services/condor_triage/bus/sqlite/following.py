@@ -24,23 +24,23 @@ class Cursor:
     """A place in each of some topics."""
 
     def __init__(
-        self, database: Database, topics: Sequence[Topic], alarms: dict[threading.Event, Sequence[Topic]]
+        self, database: Database, topics: Sequence[Topic], wakeups: dict[threading.Event, Sequence[Topic]]
     ) -> None:
         self.database = database
         self.next = dict.fromkeys(topics, 0)
         self._unpack = zstandard.ZstdDecompressor().decompress
-        self._alarms, self._alarm = alarms, threading.Event()
-        alarms[self._alarm] = topics
+        self._wakeups, self._wakeup = wakeups, threading.Event()
+        wakeups[self._wakeup] = topics
 
     def poll(self, timeout: float) -> list[Record]:
         deadline = time.monotonic() + timeout
         while True:
-            self._alarm.clear()
+            self._wakeup.clear()
             records = [record for topic in self.next for record in self._fetch(topic)]
             left = deadline - time.monotonic()
             if records or left <= 0:
                 return sorted(records, key=lambda record: record.offset)
-            self._alarm.wait(min(left, LOOK_EVERY))
+            self._wakeup.wait(min(left, LOOK_EVERY))
 
     def remaining(self) -> int:
         query = "SELECT count(*) FROM records WHERE topic = ? AND offset >= ?"
@@ -53,7 +53,7 @@ class Cursor:
             return not any(db.execute(query, (*place, end)).fetchall() for place in self.next.items())
 
     def close(self) -> None:
-        self._alarms.pop(self._alarm, None)
+        self._wakeups.pop(self._wakeup, None)
 
     def _fetch(self, topic: Topic) -> list[Record]:
         records, size = [], 0

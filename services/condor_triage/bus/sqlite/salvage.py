@@ -16,7 +16,7 @@ import zstandard
 
 DAMAGED_COPY = "bus.sqlite.damaged"
 MAX_TRIES = 200_000
-"""Halving the stretches that fail stops here, a few seconds in."""
+"""Halving the ranges that fail stops here, a few seconds in."""
 LAST_OFFSET = 2**40
 log = logging.getLogger(__name__)
 
@@ -52,11 +52,11 @@ def salvage(damaged: sqlite3.Connection, path: Path, schema: str) -> None:
 
 def _readable(db: sqlite3.Connection) -> Iterator[tuple[int, str, str, int, bytes | None]]:
     query = "SELECT * FROM records WHERE offset BETWEEN ?1 AND ?2 ORDER BY offset LIMIT ?2 - ?1 + 1"
-    stretches = deque([(0, LAST_OFFSET)])
+    ranges = deque([(0, LAST_OFFSET)])
     for _ in range(MAX_TRIES):
-        if not stretches:
+        if not ranges:
             return
-        first, last = stretches.popleft()
+        first, last = ranges.popleft()
         try:
             for record in db.execute(query, (first, last)):
                 if not first <= record[0] <= last:
@@ -68,7 +68,7 @@ def _readable(db: sqlite3.Connection) -> Iterator[tuple[int, str, str, int, byte
         except sqlite3.DatabaseError:
             if first < last:
                 middle = (first + last) // 2
-                stretches += [(first, middle), (middle + 1, last)]
+                ranges += [(first, middle), (middle + 1, last)]
 
 
 def _keep_numbering(damaged: sqlite3.Connection, rebuilt: sqlite3.Connection) -> None:

@@ -9,11 +9,11 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
+from condor_triage.config.secrets import hidden
 from condor_triage.notifier.destinations.interface import TIMEOUT, DeliveryError, Refused, Unavailable
 from condor_triage.notifier.wording import clipped
 
 LONGEST_RETRY_AFTER = 3600
-MIN_SECRET = 4
 PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_EARLY, HTTPStatus.TOO_MANY_REQUESTS)
 
 
@@ -59,7 +59,4 @@ def secrets_in(url: str) -> list[str]:
 
 
 def without(secrets: Iterable[str], text: str) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= MIN_SECRET:
-            text = text.replace(secret, "[redacted]")
-    return clipped(text.strip(), 200)
+    return clipped(hidden(secrets, text).strip(), 200)

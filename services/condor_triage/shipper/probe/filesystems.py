@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 from condor_triage.messages.probe import Mount
 from condor_triage.shipper.probe import automounts
-from condor_triage.shipper.probe.census import Member
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.looks import LOCAL_CHANNEL, REMOTE_CHANNEL, Blocked
 from condor_triage.shipper.probe.mounts import is_within, mount_of, parse_mounts, resolved
+from condor_triage.shipper.probe.process_table import DaemonProcess
 from condor_triage.shipper.probe.procfs import Proc
-from condor_triage.shipper.probe.watchdog import Watchdog
 
 SLOW_ANSWER = 2
 STILL_SLOW = 5
@@ -46,12 +46,12 @@ class WaitLocation(NamedTuple):
 class Filesystems:
     def __init__(self, proc: Proc, spool: Sequence[Path]) -> None:
         self._proc, self._spool = proc, [str(path) for path in spool]
-        self._locating: Watchdog[tuple[int, str]] = Watchdog()
-        self._listing: Watchdog[Member] = Watchdog()
-        self._timing: Watchdog[str] = Watchdog(patience=0.05)
+        self._locating: HangGuard[tuple[int, str]] = HangGuard()
+        self._listing: HangGuard[DaemonProcess] = HangGuard()
+        self._timing: HangGuard[str] = HangGuard(patience=0.05)
         self._slow_answers: dict[str, tuple[float, float]] = {}
         """By mount point: how long it took, and when it came."""
-        self._remote_files: dict[Member, list[str]] = {}
+        self._remote_files: dict[DaemonProcess, list[str]] = {}
         self._remote: list[Mount] = []
         self._ever_mounted: dict[str, Mount] = {}
         self.own_mounts()
@@ -62,25 +62,29 @@ class Filesystems:
         self._remote, self._ever_mounted = list(remote.values()), self._ever_mounted | remote
         return mounts
 
-    def remember_open_files(self, members: Collection[Member]) -> None:
+    def remember_open_files(self, processes: Collection[DaemonProcess]) -> None:
         """One that blocks as it closes a file, or exits, has by then let go of the descriptor."""
         if self._remote:
-            for member, paths in self._listing.map(lambda member: self._proc.open_files(member.pid), members).items():
+            for process, paths in self._listing.map(
+                lambda process: self._proc.open_files(process.pid), processes
+            ).items():
                 if remote := [path for path in paths if mount_of(path, self._remote)]:
-                    self._remote_files[member] = remote
+                    self._remote_files[process] = remote
 
-    def forget_all_but(self, alive: Callable[[Member], bool]) -> None:
-        self._remote_files = {member: paths for member, paths in self._remote_files.items() if alive(member)}
+    def forget_all_but(self, alive: Callable[[DaemonProcess], bool]) -> None:
+        self._remote_files = {process: paths for process, paths in self._remote_files.items() if alive(process)}
 
     def locate(self, calls: Collection[tuple[int, str]]) -> dict[tuple[int, str], WaitLocation]:
         """Each path as its process sees it, which may have mounts of its own."""
         return self._locating.map(self._locate, calls)
 
-    def infer(self, waiting: Mapping[Member, Blocked]) -> dict[Member, WaitLocation]:
+    def infer(self, waiting: Mapping[DaemonProcess, Blocked]) -> dict[DaemonProcess, WaitLocation]:
         """For processes whose system call names no file."""
         files = {
-            member: {mount.point: path for path in self._remote_files.get(member, ()) if (mount := self._holding(path))}
-            for member, blocked in waiting.items()
+            process: {
+                mount.point: path for path in self._remote_files.get(process, ()) if (mount := self._holding(path))
+            }
+            for process, blocked in waiting.items()
             if not LOCAL_CHANNEL.match(blocked.channel)
         }
         if not files:
@@ -90,7 +94,7 @@ class Filesystems:
             by_server[mount.server or mount.source].append(mount.point)
         self.time_mounts(set().union(*files.values(), *(points[:TIMED_PER_SERVER] for points in by_server.values())))
         silent = [mount for mount in self._remote if self.unanswered(mount.point) is not None]
-        return {member: self._likeliest(member, waiting[member], files[member], silent) for member in files}
+        return {process: self._likeliest(process, waiting[process], files[process], silent) for process in files}
 
     def time_mounts(self, points: Collection[str]) -> None:
         """Asks these remote filesystems for their size, unless the last question is still unanswered."""
@@ -104,12 +108,12 @@ class Filesystems:
         return math.ceil(took) if took >= SLOW_ANSWER else None
 
     def _likeliest(
-        self, member: Member, blocked: Blocked, files: Mapping[str, str], silent: list[Mount]
+        self, process: DaemonProcess, blocked: Blocked, files: Mapping[str, str], silent: list[Mount]
     ) -> WaitLocation:
         mounts = [mount for mount in silent if mount.point in files]
         if not mounts and len(silent) > 1:
             with contextlib.suppress(OSError):
-                working_in = self._holding(self._proc.link(member.pid, "cwd"))
+                working_in = self._holding(self._proc.link(process.pid, "cwd"))
                 mounts = [mount for mount in silent if mount == working_in]
         mounts = mounts or silent
         if not mounts and REMOTE_CHANNEL.match(blocked.channel):

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from condor_triage.shipper.probe.census import Member
+from condor_triage.shipper.probe.process_table import DaemonProcess
 from condor_triage.shipper.probe.procfs import Proc, Stat
 from condor_triage.shipper.probe.syscalls import MACHINE, NUMBERS, file_call
 
@@ -33,21 +33,21 @@ class Look(NamedTuple):
     blocked: Blocked | None
 
 
-def look(proc: Proc, member: Member, before: Blocked | None) -> Look | None:
+def look(proc: Proc, process: DaemonProcess, before: Blocked | None) -> Look | None:
     """None for one of many in its main loop, which is told by one read because there may be thousands."""
-    channel = proc.channel(member.pid)
+    channel = proc.channel(process.pid)
     idle = bool(WAITING_FOR_WORK.match(channel))
-    if idle and member.is_one_of_many and not member.forked_from:
+    if idle and process.is_one_of_many and not process.forked_from:
         return None
-    stat = proc.stat(member.pid)
+    stat = proc.stat(process.pid)
     # A daemon blocks signals whenever it is not waiting for work, and anyone may read that.
     if stat.state in "RZX" or (stat.state == "S" and (idle or not (channel or stat.blocks_signals))):
         return Look(stat, None)
-    status = proc.status(member.pid)
+    status = proc.status(process.pid)
     if before and before.switches == status.switches:
         return Look(stat, before)  # it has not run since
     try:
-        call, seen = file_call(proc, member.pid), MACHINE in NUMBERS
+        call, seen = file_call(proc, process.pid), MACHINE in NUMBERS
     except (PermissionError, FileNotFoundError):
         call, seen = None, False
     state: Literal["file", "stopped", "asleep"]
@@ -59,5 +59,5 @@ def look(proc: Proc, member: Member, before: Blocked | None) -> Look | None:
         state = "asleep"
     else:
         return Look(stat, None)  # waiting for a peer, which the logs tell better
-    moved = proc.bytes_moved(member.pid)
+    moved = proc.bytes_moved(process.pid)
     return Look(stat, Blocked(state, status.switches, status.acting_uid, moved, channel, status.groups, *(call or ())))

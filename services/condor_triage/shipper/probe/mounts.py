@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from condor_triage.messages.probe import Mount
-from condor_triage.runtime.disk import NETWORK_FILESYSTEM
+from condor_triage.runtime.disk import NETWORK_FILESYSTEM, unescaped
 
 MAX_LINKS = 16
 # //server/share, [2001:db8::1]:/export, 192.0.2.1@tcp:/lustre, user@server:dir, server:/export, mon1,mon2:/
@@ -51,7 +51,3 @@ def resolved(path: str, mounts: Sequence[Mount], read_link: Callable[[str], str]
             done, links = "/" if target.startswith("/") else posixpath.dirname(done), links + 1
             parts += target.split("/")[::-1]
     return done
-
-
-def unescaped(text: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), text)

@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from condor_triage.messages.probe import WINDOW, NfsActivity
-from condor_triage.shipper.probe.mounts import unescaped
+from condor_triage.runtime.disk import unescaped
 from condor_triage.shipper.probe.procfs import Proc
 
 RECENT = 15

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
 from condor_triage.messages.probe import WINDOW, Querier
-from condor_triage.shipper.probe.census import Query
+from condor_triage.shipper.probe.hang_guard import HangGuard
+from condor_triage.shipper.probe.process_table import QueryProcess
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.users import Users
-from condor_triage.shipper.probe.watchdog import Watchdog
 
 INTERPRETER = re.compile(r"(?:ba|da|z|k|c|tc)?sh|(?:python|perl|ruby)[\d.]*|node")
 # After any other option the next argument may be code or a secret, not a script's path.
@@ -25,11 +25,11 @@ MAX_USERS = 5
 class Queries:
     def __init__(self, proc: Proc, users: Users) -> None:
         self._proc, self._users = proc, users
-        self._watchdog: Watchdog[Query] = Watchdog()
+        self._guard: HangGuard[QueryProcess] = HangGuard()
         self._seen: deque[tuple[float, int, str]] = deque()
 
-    def add(self, queries: Sequence[Query], now: float) -> None:
-        scripts = self._watchdog.map(self._script, list(dict.fromkeys(queries))[:TRACED_PER_LOOK])
+    def add(self, queries: Sequence[QueryProcess], now: float) -> None:
+        scripts = self._guard.map(self._script, list(dict.fromkeys(queries))[:TRACED_PER_LOOK])
         self._seen += [(now, query.uid, scripts.get(query, "")) for query in queries]
         while self._seen and not 0 <= now - self._seen[0][0] < WINDOW:
             self._seen.popleft()
@@ -50,7 +50,7 @@ class Queries:
             if len(seen) >= WORTH_TELLING
         ]
 
-    def _script(self, query: Query) -> str:
+    def _script(self, query: QueryProcess) -> str:
         pid = query.parent
         for _ in range(MAX_ANCESTORS):
             if pid <= 1 or self._proc.status(pid).real_uid != query.uid:

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from condor_triage.messages.probe import SHORT_OF_CPU, WINDOW, FullDisk, Load, Mount
-from condor_triage.shipper.probe.census import Member
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.mounts import mount_of
+from condor_triage.shipper.probe.process_table import DaemonProcess
 from condor_triage.shipper.probe.procfs import CLOCK_TICKS, Proc
-from condor_triage.shipper.probe.watchdog import Watchdog
 
 NEARLY_ALL_DESCRIPTORS = 0.9
 NO_ROOM = 256 * 2**10
@@ -19,31 +19,31 @@ class Resources:
     def __init__(self, proc: Proc, directories: Mapping[str, Path]) -> None:
         """`directories` is by HTCondor's setting, such as SPOOL."""
         self._proc, self._directories = proc, directories
-        self._cpu_times: dict[Member, deque[tuple[float, float]]] = {}
-        self._cpu_waits: dict[Member, list[tuple[float, float]]] = {}
-        self._counting: Watchdog[Member] = Watchdog()
-        self._timing: Watchdog[Member] = Watchdog()
-        self._measuring: Watchdog[str] = Watchdog()
+        self._cpu_times: dict[DaemonProcess, deque[tuple[float, float]]] = {}
+        self._cpu_waits: dict[DaemonProcess, list[tuple[float, float]]] = {}
+        self._counting: HangGuard[DaemonProcess] = HangGuard()
+        self._timing: HangGuard[DaemonProcess] = HangGuard()
+        self._measuring: HangGuard[str] = HangGuard()
 
-    def add(self, cpu_ticks: Mapping[Member, int], now: float) -> None:
-        self._cpu_times = {member: self._cpu_times.get(member, deque(maxlen=WINDOW)) for member in cpu_ticks}
-        for member, ticks in cpu_ticks.items():
-            self._cpu_times[member].append((now, ticks / CLOCK_TICKS))
+    def add(self, cpu_ticks: Mapping[DaemonProcess, int], now: float) -> None:
+        self._cpu_times = {process: self._cpu_times.get(process, deque(maxlen=WINDOW)) for process in cpu_ticks}
+        for process, ticks in cpu_ticks.items():
+            self._cpu_times[process].append((now, ticks / CLOCK_TICKS))
 
     def loads(self, of_interest: Collection[str], now: float) -> list[Load]:
         """Of these daemons, and of any that is short of descriptors or of CPU."""
         self._time_cpu_waits(now)
-        counted = self._counting.map(lambda member: self._proc.descriptors(member.pid), self._cpu_times)
+        counted = self._counting.map(lambda process: self._proc.descriptors(process.pid), self._cpu_times)
         loads = []
-        for member, history in self._cpu_times.items():
-            used, limit = counted.get(member, (None, None))
-            cpu_wait = _percent(self._cpu_waits[member]) if member in self._cpu_waits else 0
+        for process, history in self._cpu_times.items():
+            used, limit = counted.get(process, (None, None))
+            cpu_wait = _percent(self._cpu_waits[process]) if process in self._cpu_waits else 0
             short = cpu_wait >= SHORT_OF_CPU or (used and limit and used >= NEARLY_ALL_DESCRIPTORS * limit)
-            if member.daemon in of_interest or short:
+            if process.daemon in of_interest or short:
                 loads.append(
                     Load(
-                        daemon=member.daemon,
-                        instance=member.instance,
+                        daemon=process.daemon,
+                        instance=process.instance,
                         cpu=_percent(history),
                         cpu_wait=cpu_wait,
                         descriptors=used,
@@ -64,11 +64,11 @@ class Resources:
         return full
 
     def _time_cpu_waits(self, now: float) -> None:
-        schedds = [member for member in self._cpu_times if member.daemon == "schedd"]
-        totals = self._timing.map(lambda member: self._proc.cpu_wait(member.pid), schedds)
+        schedds = [process for process in self._cpu_times if process.daemon == "schedd"]
+        totals = self._timing.map(lambda process: self._proc.cpu_wait(process.pid), schedds)
         self._cpu_waits = {
-            member: [*(each for each in self._cpu_waits.get(member, ()) if now - each[0] <= WINDOW), (now, total)]
-            for member, total in totals.items()
+            process: [*(each for each in self._cpu_waits.get(process, ()) if now - each[0] <= WINDOW), (now, total)]
+            for process, total in totals.items()
         }
 
     def _measure(self, setting: str) -> tuple[str, os.statvfs_result]:

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from condor_triage.messages.probe import PER_JOB, ProbeSample
-from condor_triage.shipper.probe.census import Census, Member
 from condor_triage.shipper.probe.filesystems import Filesystems
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.looks import look
 from condor_triage.shipper.probe.nfs_statistics import NfsStatistics
+from condor_triage.shipper.probe.process_table import DaemonProcess, ProcessTable
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.queries import Queries
 from condor_triage.shipper.probe.resources import Resources
@@ -19,7 +20,6 @@ from condor_triage.shipper.probe.syscalls import MACHINE, NUMBERS
 from condor_triage.shipper.probe.turns import RoundRobin
 from condor_triage.shipper.probe.users import Users
 from condor_triage.shipper.probe.waits import Waits
-from condor_triage.shipper.probe.watchdog import Watchdog
 
 LOOK_EVERY = 1.0
 SHADOWS_PER_LOOK = 400
@@ -41,17 +41,17 @@ class Sampler:
         """`directories` is by HTCondor's setting: LOG, SPOOL, EXECUTE and JOB_QUEUE_LOG's."""
         self._sample = partial(ProbeSample, pool=pool, source=source, host=host)
         self._proc = proc
-        self.census = Census(proc)
+        self.processes = ProcessTable(proc)
         users = Users()
         self._filesystems = Filesystems(proc, [path for name, path in directories.items() if name == "SPOOL"])
         self._waits = Waits(self._filesystems, NfsStatistics(proc), users)
         self._queries = Queries(proc, users)
         self._resources = Resources(proc, directories)
-        self._watchdog: Watchdog[Member] = Watchdog()
-        self._idle = RoundRobin(self.census.__contains__)
-        self._followed = RoundRobin(lambda member: member in self.census and bool(self._waits.last_seen(member)))
-        self._to_list = RoundRobin(self.census.__contains__)
-        self._just_started: deque[list[Member]] = deque(maxlen=SETTLED_AFTER)
+        self._guard: HangGuard[DaemonProcess] = HangGuard()
+        self._idle = RoundRobin(self.processes.__contains__)
+        self._followed = RoundRobin(lambda process: process in self.processes and bool(self._waits.last_seen(process)))
+        self._to_list = RoundRobin(self.processes.__contains__)
+        self._just_started: deque[list[DaemonProcess]] = deque(maxlen=SETTLED_AFTER)
         self._looks = 0
         self._sent: ProbeSample | None = None
 
@@ -68,8 +68,8 @@ class Sampler:
 
     def once(self, seconds: int) -> ProbeSample:
         """Looks for so long, and sums up. No stalled mount can hold it up for more than a moment."""
-        self.census.update(limit=sys.maxsize)
-        self._idle.add(self.census.many.values())
+        self.processes.update(limit=sys.maxsize)
+        self._idle.add(self.processes.many.values())
         for _ in range(seconds):
             self.step(time.time())
             time.sleep(LOOK_EVERY)
@@ -78,46 +78,46 @@ class Sampler:
 
     def sees_blocked(self) -> bool:
         """Whether the last look found any process kept from its work, however briefly."""
-        return any(map(self._waits.last_seen, self._waits.tracks))
+        return any(map(self._waits.last_seen, self._waits.histories))
 
     def blind(self) -> str:
         """What keeps it from seeing the file on which a daemon waits."""
         if MACHINE not in NUMBERS:
             return f"the probe does not know the system calls of {MACHINE}, and can only time the network mounts"
-        allowed = self._watchdog.map(self._may_look_into, self.census.daemons.values())
+        allowed = self._guard.map(self._may_look_into, self.processes.daemons.values())
         return "" if all(allowed.values()) else NEEDS_PRIVILEGES
 
     def _look(self, now: float) -> None:
-        census, waits = self.census, self._waits
+        processes, waits = self.processes, self._waits
         # A moment after its start a shadow has opened its job's event log.
         self._filesystems.remember_open_files(self._to_list.take(LISTED_PER_LOOK))
-        self._just_started.append([member for member in census.newcomers if member.daemon in PER_JOB])
+        self._just_started.append([process for process in processes.newcomers if process.daemon in PER_JOB])
         self._to_list.add(self._just_started[0])
-        self._queries.add(census.update(), now)
-        self._idle.add(member for member in census.newcomers if member.is_one_of_many)
+        self._queries.add(processes.update(), now)
+        self._idle.add(process for process in processes.newcomers if process.is_one_of_many)
         followed = self._followed.take(FOLLOWED_PER_LOOK)
-        members = dict.fromkeys([*census.daemons.values(), *followed, *self._idle.take(SHADOWS_PER_LOOK)])
-        looks = self._watchdog.map(lambda member: look(self._proc, member, waits.last_seen(member)), members)
-        for member, seen in list(looks.items()):
-            if seen and not member.is_still(seen.stat):
-                del looks[member]
-                census.forget(member.pid)
-        blocked = {member: seen.blocked if seen else None for member, seen in looks.items()}
+        in_turn = dict.fromkeys([*processes.daemons.values(), *followed, *self._idle.take(SHADOWS_PER_LOOK)])
+        looks = self._guard.map(lambda process: look(self._proc, process, waits.last_seen(process)), in_turn)
+        for process, seen in list(looks.items()):
+            if seen and not process.is_still(seen.stat):
+                del looks[process]
+                processes.forget(process.pid)
+        blocked = {process: seen.blocked if seen else None for process, seen in looks.items()}
         self._followed.add(each for each in blocked if blocked[each] and not waits.last_seen(each))
         waits.add(blocked, now)
-        ticks = {member: seen.stat.cpu_ticks for member in census.daemons.values() if (seen := looks.get(member))}
+        ticks = {process: seen.stat.cpu_ticks for process in processes.daemons.values() if (seen := looks.get(process))}
         self._resources.add(ticks, now)
 
-    def _may_look_into(self, member: Member) -> bool:
+    def _may_look_into(self, process: DaemonProcess) -> bool:
         try:
-            return bool(self._proc.read(member.pid, "syscall"))
+            return bool(self._proc.read(process.pid, "syscall"))
         except PermissionError:
             return False
 
     def _take(self, now: float) -> ProbeSample:
-        daemons = sorted({member.daemon for member in self.census.daemons.values()})
-        waits = self._waits.report(now, self.census.__contains__)
-        self._filesystems.forget_all_but(self.census.__contains__)
+        daemons = sorted({process.daemon for process in self.processes.daemons.values()})
+        waits = self._waits.report(now, self.processes.__contains__)
+        self._filesystems.forget_all_but(self.processes.__contains__)
         queriers = self._queries.report() if "schedd" in daemons else []
         return self._sample(
             at=int(now),

@@ -4,19 +4,19 @@ import contextlib
 import grp
 import pwd
 
-from condor_triage.shipper.probe.watchdog import Watchdog
+from condor_triage.shipper.probe.hang_guard import HangGuard
 
 
 class Users:
     def __init__(self) -> None:
         self._names: dict[int, str] = {}
-        self._watchdog: Watchdog[int] = Watchdog()
-        self._groups: Watchdog[int] = Watchdog()
+        self._guard: HangGuard[int] = HangGuard()
+        self._groups: HangGuard[int] = HangGuard()
 
     def name(self, uid: int) -> str:
         """The number, if there is no name or no answer yet."""
-        if uid not in self._names and not self._watchdog.running:
-            self._watchdog.map(self._look_up, [uid])
+        if uid not in self._names and not self._guard.running:
+            self._guard.map(self._look_up, [uid])
         return self._names.get(uid, str(uid))
 
     def with_own_group(self, groups: tuple[int, ...]) -> str:

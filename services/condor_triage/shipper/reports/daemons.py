@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from condor_triage.messages.host_report import Headroom
-from condor_triage.shipper.probe.census import Member
+from condor_triage.shipper.probe.process_table import DaemonProcess
 from condor_triage.shipper.probe.procfs import Proc
 
 WORTH_REPORTING = 0.05
@@ -14,14 +14,14 @@ WORTH_REPORTING = 0.05
 CGROUPS = Path("/sys/fs/cgroup")
 
 
-def headroom_of(proc: Proc, member: Member) -> list[Headroom]:
-    subject = f"{member.daemon}@{member.instance}" if member.instance else member.daemon
-    status = proc.text(member.pid, "status")
+def headroom_of(proc: Proc, process: DaemonProcess) -> list[Headroom]:
+    subject = f"{process.daemon}@{process.instance}" if process.instance else process.daemon
+    status = proc.text(process.pid, "status")
     held = _bytes(status, "VmRSS") + _bytes(status, "VmSwap")
-    free, bound = min(_free_memory(proc, member.pid, status))
+    free, bound = min(_free_memory(proc, process.pid, status))
     found = [Headroom(resource="memory", of=subject, limit=held + max(free, 0), free=max(free, 0), bound=bound)]
     with contextlib.suppress(PermissionError):
-        used, limit = proc.descriptors(member.pid)
+        used, limit = proc.descriptors(process.pid)
         if limit:
             found.append(Headroom(resource="descriptors", of=subject, limit=limit, free=max(limit - used, 0)))
     return [item for item in found if item.free < (1 - WORTH_REPORTING) * item.limit]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from condor_triage.messages.host_report import Headroom, Resource
 from condor_triage.messages.probe import Mount
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.mounts import mount_of, parse_mounts, resolved
 from condor_triage.shipper.probe.procfs import Proc
 from condor_triage.shipper.probe.users import Users
-from condor_triage.shipper.probe.watchdog import Watchdog
 from condor_triage.shipper.reports import growth
 
 WORTH_A_WALK = 0.02
@@ -22,7 +22,7 @@ EXPLAINS = 0.25
 class Disks:
     def __init__(self, proc: Proc) -> None:
         self._proc, self._users = proc, Users()
-        self._watchdog: Watchdog[str] = Watchdog(patience=growth.MAX_SECONDS + 1)
+        self._guard: HangGuard[str] = HangGuard(patience=growth.MAX_SECONDS + 1)
         self._free_at_walk: dict[tuple[str, Resource], int] = {}
         self._baselines: dict[tuple[str, Resource], growth.EarlierWalk] = {}
 
@@ -34,7 +34,7 @@ class Disks:
             path = resolved(str(directory), mounts, os.readlink)
             if mount := mount_of(path, mounts):
                 held[mount.point][setting] = path
-        measured = self._watchdog.map(lambda point: self._measure(point, held[point], mounts, now), held)
+        measured = self._guard.map(lambda point: self._measure(point, held[point], mounts, now), held)
         return [headroom for each in measured.values() for headroom in each]
 
     def _measure(self, point: str, directories: dict[str, str], mounts: list[Mount], now: float) -> list[Headroom]:

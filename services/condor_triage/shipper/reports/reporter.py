@@ -15,9 +15,9 @@ from condor_triage.messages.host_report import Configuration, HostReport
 from condor_triage.messages.observations import Heartbeat
 from condor_triage.runtime.condor_host import condor_host, config_val, host_name, pool_name
 from condor_triage.runtime.credentials import credentials
-from condor_triage.shipper.probe.census import Census, Member
+from condor_triage.shipper.probe.hang_guard import HangGuard
+from condor_triage.shipper.probe.process_table import DaemonProcess, ProcessTable
 from condor_triage.shipper.probe.procfs import Proc
-from condor_triage.shipper.probe.watchdog import Watchdog
 from condor_triage.shipper.reports.daemons import headroom_of
 from condor_triage.shipper.reports.disks import Disks
 
@@ -55,9 +55,9 @@ class HostReporter:
     def __init__(self, settings: Settings, proc: Proc, key: bytes = b"") -> None:
         """`key` makes the fingerprints of secret settings."""
         self._settings, self._proc, self._key = settings, proc, key
-        self._disks, self._census = Disks(proc), Census(proc)
-        self._watchdog: Watchdog[Member] = Watchdog()
-        self._reading: Watchdog[str] = Watchdog(patience=5)
+        self._disks, self._processes = Disks(proc), ProcessTable(proc)
+        self._guard: HangGuard[DaemonProcess] = HangGuard()
+        self._reading: HangGuard[str] = HangGuard(patience=5)
         self._sources = {str(condor_host().master_address)}
         self._stamps: object = None
         self._asked = self._measured = -float("inf")
@@ -82,12 +82,12 @@ class HostReporter:
 
     def measure(self, now: float) -> HostReport:
         """All but the configuration."""
-        self._census.update()
-        daemons = list(self._census.daemons.values())
+        self._processes.update()
+        daemons = list(self._processes.daemons.values())
         directories = condor_host().directories
-        if all(member.daemon != "startd" for member in daemons):
+        if all(process.daemon != "startd" for process in daemons):
             directories.pop("EXECUTE", None)
-        usage = self._watchdog.map(partial(headroom_of, self._proc), daemons)
+        usage = self._guard.map(partial(headroom_of, self._proc), daemons)
         booted = re.search(r"^btime (\d+)", Path(self._proc.root, "stat").read_text(), re.MULTILINE)
         return HostReport(
             headroom=[*self._disks.headroom(directories, now), *(item for each in usage.values() for item in each)],

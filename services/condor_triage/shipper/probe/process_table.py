@@ -7,8 +7,8 @@ from collections import deque
 from typing import NamedTuple
 
 from condor_triage.messages.probe import PER_JOB
+from condor_triage.shipper.probe.hang_guard import HangGuard
 from condor_triage.shipper.probe.procfs import Proc, Stat
-from condor_triage.shipper.probe.watchdog import Watchdog
 
 SERVICES = ("master", "schedd", "collector", "negotiator", "startd", "shared_port", "credd", "job_router")
 # The kernel keeps 15 characters of a command's name.
@@ -20,7 +20,7 @@ NEW_PER_LOOK = 1000
 MAX_FORKS = 3
 
 
-class Member(NamedTuple):
+class DaemonProcess(NamedTuple):
     pid: int
     started: int
     daemon: str
@@ -38,20 +38,20 @@ class Member(NamedTuple):
         return (stat.started, DAEMONS.get(stat.command)) == (self.started, self.daemon) and not orphaned
 
 
-class Query(NamedTuple):
+class QueryProcess(NamedTuple):
     uid: int
     parent: int
 
 
-class Census:
+class ProcessTable:
     def __init__(self, proc: Proc) -> None:
-        self.daemons: dict[int, Member] = {}
-        self.many: dict[int, Member] = {}
+        self.daemons: dict[int, DaemonProcess] = {}
+        self.many: dict[int, DaemonProcess] = {}
         """Shadows, starters, DAGMan and forked workers."""
-        self.newcomers: list[Member] = []
+        self.newcomers: list[DaemonProcess] = []
         """Those that the last update found."""
         self._proc = proc
-        self._watchdog: Watchdog[int] = Watchdog()
+        self._guard: HangGuard[int] = HangGuard()
         self._listed: set[int] = set()
         self._new: deque[int] = deque()
         self._second_look: list[int] = []
@@ -61,14 +61,14 @@ class Census:
         with contextlib.suppress(KeyError):
             self._trusted.add(pwd.getpwnam("condor").pw_uid)
 
-    def __contains__(self, member: Member) -> bool:
-        return member in (self.many.get(member.pid), self.daemons.get(member.pid))
+    def __contains__(self, process: DaemonProcess) -> bool:
+        return process in (self.many.get(process.pid), self.daemons.get(process.pid))
 
     @property
-    def shadows(self) -> list[Member]:
-        return [member for member in self.many.values() if member.daemon == "shadow" and not member.forked_from]
+    def shadows(self) -> list[DaemonProcess]:
+        return [process for process in self.many.values() if process.daemon == "shadow" and not process.forked_from]
 
-    def update(self, limit: int = NEW_PER_LOOK) -> list[Query]:
+    def update(self, limit: int = NEW_PER_LOOK) -> list[QueryProcess]:
         """Returns the query tools that have started since the last call."""
         self._looks_to_skip -= 1
         if self._looks_to_skip < 0:
@@ -79,15 +79,15 @@ class Census:
             self._listed, self._looks_to_skip = pids, len(pids) // PIDS_PER_LOOK
         batch = [self._new.popleft() for _ in range(min(len(self._new), limit))]
         asked = [pid for pid in (*self._second_look, *batch) if pid in self._listed]
-        found = self._watchdog.map(self._identify, asked)
+        found = self._guard.map(self._identify, asked)
         # One caught between fork and exec still has its parent's name, and on a starved host an answer can be late.
         fresh = set(batch)
         self._second_look = [pid for pid in asked if pid not in found or (pid in fresh and _may_change(found[pid]))]
-        self.newcomers = [member for member in found.values() if isinstance(member, Member)]
-        for member in self.newcomers:
-            self.many.pop(member.pid, None)
-            (self.many if member.is_one_of_many else self.daemons)[member.pid] = member
-        return [query for query in found.values() if isinstance(query, Query)]
+        self.newcomers = [process for process in found.values() if isinstance(process, DaemonProcess)]
+        for process in self.newcomers:
+            self.many.pop(process.pid, None)
+            (self.many if process.is_one_of_many else self.daemons)[process.pid] = process
+        return [query for query in found.values() if isinstance(query, QueryProcess)]
 
     def forget(self, pid: int) -> None:
         """If the pid is still in use, it is identified again."""
@@ -95,16 +95,16 @@ class Census:
         self.many.pop(pid, None)
         self._listed.discard(pid)
 
-    def _identify(self, pid: int) -> Member | Query | None:
+    def _identify(self, pid: int) -> DaemonProcess | QueryProcess | None:
         with contextlib.suppress(OSError):
             stat = self._proc.stat(pid)
             if stat.command not in QUERY_TOOLS:
-                return self._member(pid, stat, MAX_FORKS)
+                return self._daemon_process(pid, stat, MAX_FORKS)
             if not (status := self._proc.status(pid)).nested:
-                return Query(status.real_uid, stat.parent)
+                return QueryProcess(status.real_uid, stat.parent)
         return None
 
-    def _member(self, pid: int, stat: Stat, ancestors: int) -> Member | None:
+    def _daemon_process(self, pid: int, stat: Stat, ancestors: int) -> DaemonProcess | None:
         proc, daemon = self._proc, DAEMONS.get(stat.command)
         if daemon is None:
             return None
@@ -112,17 +112,19 @@ class Census:
         forked = parent_stat is not None and parent_stat.command == stat.command
         if parent_stat and (forked or daemon == "dagman"):
             # These may run as the job's owner, so it is their parent that vouches for them.
-            parent = self._member(stat.parent, parent_stat, ancestors - 1) if ancestors else None
+            parent = self._daemon_process(stat.parent, parent_stat, ancestors - 1) if ancestors else None
             if parent is None or not (forked or parent.daemon == "schedd"):
                 return None
-            return Member(pid, stat.started, daemon, parent.instance, (parent.forked_from or parent.pid) * forked)
+            return DaemonProcess(
+                pid, stat.started, daemon, parent.instance, (parent.forked_from or parent.pid) * forked
+            )
         status = proc.status(pid)
         if status.nested or status.real_uid not in self._trusted:
             return None  # another container's HTCondor, whose logs these are not, or a user's own
         arguments = proc.arguments(stat.parent if daemon in PER_JOB and stat.parent else pid)
         instance = arguments[arguments.index("-local-name") + 1] if "-local-name" in arguments[:-1] else ""
-        return Member(pid, stat.started, daemon, instance)
+        return DaemonProcess(pid, stat.started, daemon, instance)
 
 
-def _may_change(found: Member | Query | None) -> bool:
-    return found is None or (isinstance(found, Member) and bool(found.forked_from))
+def _may_change(found: DaemonProcess | QueryProcess | None) -> bool:
+    return found is None or (isinstance(found, DaemonProcess) and bool(found.forked_from))

@@ -88,7 +88,7 @@ class ReviewedHost:
     def runs(self, daemon: str) -> bool:
         return daemon in words(self.value("DAEMON_LIST"))
 
-    def remark(
+    def finding(
         self, severity: Severity, check: str, name: str, problem: str, value: str | None, instead: str = ""
     ) -> ConfigurationFinding:
         """`value` is what to give the setting, or the one named `instead`. None is to remove it."""

@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 MAX_STUCK = 32
 
 
-class Watchdog(Generic[Item]):
+class HangGuard(Generic[Item]):
     """A call that hangs keeps its thread, and its item is passed over until it returns."""
 
     def __init__(self, patience: float = 0.5) -> None:
