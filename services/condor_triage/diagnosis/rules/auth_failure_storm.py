@@ -31,6 +31,8 @@ KIND = "auth_failure_storm"
 TURNED_AWAY, REFUSED = "auth_turned_away", "auth_refused"
 LASTING = 20
 """One command can be refused many times over within moments, such as condor_rm of a list of jobs."""
+FIRST_ROWS = 100
+"""In a storm these mostly show that it has several peers."""
 TIMES_EACH = 2
 """Strangers that try fewer times than this on average are a scan."""
 ON_THE_SERVER = (
@@ -142,7 +144,7 @@ def find(view: View) -> Iterator[Finding]:
         if log[name].count(view.since, log.through) >= fewest
     ]
     hosts = members.hosts_by_ip(view) if logs else {}
-    found = [Storm(log, span, name == TURNED_AWAY) for log, name in logs for span in _spans(view, log, name, hosts)]
+    found = [storm for log, name in logs for storm in _storms(view, log, name, hosts)]
     found.sort(key=lambda storm: (not storm.as_server, storm.span.started, storm.log.host, storm.log.name))
     for group in gather(found, lambda first, other: _same_refusals(first, other, hosts)):
         findings = [_turned_away(view, storm, hosts) if storm.as_server else _refused(storm) for storm in group]
@@ -183,24 +185,27 @@ def _without_our_own(view: View, events: Series) -> Series:
     return _of_clients(events, {client for client in tries if with_us[client] < MOSTLY * tries[client]})
 
 
-def _spans(view: View, log: Log, name: str, hosts: dict[str, str]) -> list[Span[Series]]:
+def _storms(view: View, log: Log, name: str, hosts: dict[str, str]) -> list[Storm]:
     events, limits = _without_our_own(view, log[name].between(view.since)), view.thresholds
+    peers = events.column("peer")
+    several = any(len(set(some)) > limits["few_peers"] for some in (peers[:FIRST_ROWS], peers))
     if is_excerpt_of(view, log, events):
         count = max(limits["hourly_count"], limits["count"] / 2)
-        found = list(spans_at_rate(events, count=count, within=storms.HOUR, through=log.through))
-        several = len(events.tally("peer")) > limits["few_peers"]
-        return [span for span in found if several or span.last_seen - span.started >= LASTING]
-    usual = log.usual_per_hour(name, view.since)
+        spans = spans_at_rate(events, count=count, within=storms.HOUR, through=log.through)
+        lasting = [span for span in spans if several or span.last_seen - span.started >= LASTING]
+        return [Storm(log, span, name == TURNED_AWAY) for span in lasting]
+
+    def above(events: Series, activity: float = 0) -> list[Storm]:
+        bar = storms.Bar.of(limits, log.usual_per_hour(name, view.since), activity)
+        return [Storm(log, span, name == TURNED_AWAY) for span in storms.storms(events, bar, log.through, LASTING)]
+
     # A large pool always turns away a few of its many peers. Few peers cannot be such a background.
-    if len(set(events.column("peer"))) <= limits["few_peers"] and log.daemon != "shadow":
-        return storms.storms(events, storms.Bar.of(limits, usual), log.through, LASTING)
+    if not several and log.daemon != "shadow":
+        return above(events)
     since = max(view.since, log.first or 0)
     activity = log[LINE].count(since, log.through) * storms.HOUR / max(log.through - since, storms.BURST)
-    found = storms.storms(events, storms.Bar.of(limits, usual, activity), log.through, LASTING)
-    found = [span for span in found if span.events.total() >= TIMES_EACH * len(set(span.events.column("peer")))]
-    return found or storms.storms(
-        _of_insistent_members(view, events, hosts), storms.Bar.of(limits, usual), log.through, LASTING
-    )
+    found = [storm for storm in above(events, activity) if storm.peers.total() >= TIMES_EACH * len(storm.peers)]
+    return found or above(_of_insistent_members(view, events, hosts))
 
 
 def _of_insistent_members(view: View, events: Series, hosts: dict[str, str]) -> Series:

@@ -97,7 +97,7 @@ def find(view: View) -> Iterator[Finding]:
     losses = Counter(map(_node, chain.from_iterable(point.runs.between(view.since) for point in points)))
     nodes = {node for point in points for node in _on_losing_streaks(point, losses, view)}
     nodes.update(node for old in view.previous for node in old.culprits["node"])
-    if not nodes:
+    if not nodes or all(len(point.nodes_at_work(0)) < 2 for point in points):  # it takes another to compare with
         return
     lost: dict[str, list[tuple[AccessPoint, list[Run]]]] = defaultdict(list)
     for point in points:
@@ -151,13 +151,13 @@ def _with_streaks(nodes: set[str], starts: Series, lost: set[tuple[str, str]], l
     where = starts.column("node")
     for job, node in compress(zip(starts.column("job"), where, strict=True), map(flags.__contains__, where)):
         flags[node].append((job, node) in lost)
-    # The first few count too, since the streak may have begun earlier.
-    return {
-        node
-        for node, row in flags.items()
-        for end in compress(range(1, len(row) + 1), row)
-        if sum(row[max(end - least, 0) : end]) >= STREAK_SHARE * min(end, least)
-    }
+    return {node for node, row in flags.items() if _has_streak(row, least)}
+
+
+def _has_streak(lost: list[bool], least: int) -> bool:
+    """The first few count too, since the streak may have begun earlier."""
+    ends = compress(range(1, len(lost) + 1), lost)
+    return any(sum(lost[max(end - least, 0) : end]) >= STREAK_SHARE * min(end, least) for end in ends)
 
 
 def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int, view: View) -> Iterator[Suspect]:

@@ -1,8 +1,10 @@
 """Scripts query a schedd faster than its workers can answer."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from operator import itemgetter
+from itertools import accumulate, chain, repeat
+from operator import itemgetter, sub
 from shlex import quote
 
 from condor_triage.diagnosis.causes import Component, Layer, mount
@@ -127,13 +129,11 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
         return
     before = view.frozen_at(schedd.host, view.since)
     usual = sum(log.usual_per_hour(source, before) or 0 for source in sources) / MINUTE
-    queries, *others = (log[source].only().between(view.since) for source in sources)
-    for other in others:
-        queries.merge(other)
+    queries = _per_second(log, sources, view.since)
     threshold = max(limits["per_minute"], limits["factor"] * usual)
     for burst in spans_at_rate(queries, count=threshold, within=MINUTE, through=log.through):
         start, end = _busy_part(burst, threshold)
-        if end - start < SHORTEST or len(set(burst.events.times)) < SHORTEST // 2:
+        if end - start < SHORTEST or len(burst.events.times) < SHORTEST // 2:
             continue
         rate = queries.count(start, end) * MINUTE / (end - start + 1)
         known_from = max(log.first or start, start - PAST, view.timeline.trimmed.get(QUERY.name, 0))
@@ -152,19 +152,18 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
             and refused.total() < max(limits["refusals"], COLD_REFUSED_SHARE * queries.count(start, end))
         ):
             continue
-        peak = max(rate, *(queries.count(time, time + MINUTE - 1) for time in range(start, end, EDGE)))
+        peak = max(rate, _busiest_minute(queries, start, end))
         storm = _finding(schedd, start, max(burst.detected, start + SHORTEST), end, peak, usual or recent)
         storm.ended = end if burst.ended is not None or log.through - end >= MINUTE else None
         served = log[QUERY].between(start, end)
-        parallel = served.where("workers", lambda workers: int(workers) >= CROWDED).total() >= max(
-            served.total() / 2, 1
-        )
+        at_once = sum(count for workers, count in served.tally("workers").items() if int(workers) >= CROWDED)
+        parallel = at_once >= max(served.total() / 2, 1)
         if crowded or parallel or _slowed(schedd, start, end):
             storm.severity = "warning"
         if crowded:
             storm.summary += f" Its workers were all busy for {plural(refused.total(), 'query', 'queries')}."
-        storm.evidence += lines(log, refused) + lines(log, log.events(*sources[:1], start=start, end=end))
         commands = log[QUERY_COMMAND].between(start, end)
+        storm.evidence += lines(log, refused) + lines(log, served if QUERY in sources else commands)
         users: Counter[str] = Counter()
         for user, count in commands.tally("user").items():
             users[user_name(user)] += count * (not user.startswith(NOBODY))
@@ -198,6 +197,18 @@ def _crowded(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
 
 def _count(log: Log, sources: tuple[Signature, ...], start: int, end: int) -> int:
     return sum(log[source].count(start, end) for source in sources)
+
+
+def _per_second(log: Log, sources: tuple[Signature, ...], start: int) -> Series:
+    tallies = [log[source].per_second(start) for source in sources]
+    seconds = sorted(dict.fromkeys(chain(*tallies)))
+    return Series(seconds, list(map(sum, zip(*(map(tally.get, seconds, repeat(0)) for tally in tallies), strict=True))))
+
+
+def _busiest_minute(queries: Series, start: int, end: int) -> int:
+    totals = [0, *accumulate(queries.counts)]
+    before = [totals[bisect_left(queries.times, time)] for time in range(start, end + MINUTE, EDGE)]
+    return max(map(sub, before[MINUTE // EDGE :], before))
 
 
 def _busy_part(burst: Span[Series], per_minute: float) -> tuple[int, int]:

@@ -46,7 +46,7 @@ def spans_at_rate(
     of several of their own gaps. The lower rate keeps it from flapping, yet lets it end amid background noise.
     """
     times = series.times
-    if not times or sum(series.counts) < count:
+    if not times or (len(times) < count and sum(series.counts) < count):
         return
     totals = [0, *accumulate(series.counts)]
     floor = index = 0
@@ -79,12 +79,21 @@ def _extent(
 ) -> tuple[int, int]:
     """The last row of the span, and how long a pause must be to end it."""
     widest = max((times[index + 1] - times[index] for index in range(first, opening)), default=0)
+    pause = max(quiet, min(QUIET_GAPS * widest, within))
+
+    def holds_at(row: int) -> bool:
+        return totals[row + 1] - totals[bisect_left(times, times[row] - within, 0, row)] >= count / 2
+
     last = index = opening
     while index + 1 < len(times):
-        index = bisect_right(times, times[index + 1], index) - 1  # a storm has many rows a second: the last decides
-        gap = times[index] - times[last]
-        if gap > max(quiet, min(QUIET_GAPS * widest, within)):
+        # No gap in so short a stride can end the span or lengthen the pause, so a storm's rows need not be read.
+        ahead = bisect_right(times, times[last] + (pause if pause >= within else pause // QUIET_GAPS), index) - 1
+        if ahead > index and holds_at(ahead):
+            last = index = ahead
+            continue
+        index = bisect_right(times, times[index + 1], index) - 1  # of the rows of one second, the last decides
+        if (gap := times[index] - times[last]) > pause:
             break
-        if totals[index + 1] - totals[bisect_left(times, times[index] - within, 0, index)] >= count / 2:
-            widest, last = max(widest, gap), index
-    return last, max(quiet, min(QUIET_GAPS * widest, within))
+        if holds_at(index):
+            pause, last = max(pause, min(QUIET_GAPS * gap, within)), index
+    return last, pause

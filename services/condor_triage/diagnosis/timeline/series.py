@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress, count, pairwise, repeat
+from itertools import accumulate, compress, count, pairwise, repeat
 from operator import attrgetter, ne, sub
 from typing import NamedTuple
 
@@ -99,6 +99,12 @@ class Series:
         for row in compress(count(), map(ne, self.counts, repeat(1))):  # most rows stand for one event
             tally[column[row]] += self.counts[row] - 1
         return tally
+
+    def per_second(self, start: int) -> dict[int, int]:
+        """Events from a time on, by their second."""
+        first = bisect_left(self.times, start)
+        so_far = dict(zip(self.times[first:], accumulate(self.counts[first:]), strict=True))
+        return dict(zip(so_far, map(sub, so_far.values(), [0, *so_far.values()]), strict=True))
 
     def row(self, index: int) -> Row:
         return Row(self.times[index], self.counts[index], {name: col[index] for name, col in self.fields.items()})
