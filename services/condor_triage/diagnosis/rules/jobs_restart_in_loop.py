@@ -98,8 +98,8 @@ def _only_one_hit(point: AccessPoint, storm: Span[list[Run]]) -> str:
 
 def _loops(point: AccessPoint, jobs: set[str], view: View) -> Iterator[Span[list[Run]]]:
     """One for each job that has lost too many runs in the same way. Among several, one run fewer will do."""
-    least = round(view.thresholds["runs"]) - 1
-    lost: dict[str, list[Run]] = {job: [] for job in jobs if point.runs.losses[job] >= least}
+    least, losses = round(view.thresholds["runs"]) - 1, point.runs.losses
+    lost: dict[str, list[Run]] = {job: [] for job in sorted(job for job in jobs if losses[job] >= least)}
     for run in point.lost(0, *RESTARTING) if lost else ():
         if run.job in lost and run.node:
             lost[run.job].append(run)

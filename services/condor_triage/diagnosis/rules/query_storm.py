@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import accumulate, chain, repeat
-from operator import itemgetter, sub
+from operator import itemgetter
 from shlex import quote
 
 from condor_triage.diagnosis.causes import Component, Layer, mount
@@ -208,7 +208,7 @@ def _per_second(log: Log, sources: tuple[Signature, ...], start: int) -> Series:
 def _busiest_minute(queries: Series, start: int, end: int) -> int:
     totals = [0, *accumulate(queries.counts)]
     before = [totals[bisect_left(queries.times, time)] for time in range(start, end + MINUTE, EDGE)]
-    return max(map(sub, before[MINUTE // EDGE :], before))
+    return max(later - earlier for earlier, later in zip(before, before[MINUTE // EDGE :], strict=False))
 
 
 def _busy_part(burst: Span[Series], per_minute: float) -> tuple[int, int]:
