@@ -13,7 +13,7 @@ from condor_triage.config.settings import Settings
 from condor_triage.diagnosis.catalogue import built_in
 from condor_triage.logs import naming
 from condor_triage.logs.scanner import Scanner
-from condor_triage.logs.user_text import closing_of, lead_of
+from condor_triage.logs.user_text import awaited_closing, lead_of
 from condor_triage.messages.log_batch import DOUBTED, UNMATCHED_ERROR
 from tests.logs.reading import line, read
 from tests.support import recordings
@@ -59,7 +59,7 @@ def moved(text, seconds):
 def worded(chance, message, breaks, start):
     """Like the alarms of the daemons: in the line, in lines of their own, or under false headers."""
     examples = [signature.example for signature in built_in().signatures]
-    closed = bool(closing_of(lead_of(message))) and "Hold state" not in message
+    closed = bool(awaited_closing(message.partition("{}")[0])) and "Hold state" not in message
     style = chance.choice(["inline", *["continued"] * breaks, *["false headers"] * closed])
     if style == "inline":
         return " ".join(chance.sample(examples, 25))
