@@ -39,6 +39,7 @@ SLOTS_KNOWN = Signature(
     r"Got ads: \d+ public and (?P<slots>\d{1,9}) private",
     ("negotiator",),
     routine=True,
+    quoted=False,
 )
 """Each slot has a private ad, even one that a constraint hides from the negotiator."""
 PREFETCH = Signature(
@@ -156,12 +157,14 @@ def _from_logs(view: View, points: list[AccessPoint]) -> Readings:
     if not points or not all(point.shadow.first for point in points):
         return
     cycles = storms.merged(negotiators, SLOTS_KNOWN.name, view.since)
-    ends_after = cache(partial(_ends_of_running, points))
+    ends_after, seconds = cache(partial(_ends_of_running, points)), int(view.thresholds["seconds"])
+    last = following = 0
     for (start, slots), (end, _) in pairwise(zip(cycles.times, map(int, cycles.column("slots")), strict=True)):
         reading = None
-        last = max(point.last_start(end) for point in points)
-        pause_end = last + int(view.thresholds["seconds"])
-        paused = pause_end <= cycles.times[-1] and not any(point.starts(last + 1, pause_end) for point in points)
+        if end >= following:  # until then, starts are known to follow each other closely
+            last = max(point.last_start(end) for point in points)
+            following = max(point.last_start(last + seconds) for point in points)
+        paused = following == last and last + seconds <= cycles.times[-1]
         if paused and slots and not any(log[MATCHED].count(start, end) for log in negotiators):
             users = len(asking(view, start, end))
             ends = ends_after(last) if users else []

@@ -6,7 +6,6 @@ The three share their symptoms, so one rule finds the trouble and then gives it 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import PurePosixPath
 from shlex import quote
 
@@ -105,8 +104,8 @@ def stalls(found: list[Sign], recovered: list[int]) -> Iterator[tuple[list[Sign]
         passed = bisect_left(recovered, sign.noticed - NOTICED_WITHIN)
         start = max(sign.start, recovered[passed - 1]) if passed else sign.start
         if passed < len(recovered):
-            sign = replace(sign, end=min(sign.end, max(sign.noticed, recovered[passed] + 1)), ongoing=False)
-        parts[passed].append(replace(sign, start=min(start, sign.end)))
+            sign = sign._replace(end=min(sign.end, max(sign.noticed, recovered[passed] + 1)), ongoing=False)
+        parts[passed].append(sign._replace(start=min(start, sign.end)))
     for passed, part in parts.items():
         for stall in group_by_gaps(part, SAME_STALL, lambda sign: sign.start, lambda sign: sign.end):
             yield stall, passed < len(recovered)

@@ -65,15 +65,16 @@ def steps(schedd: Schedd, total_of: Callable[[AdSample], float | None], start: i
     if totals.count(None) == len(totals):
         return []
     found = []
-    before, base = None, 0.0
+    before, base, life = None, 0.0, None
     for sample, total in zip(schedd.samples(start), totals, strict=True):
         if total is None:
             continue
-        if before and sample.daemon_started == before.daemon_started:
+        started = sample.daemon_started
+        if before and started == life:
             if (seconds := sample.heard - before.heard) < SHORTEST_STEP:  # stamps are whole seconds
                 continue
             found.append(Step(before, sample, max(total - base, 0), seconds))
-        before, base = sample, total
+        before, base, life = sample, total, started
     return found
 
 

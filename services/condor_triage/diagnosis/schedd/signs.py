@@ -1,9 +1,8 @@
 """Each way in which it shows that a schedd did not answer, as a span of time with its evidence."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
 from condor_triage.diagnosis.joins.negotiation import Cycle
@@ -59,8 +58,7 @@ Source = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Sign:
+class Sign(NamedTuple):
     source: Source
     start: int
     end: int

@@ -73,6 +73,8 @@ class Series:
 
     def where(self, name: str, test: Callable[[str], object]) -> "Series":
         """Rows whose field passes the test. Of the lines, those that hold the value of such a row."""
+        if not self.times:
+            return Series()
         column = self.column(name)
         wanted = {value for value in set(column) if test(value)}
         chosen = self.pick([index for index, value in enumerate(column) if value in wanted] if wanted else [])
