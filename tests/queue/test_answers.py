@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from condor_triage.queue.expressions import htcondor
 from tests.support import recordings
 from tests.support.queues import (
     COMPLETED,
@@ -228,3 +229,23 @@ def test_a_path_needs_no_option(tmp_path):
     save(tmp_path, 0, [job()], POOL)
     assert "alice" in ask(tmp_path).output
     assert ask(tmp_path).output == ask("--from", tmp_path).output
+
+
+@pytest.mark.parametrize(
+    ("ids", "size", "named", "partly"),
+    [
+        ([f"{cluster}.0" for cluster in range(1, 80, 2)], 1, 40, ""),
+        ([f"{cluster}.0" for cluster in range(1, 300, 2)], 1, 100, " (for the first 100; then ask again)"),
+        ([f"7.{proc}" for proc in range(90) if proc % 3], 90, 20, " (for the first 20; then ask again)"),
+    ],
+)
+def test_a_command_names_all_of_scattered_jobs_or_says_how_many(ids, size, named, partly, tmp_path):
+    held = [job(name, status=HELD, HoldReasonCode=13, TotalSubmitProcs=size) for name in ids]
+    (tmp_path / "jobs.long").write_text(long(held))
+    [answer] = answers(tmp_path)
+    _, command, rest = answer["advice"][0].split("`")
+    constraint, classad = shlex.split(command)[2], htcondor().classad
+    every = [*ids, "2.0", "7.3"] if size > 1 else [*ids, "2.0"]
+    ads = {name: classad.parseOne(long([job(name, status=HELD, HoldReasonCode=13)])) for name in every}
+    assert [name for name, ad in ads.items() if classad.ExprTree(constraint).eval(ad)] == ids[:named]
+    assert rest == f"{partly}."

@@ -22,6 +22,7 @@ SCHEDULER_UNIVERSE = 7
 MANY_STARTS, MANY_ATTEMPTS = 3, 5
 STANDS_FOR = "triagegroupsize"
 MAX_NAMED = 10
+MAX_CLUSTERS = 100
 MAX_TEXT = 1000
 _ALWAYS = (
     *("owner", "jobstatus", "jobuniverse", "dagmanjobid", "requirements", "concurrencylimits", "accountinggroup"),
@@ -105,17 +106,20 @@ class Group:
         return self.verb("it", "they")
 
     def command(self, tool: str, *arguments: str) -> str:
-        """A command line for exactly these jobs, in backticks."""
-        return f"`{shlex.join([tool, *self._selection, *arguments])}`"
+        """A command line for these jobs and no other, in backticks. It says so if they are too scattered for one."""
+        selection, count = self._selection
+        partly = f" (for the first {count:,}; then ask again)" if count < self.count else ""
+        return f"`{shlex.join([tool, *selection, *arguments])}`{partly}"
 
     @cached_property
-    def _selection(self) -> list[str]:
+    def _selection(self) -> tuple[list[str], int]:
+        """The arguments, and how many jobs they name."""
         clusters = Counter(whole(job, "clusterid") for job in self.ads)
         all_of_them = all(clusters[whole(job, "clusterid")] == whole(job, "totalsubmitprocs") for job in self.ads)
         if self.count > 1 and all_of_them and len(clusters) <= MAX_NAMED:
-            return list(map(str, clusters))
+            return list(map(str, clusters)), self.count
         if self.count == len(self.ads) <= MAX_NAMED:
-            return list(map(job_id, self.ads))
+            return list(map(job_id, self.ads)), self.count
         tests = [f"Owner == {quote(self.user)}"] * bool(self.user) + [f"JobStatus == {self.status}"]
         if restarts_often(self.job):
             tests.append(f"(NumJobStarts >= {MANY_STARTS} || NumShadowStarts >= {MANY_ATTEMPTS})")
@@ -123,9 +127,11 @@ class Group:
         shared = key in self.job and all(job.get(key) == self.job[key] for job in self.ads)
         if shared:
             tests.append(f"{spelled(key)} == {whole(self.job, key)}")
+        count = self.count
         if self.count == len(self.ads) and not (shared and self.status == IDLE):
-            tests.append(f"({' || '.join(_ranges(self.ads))})")
-        return ["-constraint", " && ".join(tests)]
+            test, count = _in_clusters(clusters) if all_of_them else _in_ranges(self.ads)
+            tests.append(test)
+        return ["-constraint", " && ".join(tests)], count
 
     def shown(self, *keys: str) -> list[Evidence]:
         """One piece of evidence with those of the attributes that the job has."""
@@ -158,14 +164,21 @@ class Group:
         return answer
 
 
-def _ranges(jobs: list[Ad]) -> list[str]:
+def _in_clusters(jobs_by_cluster: Counter[int]) -> tuple[str, int]:
+    named = list(jobs_by_cluster)[:MAX_CLUSTERS]
+    return f"member(ClusterId, {{{','.join(map(str, named))}}})", sum(jobs_by_cluster[cluster] for cluster in named)
+
+
+def _in_ranges(jobs: list[Ad]) -> tuple[str, int]:
     runs: list[list[int]] = []
     for cluster, proc in map(_number, jobs):
         if runs and (runs[-1][0], runs[-1][2] + 1) == (cluster, proc):
             runs[-1][2] = proc
         else:
             runs.append([cluster, proc, proc])
-    return [f"ClusterId == {cluster} && ProcId >= {low} && ProcId <= {high}" for cluster, low, high in runs[:MAX_NAMED]]
+    del runs[MAX_NAMED:]
+    tests = (f"ClusterId == {cluster} && ProcId >= {low} && ProcId <= {high}" for cluster, low, high in runs)
+    return f"({' || '.join(tests)})", sum(high - low + 1 for _, low, high in runs)
 
 
 def _number(job: Ad) -> tuple[int, int]:
