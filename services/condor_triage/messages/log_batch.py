@@ -44,8 +44,9 @@ class Events:
     samples: list[Sample] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if {len(self.counts), *map(len, self.fields.values())} != {len(self.times)}:
-            raise ValueError("the columns differ in length")
+        for column in (self.counts, *self.fields.values()):
+            if len(column) != len(self.times):
+                raise ValueError("the columns differ in length")
 
 
 class LogName(Model):
