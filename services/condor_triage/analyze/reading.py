@@ -22,8 +22,8 @@ from condor_triage.messages.observations import Gap
 from condor_triage.messages.raw import RawLines
 from condor_triage.report.analysis import InputFile
 
-LARGE_PIECE = 4 * (BLOCK_BYTES - MAX_LINE)  # so that whole lines make four blocks of it
-SMALL_PIECE = LARGE_PIECE // 8
+LARGE_PIECE = 8 * (BLOCK_BYTES - MAX_LINE)  # so that whole lines make eight blocks of it
+SMALL_PIECE = LARGE_PIECE // 16
 PIECE_END = 2 * MAX_LINE
 COMPRESSED_SMALLER = 4
 """A compressed file's pieces wait in memory, where a plain one's are read again."""

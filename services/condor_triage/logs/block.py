@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from itertools import accumulate, chain, compress, count, pairwise, product, repeat
-from operator import ne, sub
+from operator import gt, ne, sub
 
 from stringzilla import Str
 
@@ -131,10 +131,12 @@ class Block:
 
     def set_runs(self, starts: list[int], times: list[int]) -> None:
         """As in `run_starts` and `run_times`. Neighbours of one time become one run."""
-        differs = [True, *map(ne, times[1:], times), True]
-        if not all(differs):
+        self.in_order = all(map(gt, times[1:], times))
+        if not self.in_order:
+            differs = [True, *map(ne, times[1:], times), True]
             starts, times = list(compress(starts, differs)), list(compress(times, differs))
-        self.run_starts, self.run_times, self.in_order = starts, times, times == sorted(times)
+            self.in_order = times == sorted(times)
+        self.run_starts, self.run_times = starts, times
         self.run_lines = [0, *accumulate(map(self._count, repeat(b"\n"), starts, starts[1:]))]
 
     def ignore_stamps(self, line: int, end: int, unless: range) -> None:

@@ -17,7 +17,7 @@ from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState, block_end
 from condor_triage.messages.log_batch import LogBatch
 
-PIECES_AHEAD = 4
+PIECES_AHEAD = 3
 LINES_ABOVE_BYTES = 2048
 Reread = Callable[[int, int], bytes]
 """So many bytes from an offset. It is pickled, and saves sending them."""
