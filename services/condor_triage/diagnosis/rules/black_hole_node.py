@@ -21,7 +21,7 @@ from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
 from condor_triage.diagnosis.spans.span import Span, group_by_gaps
 from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
 from condor_triage.diagnosis.timeline import job_runs
-from condor_triage.diagnosis.timeline.job_runs import Ending, Run, cluster_of
+from condor_triage.diagnosis.timeline.job_runs import LOG_SKEW, Ending, Run, cluster_of
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.timers import NEGOTIATOR_INTERVAL, POLLING_INTERVAL
 from condor_triage.diagnosis.view import View
@@ -33,6 +33,7 @@ MANY_NODES, TOGETHER = 4, 600
 RETRIAL = 120
 """How long a failure stays news, while runs elsewhere prove themselves."""
 JUST_BEFORE = 30
+"""Seconds before a loss in which a busy node that is well starts several jobs."""
 STREAK_SHARE = 0.75
 """Of a node's runs in a row, to be worth a closer look."""
 TAKEN_SINCE = 0.5
@@ -50,8 +51,6 @@ AGE_SPREAD = 0.25
 """How far from the typical one the lengths of runs can be that one cause cut short."""
 FEWEST_PROOFS = 3
 """Lost runs whose own cluster runs well elsewhere, or that are not of the worst-hit user."""
-LOG_SKEW = 2
-"""Seconds between the schedd's and the shadow's line about one start."""
 WORDS = {
     Ending.RETURNED: "could not be run",
     Ending.EVICTED: "were evicted",

@@ -48,6 +48,8 @@ SHORTEST = 20
 PAST = 3600
 """Queries of this long ago show what is usual."""
 MINUTE = 60
+FEW_MINUTES = 10
+"""So short a window, as a quiet live pool has, is quicker to clear by counting than by reading it."""
 WINDOW = 300
 """The threshold `refusals` counts them in this many seconds."""
 COLD_REFUSED_SHARE = 0.1
@@ -129,8 +131,11 @@ def _logged(view: View, schedd: Schedd, log: Log) -> Iterator[Finding]:
         return
     before = view.frozen_at(schedd.host, view.since)
     usual = sum(log.usual_per_hour(source, before) or 0 for source in sources) / MINUTE
-    queries = _per_second(log, sources, view.since)
     threshold = max(limits["per_minute"], limits["factor"] * usual)
+    minutes = range(view.since, log.through + MINUTE, MINUTE)
+    if len(minutes) <= FEW_MINUTES and all(_count(log, sources, at, at + 2 * MINUTE) < threshold for at in minutes):
+        return
+    queries = _per_second(log, sources, view.since)
     for burst in spans_at_rate(queries, count=threshold, within=MINUTE, through=log.through):
         start, end = _busy_part(burst, threshold)
         if end - start < SHORTEST or len(burst.events.times) < SHORTEST // 2:

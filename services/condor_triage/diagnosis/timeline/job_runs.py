@@ -23,6 +23,8 @@ from condor_triage.logs.signature import Signature
 
 SAME_ENDING = 30
 """The lines about the end of one run lie this close together."""
+LOG_SKEW = 2
+"""Seconds between the schedd's and the shadow's line about one start."""
 LONGEST_VACATE = 900
 """From the order to stop a job until it has: MachineMaxVacateTime, and the transfer of what it leaves."""
 KEPT = 86400
@@ -198,7 +200,7 @@ class JobRuns:
         cut = news - SAME_ENDING
         starts = [log_with(signature, schedd, shadow)[signature] for signature in STARTS]
         for index in self._indexes:
-            index.stale_since = min(index.stale_since, cut)
+            index.stale_since = min(index.stale_since, news)
         self._note_owners(starts[0], starts[1], news)
         self._take_out(cut)
         signs: list[Run] = []
@@ -250,7 +252,7 @@ class JobRuns:
         self.owners.update(
             zip(clusters_of(started.column("job")[first:]), started.column("owner")[first:], strict=True)
         )
-        first = bisect_left(offered.times, since - SAME_ENDING)
+        first = bisect_left(offered.times, since - LOG_SKEW)
         shadows = dict(zip(clusters_of(offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
         # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
         unknown = [cluster for cluster in shadows if cluster and cluster not in self.owners]
@@ -270,7 +272,7 @@ class RunTables:
         return tables.get(instance) or tables.setdefault(instance, JobRuns())
 
     def expect(self, log: Log, names: Iterable[str], since: int) -> None:
-        """Says that a log has taken events of these signatures."""
+        """Says that a log has taken events of these signatures, none of them before `since`."""
         if log.daemon in ("schedd", "shadow") and not _NAMES.isdisjoint(names):
             table = self.of(log.host, log.instance)
             table.stale_since = min(table.stale_since, since)

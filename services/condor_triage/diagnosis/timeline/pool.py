@@ -160,11 +160,13 @@ class Timeline:
         if not log.add(batch):
             return False
         log.grew = self.now
-        self.runs.expect(log, batch.events, batch.first)
         self.note_change(min(batch.first, batch.through, max(known_through, batch.first - HORIZON) or batch.first))
+        earliest = batch.first
         for name, events in batch.events.items():
-            if events.times:
-                self.note_trigger(name, max(events.times))
+            if times := sorted(events.times):  # quicker than min and max, as they nearly always are in order
+                earliest = min(earliest, times[0])
+                self.note_trigger(name, times[-1])
+        self.runs.expect(log, batch.events, earliest)
         return True
 
     def add_heartbeat(self, beat: Heartbeat) -> bool:
