@@ -20,25 +20,24 @@ class Reparser:
     def __init__(self, archive: Archive, pool: str, rules: RuleSettings) -> None:
         self._text, self._scanner = RawText(archive, pool), Scanner(catalogue_for(rules).signatures)
         self._streams: dict[tuple[str, str], LogStream] = {}
-        self.without_text = 0
 
-    def batches_for(self, line: bytes) -> list[LogBatch]:
-        """Those that stand exactly where an archived one stood. None for other records, or if the text is missing."""
-        if not (old := _batch_without_events(line)):
+    def batches_for(self, line: bytes) -> list[LogBatch] | None:
+        """Those that stand exactly where an archived batch stood; None if its text is missing."""
+        old = _batch_without_events(line)
+        if old is None or old.end <= old.start:
             return []
-        new = self._scan(old, records) if (records := self._text.take(old)) else []
-        self.without_text += not new and old.end > old.start
-        return new
+        records = self._text.take(old)
+        return self._scan(old, records) if records else None
 
-    def _scan(self, old: LogBatch, records: list[bytes]) -> list[LogBatch]:
+    def _scan(self, old: LogBatch, records: list[bytes]) -> list[LogBatch] | None:
         try:
             chunks = [RawLines.model_validate_json(record) for record in records]
             stream = self._stream(old, chunks[0])
         except ValueError:
-            return []
+            return None
         new = stream.feed("".join(chunk.text for chunk in chunks).encode(), old.at) + stream.finish(old.at)
         if not new:
-            return []
+            return None
         # Redaction has changed the text's length.
         stream.state.offset = new[-1].end = old.end
         return new

@@ -1,9 +1,8 @@
 """Feeds the records of one run to an engine, as the correlator or `analyze` did."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import repeat
 
 from pydantic import ValidationError
 
@@ -50,8 +49,9 @@ class ReplayResult:
 
 class RunReplay:
     def __init__(self, archive: Archive, request: ReplayRequest, pool: str, run: str, outcome: ReplayResult) -> None:
-        self._archive, self._request, self._pool, self._run, self._outcome = archive, request, pool, run, outcome
-        self.trial = request.trial or request.reparse or run.startswith(LOADED)
+        self._archive, self._request, self._pool, self._outcome = archive, request, pool, outcome
+        self._loaded = run.startswith(LOADED)
+        self.trial = request.trial or request.reparse or self._loaded
         self._ticking = False
         self.engine: Engine | None = None
 
@@ -59,20 +59,19 @@ class RunReplay:
         """Returns False if it came to the end of the time that was asked for."""
         request = self._request
         wanted = [segment for segment in segments if segment.last >= seqs.start and segment.first < seqs.stop]
-        with closing(self._observations(wanted, seqs)) as observations:
-            loaded = self._run.startswith(LOADED)
-            for observation, more in paced(observations) if loaded else zip(observations, repeat(False)):
-                if self.engine is None:
-                    if not begins_a_pool(observation):
-                        continue
-                    self.engine = self._newborn(observation, segments)
-                if isinstance(observation, Tick) or not self._ticking:
-                    if observation.at > request.span.until:
-                        return False
-                    stop_if_unwanted()
-                    request.on_progress(observation.pool, observation.at)
-                if not (self.trial and isinstance(observation, Reconfigured)):
-                    self._feed(self.engine, observation, more)
+        observations = self._observations(wanted, seqs)
+        for observation, more in paced(observations) if self._loaded else zip(observations, repeat(False)):
+            if self.engine is None:
+                if not begins_a_pool(observation):
+                    continue
+                self.engine = self._newborn(observation, segments)
+            if not self._ticking or isinstance(observation, Tick):
+                if observation.at > request.span.until:
+                    return False
+                stop_if_unwanted()
+                request.on_progress(observation.pool, observation.at)
+            if not (self.trial and isinstance(observation, Reconfigured)):
+                self._feed(self.engine, observation, more)
         return True
 
     def finish(self) -> None:
@@ -88,7 +87,7 @@ class RunReplay:
             self._outcome.latest.pop(incident.id, None)
         self._outcome.latest.update((incident.id, incident) for incident in engine.incidents())
         self.engine = engine
-        self._ticking = not self._run.startswith(LOADED)
+        self._ticking = not self._loaded
         seen, rules = engine.coverage(), self._request.rules
         if self.trial and engine.settings != rules.for_pool(seen.pool):
             self._note(engine.feed(Reconfigured(pool=seen.pool, source="replay", at=seen.at, settings=rules)))
@@ -106,34 +105,29 @@ class RunReplay:
     def _newborn(self, first: Observation, segments: list[Segment]) -> Engine:
         """The settings of a live engine follow its birth in the sequence among its first ticks."""
         rules, ticks = self._request.rules, 0
-        for line in () if self._run.startswith(LOADED) else self._archive.in_order(segments):
+        for line in () if self._loaded else self._archive.in_order(segments):
             ticks += b'"type":"tick"' in line
-            if b'"type":"reconfigured"' in line and isinstance(found := _decoded(line), Reconfigured):
-                rules, ticks = rules if self.trial else found.settings, 2
+            for found in _decoded(line) if b'"type":"reconfigured"' in line else ():
+                if isinstance(found, Reconfigured):
+                    rules, ticks = rules if self.trial else found.settings, 2
             if ticks >= 2:
                 break
         self._ticking = ticks > 0
         return Engine.live(first, rules) if self._ticking else Engine(first.pool, rules)
 
-    def _observations(self, segments: list[Segment], seqs: range) -> Generator[Observation, None, None]:
-        lines = (line for line in self._archive.in_order(segments) if seq_of(line) in seqs)
+    def _observations(self, segments: list[Segment], seqs: range) -> Iterator[Observation]:
+        reparser = None
         if self._request.reparse:
             from condor_triage.archiver.reparse import Reparser
 
             reparser = Reparser(self._archive, self._pool, self._request.rules)
-            try:
-                yield from chain.from_iterable(reparser.batches_for(line) or self._decode([line]) for line in lines)
-            finally:
-                self._outcome.without_text += reparser.without_text
-        else:
-            yield from chain.from_iterable(map(self._decode, _in_bulk(lines)))
-
-    def _decode(self, lines: list[bytes]) -> Iterator[Observation]:
-        for observation in list(map(_decoded, lines)):
-            if observation is None:
-                self._outcome.unreadable += 1
-            else:
-                yield observation
+        for lines in _in_bulk(line for line in self._archive.in_order(segments) if seq_of(line) in seqs):
+            scanned = [reparser.batches_for(line) if reparser else [] for line in lines]
+            decoded = [batches or _decoded(line) for batches, line in zip(scanned, lines, strict=True)]
+            for batches, observations in zip(scanned, decoded, strict=True):
+                self._outcome.without_text += batches is None
+                self._outcome.unreadable += not observations
+                yield from observations
 
     def _note(self, revisions: Iterable[Incident]) -> None:
         for incident in revisions:
@@ -151,8 +145,9 @@ def _in_bulk(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
     yield bulk
 
 
-def _decoded(line: bytes) -> Observation | None:
+def _decoded(line: bytes) -> Sequence[Observation]:
+    """Nothing if it cannot be read."""
     try:
-        return decode_observation(line)
+        return (decode_observation(line),)
     except ValidationError:
-        return None
+        return ()
