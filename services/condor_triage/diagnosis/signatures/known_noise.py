@@ -33,7 +33,7 @@ ROUTINE = (
 )
 COMPANIONS = (
     # These only ever follow a line that a rule reads.
-    "Shadow exited with exception code",
+    r"Shadow exited with exception code|shadow exceptions, relinquishing|activateClaim\(\): Too many retries",
     r"File transfer failed|Failed to transfer files|Do(Up|Down)load: |put_file_with_permissions|JIC::transferOutput",
     "Staging of job files failed|generalJobFilesWorkerThread|Delegation error|Failed to receive user credentials",
     "Failed to initialize JobInfoCommunicator|Unable to start job|Diagnostic 'send_ep_logs' did not complete",
