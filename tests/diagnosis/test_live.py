@@ -4,11 +4,11 @@ import pytest
 
 from condor_triage.config.settings import Settings
 from condor_triage.messages.probe import Mount, ProbeSample, Wait
-from condor_triage.messages.snapshot import Snapshot
+from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.notifier.backtest import count_messages
 from tests.diagnosis.live import SENDER, Live
 from tests.support.daemon_lives import die
-from tests.support.story import START, seconds
+from tests.support.story import HOST, START, seconds
 
 YEAR = 365 * 86400
 REFUSED = "ForkWork: not forking because reached max workers 50"
@@ -256,3 +256,15 @@ def test_a_pool_whose_collector_cannot_be_read_is_not_healthy(story, poll, doubt
     assert [doubt in sentence for sentence in live.engine.coverage().doubts] == [True]
     live.run(70).feed(Snapshot(pool="pool", source="collector@monitor", at=START + 70))
     assert live.engine.coverage().doubts == []
+
+
+@pytest.mark.parametrize("refuted", [240, 270])
+def test_news_that_undoes_a_cause_does_not_leave_its_stale_symptom_to_be_told(story, refuted):
+    story.every(20, 0, 600, "NegotiatorLog", "---------- Finished Negotiation Cycle ----------")
+    story.line(100, "NegotiatorLog", 'ERROR "Out of memory!  9s ago: vsize=41 KB, rss=39 KB" at line 1 in file x')
+    story.line(refuted, "CollectorLog", "Create_Thread: fork() failed: Cannot allocate memory (12)")  # wakes one rule
+    live = Live(story).run(refuted)
+    lived_on = Ad(type="Negotiator", name=HOST, host=HOST, attributes={"DaemonStartTime": START - 9000})
+    live.feed(Snapshot(pool="pool", source="collector", at=START + refuted, ads=[lived_on]))
+    live.run(600)
+    assert [(item.kind, item.severity) for item in live.told()] == [("out_of_memory", "info")]

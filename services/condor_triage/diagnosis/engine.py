@@ -17,6 +17,7 @@ from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.timekeeping import drop_future, in_pool_time
 from condor_triage.diagnosis.timeline.pool import FAILED_POLL, MAX_LAG, PROBE, TICK_BREAK
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, MAX_ROWS
+from condor_triage.diagnosis.tracker import Footprint, footprint
 from condor_triage.diagnosis.upgrading import give_layers
 from condor_triage.diagnosis.view import View
 from condor_triage.errors import UserError
@@ -227,7 +228,19 @@ class Engine:
     def _publish(self, flush: bool = False) -> list[Incident]:
         state, view = self._state, View(self._state.timeline, 0, {})
         faults = with_settings_blamed(self._faults(view), view)
+        while self._rerun(state.tracker.set_free(faults)):
+            faults = with_settings_blamed(self._faults(view), view)
         return state.tracker.update(faults, state.pool, self._catalogue.runbooks, view, flush)
+
+    def _rerun(self, findings: set[Footprint]) -> bool:
+        """The news that undid a cause may undo its symptom too, whose rule has not yet had its turn."""
+        changed = False
+        for rule in self._catalogue.rules if findings else ():
+            ledger = self._state.ledgers[rule.name]
+            if ledger.changed_since != END_OF_TIME and not findings.isdisjoint(map(footprint, ledger.findings)):
+                changed |= self._run(rule, ledger)
+                ledger.note_run(self._state.timeline.now, None)
+        return changed
 
     def _trim(self) -> list[Incident]:
         state, timeline = self._state, self._state.timeline

@@ -84,6 +84,14 @@ class Tracker:
             updates.append(_withdrawn(tracked.incident, owners[index].incident.id if index is not None else "", view))
         return updates
 
+    def set_free(self, faults: Sequence[Fault]) -> set[Footprint]:
+        """The findings that stood under another cause, and would now be told as a fault of their own."""
+        absorbed = {
+            mark for tracked in self.tracked for mark in tracked.footprints if mark[:3] != _name(tracked.incident)
+        }
+        causes = (member for fault in faults for member in fault.members if _name(member) == _name(fault.cause))
+        return absorbed.intersection(map(footprint, causes)) if absorbed else absorbed
+
     def expire(self, expired: Sequence[Finding]) -> None:
         """Lets go of findings that are too old to change, and of incidents that have no others."""
         gone = {footprint(finding) for finding in expired}
@@ -140,6 +148,10 @@ def _is_old_news(fault: Fault, view: View) -> bool:
 
 def footprint(finding: Finding) -> Footprint:
     return finding.kind, finding.host, finding.subject, finding.started, finding.last_seen
+
+
+def _name(fault: Finding | Incident) -> tuple[str, str, str]:
+    return fault.kind, fault.host, fault.subject
 
 
 def _heir(tracked: TrackedIncident, faults: Sequence[Fault]) -> int | None:
