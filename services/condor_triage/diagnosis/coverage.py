@@ -7,6 +7,7 @@ from condor_triage.diagnosis.catalogue import Catalogue
 from condor_triage.diagnosis.hosts.changes import changes_of_pool
 from condor_triage.diagnosis.hosts.forecasts import forecasts_of_pool
 from condor_triage.diagnosis.joins import lives
+from condor_triage.diagnosis.signatures.daemons import SERVERS
 from condor_triage.diagnosis.spans.probe_runs import blocked_now
 from condor_triage.diagnosis.state import State
 from condor_triage.diagnosis.timeline.clocks import SourceClock
@@ -32,7 +33,7 @@ def coverage_of(state: State, catalogue: Catalogue) -> Coverage:
     logs = sorted(timeline.logs.values(), key=lambda log: (log.daemon in ("starter", "startd"), log.host, log.name))
     view = View(timeline, 0, {})
     listed = [_source(view, source) for source in timeline.sources.values()]
-    stopped = [stop for stop in lives.still_stopped(view) if stop.daemon in sources.SERVERS]
+    stopped = [stop for stop in lives.still_stopped(view) if stop.daemon in SERVERS]
     return Coverage(
         pool=state.pool,
         at=timeline.now,
@@ -91,7 +92,7 @@ def _doubts(state: State, view: View, stopped: set[str]) -> Iterator[str]:
     timeline = view.timeline
     current = [source for source in sources.current_sources(view).values() if not view.is_execute_node(source.host)]
     polled = [history for history in timeline.polls.values() if history.daemon == "collector" and history.polls]
-    if not (polled or view.logs(*sources.SERVERS)):
+    if not (polled or view.logs(*SERVERS)):
         yield "Neither ads nor the logs of an access point or central manager are being read."
     for source in current:
         explained = source.host in stopped and sources.ended_logs(view, source)

@@ -10,13 +10,12 @@ from condor_triage.diagnosis.evidence import MAX_CULPRITS, measurement, moment, 
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.folding import Fault
 from condor_triage.diagnosis.hosts.changes import changes_before
-from condor_triage.diagnosis.merging import united
+from condor_triage.diagnosis.merging import gravest, united
 from condor_triage.diagnosis.runbook import Runbook, parse_version
-from condor_triage.diagnosis.signatures.daemons import PLATFORM, VERSION
+from condor_triage.diagnosis.signatures.daemons import PLATFORM, SERVERS, VERSION
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
 from condor_triage.messages.incident import (
-    SEVERITY_RANK,
     Chart,
     CulpritType,
     Evidence,
@@ -53,7 +52,7 @@ def describe(fault: Fault, pool: str, runbooks: Mapping[str, Runbook], view: Vie
         pool=pool,
         host=cause.host,
         subject=cause.subject,
-        severity=max((finding.severity for finding in fault.members), key=SEVERITY_RANK.__getitem__),
+        severity=gravest(fault.members),
         confidence=cause.confidence,
         summary=cause.summary,
         started_at=moment(cause.started),
@@ -144,7 +143,7 @@ def _release(view: View, host: str, banner: Signature, attribute: str) -> str:
         for log in view.logs(host=host or None)
         if (series := log[banner])
     ]
-    for ad_type in ("Scheduler", "Negotiator", "Collector"):
+    for ad_type in SERVERS.values():
         for ads in view.ads(ad_type, host or None):
             if words := ads.samples[-1].text(attribute).split()[1:2]:
                 known.append((ads.samples[-1].heard, words[0]))

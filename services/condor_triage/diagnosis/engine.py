@@ -192,7 +192,7 @@ class Engine:
                 ledger.changed_since = learned
             if 0 <= now - ledger.last_run < rule.every and not (ledger.findings or urgent or everything):
                 continue  # as most are, at most sweeps
-            waited, opened = abs(now - ledger.last_run), ledger.open_since() if ledger.findings else None
+            waited, opened = abs(now - ledger.last_run), ledger.open_since()
             woken = bool(urgent) and not urgent.isdisjoint(rule.trigger_names)
             if rule.name in state.failed_rules:
                 due = sweep and waited >= RETRY_FAILED_AFTER
@@ -209,12 +209,12 @@ class Engine:
 
     def _run(self, rule: Rule, ledger: Ledger) -> bool:
         timeline = self._state.timeline
-        since, complete_after, previous, ledger.rows = ledger.changed_since - rule.lookback, 0, [], 0
+        since, complete_after = ledger.changed_since - rule.lookback, 0
         if ledger.findings:
             complete_after = max(map(timeline.trimmed.get, rule.expiring_names, repeat(0)), default=0) + rule.lookback
             since = ledger.window_start(rule.lookback, complete_after)
-            ledger.rows = timeline.rows_since(since, rule.trigger_names) if ledger.open_since() is not None else 0
-            previous = [finding for finding in ledger.findings if finding.until >= since]
+        ledger.rows = 0 if ledger.open_since() is None else timeline.rows_since(since, rule.trigger_names)
+        previous = [finding for finding in ledger.findings if finding.until >= since]
         try:
             found = list(rule.find(View(timeline, since, self._thresholds[rule.name], previous, self._state.ledgers)))
         except Exception as error:  # one broken rule must not blind the others

@@ -33,10 +33,14 @@ def lines(log: Log, events: Series, limit: int = 1) -> list[Evidence]:
     ]
 
 
-def attributes(ads: AdHistory, sample: AdSample, *names: str) -> list[Evidence]:
+def line_at(log: Log, events: Series, time: int) -> list[Evidence]:
+    """The first line of some events in one second, if one was kept."""
+    return lines(log, events.between(time, time))
+
+
+def attributes(ads: AdHistory, sample: AdSample | None, *names: str) -> list[Evidence]:
     """One piece of evidence with those of the attributes that the ad has."""
-    values = [(name, sample.attributes[name]) for name in names if name in sample.attributes]
-    if not values:
+    if not sample or not (values := [(name, sample.attributes[name]) for name in names if name in sample.attributes]):
         return []
     shown = ", ".join(f"{name} = {round(value, 2) if isinstance(value, float) else value}" for name, value in values)
     text = f"{ads.type} ad {ads.name}: {shown}"
@@ -47,10 +51,11 @@ def measurement(host: str, time: int, text: str, file: str = "") -> Evidence:
     return Evidence(type="measurement", time=moment(time), text=text, host=host, file=file)
 
 
-def worst(tally: Counter[str]) -> list[str]:
-    """Names by count, then by name so that the order of arrival changes nothing."""
+def worst(tally: Counter[str], share: float = 0) -> list[str]:
+    """Names with at least this share: by count, then by name so that the order of arrival changes nothing."""
+    least = share * tally.total() if share else 0
     ranked = sorted(tally.items(), key=lambda item: (-item[1], item[0]))
-    return [name for name, count in ranked if name and count > 0][:MAX_CULPRITS]
+    return [name for name, count in ranked if name and count > 0 and count >= least][:MAX_CULPRITS]
 
 
 def user_name(submitter: str) -> str:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 from condor_triage.diagnosis.causes import ALL_NODES, ANY, Component
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.signatures.daemons import CARRIERS, SERVERS
 from condor_triage.diagnosis.timeline.ad_history import AdHistory
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import PollHistory
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View, same_host
-
-CARRY_ALL_DAEMONS = ("master", "shared_port")
-AD_TYPES = {"Scheduler": "schedd", "Collector": "collector", "Negotiator": "negotiator"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Roles:
     @classmethod
     def of(cls, view: View) -> "Roles":
         serving = {}
-        for ad_type, daemon in AD_TYPES.items():
+        for daemon, ad_type in SERVERS.items():
             known: list[Log | AdHistory | PollHistory] = [*view.logs(daemon), *view.ads(ad_type), *view.polls(daemon)]
             serving[daemon] = frozenset(item.host for item in known)
         nodes = frozenset(log.host for log in view.logs("startd", "starter"))
@@ -65,7 +63,7 @@ def includes(broken: Component, needed: Component, roles: Roles) -> bool:
         return _same_part(_sort_of(broken), needed.name) or any(
             includes(broken, Component(host, needed.name), roles) for host in hosts if host
         )
-    carried = broken.name == ANY or (broken.name in CARRY_ALL_DAEMONS and ":" not in needed.name)
+    carried = broken.name == ANY or (broken.name in CARRIERS and ":" not in needed.name)
     return same_host(broken.host, needed.host) and (carried or _same_part(broken.name, needed.name))
 
 

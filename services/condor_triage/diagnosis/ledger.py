@@ -29,6 +29,8 @@ class Ledger:
 
     def open_since(self) -> int | None:
         """When the newest open finding was detected."""
+        if not self.findings:
+            return None
         return max((finding.detected for finding in self.findings if finding.ended is None), default=None)
 
     def pause(self, every: int, age: int, woken_by: str | None) -> int:

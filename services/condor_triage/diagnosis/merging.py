@@ -6,13 +6,12 @@ from dataclasses import replace
 from operator import attrgetter
 
 from condor_triage.diagnosis.finding import Finding
+from condor_triage.diagnosis.spans.probe_runs import WELL_AFTER
 from condor_triage.diagnosis.spans.span import group_by_gaps
-from condor_triage.messages.incident import CONFIDENCE_RANK, SEVERITY_RANK, CulpritType
+from condor_triage.messages.incident import CONFIDENCE_RANK, SEVERITY_RANK, CulpritType, Severity
 
 SAME_OCCURRENCE = 120
 """Two sources, such as the probe and a log, date one fault up to this far apart."""
-SAME_STALL = 30
-"""What an origin holds up after it was well for this long is other news, and must be told in its own words."""
 REOPEN_WITHIN = 1800
 """A fault that is back this soon was not mended."""
 
@@ -52,7 +51,7 @@ def merged(group: list[Finding]) -> Finding:
         origin=next((item.origin for item in ranked if item.origin), ""),
         started=first.started,
         started_within=first.started_within,
-        severity=max((item.severity for item in group), key=SEVERITY_RANK.__getitem__),
+        severity=gravest(group),
         breaks=list(dict.fromkeys(part for item in ranked for part in item.breaks)),
         culprits=united(item.culprits for item in ranked),
         affected=united(item.affected for item in ranked),
@@ -76,7 +75,10 @@ def _could_start_with(first: Finding, other: Finding) -> bool:
 
 
 def same_origins(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Groups of any kinds that one origin, such as a mount, holds up on one host. The one to name it by comes first."""
+    """Groups of any kinds that one origin, such as a mount, holds up on one host. The one to name it by comes first.
+
+    What it holds up after it was well again is other news, and must be told in its own words.
+    """
     by_origin: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.origin:
@@ -84,8 +86,12 @@ def same_origins(findings: Iterable[Finding]) -> list[list[Finding]]:
     return [
         sorted(group, key=lambda item: (item.layer.height if item.layer else 0, not item.subject.startswith("schedd")))
         for same in by_origin.values()
-        for group in group_by_gaps(same, SAME_STALL, attrgetter("started"), attrgetter("until"))
+        for group in group_by_gaps(same, WELL_AFTER, attrgetter("started"), attrgetter("until"))
     ]
+
+
+def gravest(findings: Iterable[Finding]) -> Severity:
+    return max((finding.severity for finding in findings), key=SEVERITY_RANK.__getitem__)
 
 
 def united(tables: Iterable[Mapping[CulpritType, list[str]]]) -> dict[CulpritType, list[str]]:

@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from condor_triage.diagnosis.evidence import duration
+from condor_triage.diagnosis.signatures.daemons import SERVERS
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.pool import BEHIND, Source
 from condor_triage.diagnosis.view import View
 
 AD_COLLECTOR = "ad collector"
 ROLES = {"collector": AD_COLLECTOR, "receiver": "log agent"}
-SERVERS = ("schedd", "collector", "negotiator")
-"""The daemons that the whole pool depends on."""
 MISSED_INTERVALS = 3
 PATIENCE = 90
 """A restart or an upgrade of a source takes less."""

@@ -17,7 +17,7 @@ from condor_triage.diagnosis.signatures.outcomes import JOB_OFFERED
 from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.spans.storms import HOUR, Bar, storms
 from condor_triage.diagnosis.timeline.job_runs import Ending, JobRuns, Run, cluster_of, log_with
-from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.log import Log, subject_of
 from condor_triage.diagnosis.timeline.series import END_OF_TIME, Series
 from condor_triage.diagnosis.view import View
 from condor_triage.logs.signature import Signature
@@ -63,7 +63,7 @@ class AccessPoint:
         return [run for run in self.runs.between(since) if run.ending in wanted and run.order is None]
 
     def subject(self, daemon: str) -> str:
-        return f"{daemon}@{self.instance}" if self.instance else daemon
+        return subject_of(daemon, self.instance)
 
     def part(self, name: str, user: str = "") -> Component:
         """The `credentials` or `holds` of one user's jobs here, or of anyone's."""
@@ -138,10 +138,8 @@ class AccessPoint:
 
     def storms(self, runs: list[Run], bar: Bar) -> list[Span[list[Run]]]:
         """From runs in the order of their end."""
-        found = storms(Series(list(map(_ended, runs)), [1] * len(runs)), bar, self.through)
-        return [
-            Span(storm.started, storm.detected, storm.last_seen, storm.ended, ended_in(runs, storm)) for storm in found
-        ]
+        found = storms(Series.of(map(_ended, runs)), bar, self.through)
+        return [Span(**storm.times, events=ended_in(runs, storm)) for storm in found]
 
     def owner(self, job: str) -> str:
         return user_name(self.runs.owners.get(cluster_of(job), ""))
@@ -194,7 +192,7 @@ def ranked(tally: Counter[str]) -> list[str]:
 
 def chief_owner(owners: Counter[str], share: float = ONE_USERS_SHARE) -> str:
     """The one user on whom this share of it falls, if there is one."""
-    return next((user for user in worst(owners)[:1] if owners[user] >= share * owners.total()), "")
+    return "".join(worst(owners, share)[:1])
 
 
 def victims(owners: Counter[str], culprit: str = "") -> dict[CulpritType, list[str]]:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.merging import spanning, united
-from condor_triage.messages.incident import SEVERITY_RANK
+from condor_triage.diagnosis.merging import gravest, spanning, united
 
 T = TypeVar("T")
 OTHERS_QUOTED = 3
@@ -29,7 +28,7 @@ def as_one(findings: list[Finding]) -> Finding:
     other_hosts = list(dict.fromkeys(finding.host for finding in findings if finding.host != first.host))
     return replace(
         spanning(first, findings),
-        severity=max((finding.severity for finding in findings), key=SEVERITY_RANK.__getitem__),
+        severity=gravest(findings),
         breaks=list(dict.fromkeys(part for finding in findings for part in finding.breaks)),
         culprits=united(finding.culprits for finding in findings),
         affected=united([*(finding.affected for finding in findings), {"node": other_hosts} if other_hosts else {}]),

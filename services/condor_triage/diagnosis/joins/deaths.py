@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from condor_triage.diagnosis.evidence import lines
+from condor_triage.diagnosis.evidence import line_at, lines
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.joins.lives import SAME_MOMENT, subject_of
 from condor_triage.diagnosis.signatures import exits
-from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import EXITING, SERVERS, STARTING_UP
 from condor_triage.diagnosis.spans.events import patience, read_through
 from condor_triage.diagnosis.spans.span import Span
 from condor_triage.diagnosis.timeline.lives import Death
@@ -43,8 +43,6 @@ VANISHED = "vanished without a word in its log"
 _TERMINATED = "died due to signal 15"
 _REAPED, _CANNOT_START = exits.REAPED[0], exits.CANNOT_START[0]
 
-AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
-SIGNS = exits.OF_DEATHS
 SIGNATURES = lives.SIGNATURES
 
 
@@ -72,7 +70,7 @@ def _refuted(view: View, death: Death) -> bool:
     """Users can get text into a daemon's log, and its forked workers die too. Its ad knows whether it lived on."""
     if death.seen_by_master:
         return False
-    histories = view.ads(AD_TYPES.get(death.subject, ""), death.host)
+    histories = view.ads(SERVERS.get(death.subject, ""), death.host)
     later = (
         [sample for sample in histories[0].between(death.time) if sample.heard > death.time + SAME_DEATH]
         if len(histories) == 1
@@ -209,7 +207,7 @@ def _as_master_saw(view: View, master: Log, subject: str, program: str, time: in
 def _orphaned(view: View, log: Log) -> Iterator[Death]:
     for time in log[exits.MASTER_GONE].between(view.since).times:
         back = (view.beside(log, "master") or log)[STARTING_UP].next_time(time - 1)
-        evidence = lines(log, log[exits.MASTER_GONE].between(time, time))
+        evidence = line_at(log, log[exits.MASTER_GONE], time)
         yield Death(log.host, "master", time, VANISHED, tuple(evidence), back)
 
 
@@ -227,13 +225,13 @@ def _own_account(view: View, log: Log) -> Iterator[Death]:
             continue  # the master knows better: a forked worker writes such lines too
         how = f"exited with status {row['status']}" if row.get("status") else "stopped on a fatal error"
         back = log[STARTING_UP].next_time(time) or log[LINE].next_time(time + SAME_MOMENT)
-        evidence = lines(log, endings.between(stamped, stamped))
+        evidence = line_at(log, endings, stamped)
         how = "left a stack dump" if epoch else how
         yield Death(log.host, log.subject, time, how, tuple(evidence), back, row.get("message", ""))
     for time in dict.fromkeys(log[STARTING_UP].between(view.since).times):
         if _unannounced(view, log, time):
             died = max(log[LINE].last_time(time - ROUNDING) or time, time - UNSEEN_END)
-            evidence = lines(log, log[STARTING_UP].between(time, time))
+            evidence = line_at(log, log[STARTING_UP], time)
             yield Death(log.host, log.subject, died, VANISHED, tuple(evidence), time)
 
 

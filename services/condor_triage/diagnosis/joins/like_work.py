@@ -8,7 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from condor_triage.diagnosis.joins.access_points import AccessPoint
-from condor_triage.diagnosis.timeline.job_runs import Ending, Run, clusters_of
+from condor_triage.diagnosis.timeline.job_runs import Ending, Run, cluster_of
 from condor_triage.diagnosis.timeline.series import Series
 
 BAD_SHARE = 0.25
@@ -50,12 +50,12 @@ class StartTimes:
 
     @cached_property
     def by_cluster(self) -> Mapping[str, TimesByNode]:
-        return self.grouped(clusters_of(self._runs.column("job")))
+        return self.grouped(map(cluster_of, self._runs.column("job")))
 
     @cached_property
     def by_owner(self) -> Mapping[str, TimesByNode]:
         owners = {cluster: self._owner_of(cluster) for cluster in self.by_cluster}
-        return self.grouped(map(owners.get, clusters_of(self._runs.column("job"))))
+        return self.grouped(map(owners.get, map(cluster_of, self._runs.column("job"))))
 
     def grouped(self, groups: Iterable[str | None]) -> Mapping[str, TimesByNode]:
         """From the group of each run."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
-from condor_triage.diagnosis.evidence import lines, measurement
+from condor_triage.diagnosis.evidence import line_at, measurement
 from condor_triage.diagnosis.signatures.daemons import STARTING_UP
 from condor_triage.diagnosis.signatures.exits import AD_LISTED, AD_WITHDRAWN
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
@@ -48,7 +48,7 @@ def _logged(view: View) -> Iterator[Stop]:
             listed = log[AD_LISTED].between(time + 1).where("name", row["name"].__eq__)
             ads = view.timeline.ads.get("Scheduler", {}).get(row["name"])
             heard = [sample.heard for sample in (ads.between(time) if ads else ()) if sample.heard > time]
-            evidence = tuple(lines(log, log[AD_WITHDRAWN].between(time, time)))
+            evidence = tuple(line_at(log, log[AD_WITHDRAWN], time))
             host = ads.host if ads else row["name"].rpartition("@")[2]
             yield Stop(host, "schedd", time, time, min([*listed.times[:1], *heard], default=None), "unknown", evidence)
 

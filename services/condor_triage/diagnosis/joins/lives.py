@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from condor_triage.diagnosis.evidence import lines
+from condor_triage.diagnosis.evidence import line_at, lines
 from condor_triage.diagnosis.joins.listings import withdrawals
 from condor_triage.diagnosis.signatures import exits
 from condor_triage.diagnosis.signatures.daemons import EXITING, JUMP, STARTING_UP, VERSION
@@ -179,7 +179,7 @@ def _stop(view: View, signs: list[_Sign], started: int, back: Start | None) -> S
         order = "policy"
     elif order is None and master and back and not master[exits.STOP_ORDERED].count(first.time, first.time):
         order = "condor_restart"  # of one daemon, which gets the command itself
-    evidence = [*lines(master or first.log, told), *lines(first.log, first.events.between(first.time, first.time))]
+    evidence = [*lines(master or first.log, told), *line_at(first.log, first.events, first.time)]
     exited = next((sign.time for sign in signs if sign.is_exit), None)
     return Stop(
         first.log.host,

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 
 from condor_triage.diagnosis.evidence import duration
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED, REJECTED
+from condor_triage.diagnosis.spans.readings import known_through
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.timeline.series import END_OF_TIME
@@ -64,7 +65,7 @@ class Negotiator:
 
     @property
     def through(self) -> int:
-        return max(self.log.through if self.log else 0, self.ads.samples[-1].last_served if self.ads else 0)
+        return known_through(self.log, self.ads)
 
     def cycles(self, since: int) -> list[Cycle]:
         cycles = {cycle.start: cycle for cycle in logged_cycles(self.log, since)} if self.log else {}

@@ -265,8 +265,7 @@ def _turned_away(view: View, storm: Storm, hosts: dict[str, str]) -> Finding:
     elif storm.worst_peers:
         finding.advice = [
             f"On {storm.worst_peers[0]}, check the client's token (`condor_token_list`), certificate and clock. If it "
-            "is a "
-            "stranger, block it at the firewall."
+            "is a stranger, block it at the firewall."
         ]
     if log.daemon == "collector":
         asking_more = storm.span.events.where("level", "READ".__ne__).column("peer") if "READ" in by_level else peers

@@ -166,8 +166,7 @@ def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int,
         return
     if view.logs("master", "startd", host=node):
         own = [(point, [run for run in runs if not _ordered_on_the_node(run, view)]) for point, runs in own]
-    times = sorted(run.ended for _, runs in own for run in runs)
-    for span in storms(Series(times, [1] * len(times)), Bar(least, least), through):
+    for span in storms(Series.of(run.ended for _, runs in own for run in runs), Bar(least, least), through):
         during = [(point, found) for point, runs in own if (found := ended_in(runs, span))]
         runs = [run for _, found in during for run in found]
         last_start = max(run.started or 0 for run in runs)

@@ -207,7 +207,7 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
             layer=Layer.JOB_NEEDS,
             needs=[COLLECTOR, ALL_NODES],
             culprits={"peer": [ads.host]},
-            evidence=attributes(ads, ads.between(storm.last_seen, storm.last_seen)[-1], *COUNTERS, "CCBRequests"),
+            evidence=attributes(ads, ads.at(storm.last_seen), *COUNTERS, "CCBRequests"),
             alternatives=[NODES_LOST],
         )
 

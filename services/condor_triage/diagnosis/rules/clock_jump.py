@@ -7,13 +7,13 @@ from itertools import pairwise
 from operator import attrgetter
 
 from condor_triage.diagnosis.causes import ALL_NODES, Layer, whole_host
-from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
+from condor_triage.diagnosis.evidence import attributes, duration, line_at, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.pauses import TOGETHER, host_paused, like_daylight_saving
-from condor_triage.diagnosis.merging import spanning
+from condor_triage.diagnosis.merging import gravest, spanning
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import JUMP, SERVERS, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spans.events import QUIET, read_through
 from condor_triage.diagnosis.spans.span import group_by_gaps
@@ -22,7 +22,7 @@ from condor_triage.diagnosis.timeline.baseline import HOUR
 from condor_triage.diagnosis.timeline.pool import CLOCK_SET
 from condor_triage.diagnosis.timers import AD_DELAY, CLASSAD_LIFETIME, UPDATE_INTERVAL
 from condor_triage.diagnosis.view import View
-from condor_triage.messages.incident import SEVERITY_RANK, Evidence
+from condor_triage.messages.incident import Evidence
 from condor_triage.messages.log_batch import LINE, STEPPED_BACK
 
 KIND = "clock_jump"
@@ -31,7 +31,6 @@ SAME_MOMENT = 60
 TIMERS_FIRE_WITHIN = 120
 """How soon after a step its harm begins: overdue timers fire at once, and a master scans its children every minute."""
 MAX_READINGS = 40
-SERVERS_ADS = ("Collector", "Negotiator", "Scheduler")
 NOTED, INFERRED, SEEN, REPORTED = range(4)
 """How well a step is proved: by one log, by what is missing, by two witnesses, or by the master's word."""
 
@@ -77,7 +76,7 @@ def _measured(view: View) -> Iterator[Step]:
 def _reported(view: View) -> Iterator[Step]:
     for log in view.logs("master", "unknown"):
         for time, _, row in log[JUMP].between(view.since).rows():
-            yield Step(log.host, time - int(row["seconds"]), time, REPORTED, lines(log, log[JUMP].between(time, time)))
+            yield Step(log.host, time - int(row["seconds"]), time, REPORTED, line_at(log, log[JUMP], time))
 
 
 def _stamps_fall(view: View) -> Iterator[Step]:
@@ -95,7 +94,7 @@ def _stamps_fall(view: View) -> Iterator[Step]:
                 other is not log and other.host == log.host and abs(at - time) <= AD_DELAY for other, at, _ in falls
             )
             an_hour = HOUR - AD_DELAY <= seconds <= HOUR  # as in autumn, in a log that is read in the wrong time zone
-            evidence = lines(log, log[STEPPED_BACK].between(time, time))
+            evidence = line_at(log, log[STEPPED_BACK], time)
             yield Step(log.host, time + seconds, time, SEEN if agreed and not an_hour else NOTED, evidence)
 
 
@@ -107,7 +106,7 @@ def _time_missing(view: View) -> Iterator[Step]:
             usual = max((new - old for old, new in pairwise(before)), default=UPDATE_INTERVAL)
             if end and end - begin > 2 * usual + QUIET and host_paused(view, log, begin, end):
                 text = f"Every log of the host skips the same {duration(end - begin)}."
-                evidence = [measurement(log.host, end, text), *lines(log, log[LINE].between(begin, begin))]
+                evidence = [measurement(log.host, end, text), *line_at(log, log[LINE], begin)]
                 yield Step(
                     log.host, begin, end, NOTED if like_daylight_saving(begin, end, TOGETHER) else INFERRED, evidence
                 )
@@ -202,7 +201,7 @@ def _stepped_together(jumps: list[Finding]) -> Iterator[Finding]:
         yield replace(
             spanning(first, group),
             summary=first.summary + also,
-            severity=max((jump.severity for jump in group), key=SEVERITY_RANK.__getitem__),
+            severity=gravest(group),
             breaks=[part for jump in group for part in jump.breaks],
             instants=sorted({instant for jump in group for instant in jump.instants})[:MAX_READINGS],
             culprits={"node": [jump.host for jump in group]},
@@ -248,7 +247,7 @@ RULE = Rule(
     runbooks=(RUNBOOK,),
     triggers=(JUMP, CLOCK_SET, STEPPED_BACK, "cycle_started", "Scheduler", "Collector"),
     consults=(STARTING_UP,),
-    attributes=dict.fromkeys(SERVERS_ADS, ()),
+    attributes=dict.fromkeys(SERVERS.values(), ()),
     thresholds={"seconds_back": 20, "seconds_forward": 120},
     lookback=1800,
     every=120,

@@ -90,7 +90,7 @@ def _from_log(log: Log, span: Span[Series], unforked: bool) -> Finding:
     )
     summary += " in its main process, which takes no updates meanwhile." if unforked else "."
     load = _load_by_peer(log, span)
-    peers = [peer for peer in worst(load) if load[peer] >= CULPRIT_SHARE * load.total()]
+    peers = worst(load, CULPRIT_SHARE)
     evidence = lines(log, span.events, 2)
     if peers:
         share = f"{peers[0]} caused {load[peers[0]] / load.total():.0%} of the work of answering queries."

@@ -160,7 +160,7 @@ def _answers(view: View) -> Series:
     """The times at which the collector is known to have answered."""
     times = [poll.at for polls in view.polls("collector") for poll in polls.since(view.since) if not poll.error]
     times += [time for log in view.logs("negotiator") for time in log[CYCLE_FINISHED].between(view.since).times]
-    return Series(sorted(times), [1] * len(times))
+    return Series.of(times)
 
 
 def _negotiator(view: View, log: Log) -> Iterator[Failures]:

@@ -79,16 +79,9 @@ def find(view: View) -> Iterator[Finding]:
         # Shadow and starter tell of the same failure, and only the shadow names the job.
         told = [log for log in logs if log.daemon != "starter"] or logs
         events = storms.merged(told, NAME, view.since)
-        for storm in storms.storms(_attempts(events), bar, max(log.through for log in view.logs(host=host))):
+        attempts = events.once_per(zip(events.times, events.column("job"), strict=True))  # each writes several lines
+        for storm in storms.storms(attempts, bar, max(log.through for log in view.logs(host=host))):
             yield _finding(host, storm, logs, point)
-
-
-def _attempts(events: Series) -> Series:
-    """One attempt writes several lines in the same second."""
-    rows = list(zip(events.times, events.column("job"), strict=True))
-    attempts = events.pick(sorted({row: index for index, row in reversed(list(enumerate(rows)))}.values()))
-    attempts.counts = [1] * len(attempts.times)
-    return attempts
 
 
 def _finding(host: str, storm: Span[Series], logs: list[Log], point: AccessPoint | None) -> Finding:

@@ -15,6 +15,8 @@ from condor_triage.diagnosis.joins.alike import as_one, gather
 from condor_triage.diagnosis.joins.members import are_many_nodes
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.daemons import CARRIERS, SERVERS
+from condor_triage.diagnosis.signatures.exits import OF_DEATHS
 from condor_triage.diagnosis.spans.events import read_through, spans_of_events
 from condor_triage.diagnosis.timeline.lives import Death
 from condor_triage.diagnosis.timeline.series import Series
@@ -26,9 +28,6 @@ KIND = "daemon_crash_loop"
 AD_TYPES = {"Scheduler": "schedd", "Negotiator": "negotiator"}
 TOGETHER = 5
 """Daemons that give up within this many seconds have read the same configuration."""
-CENTRAL = ("schedd", "collector", "negotiator")
-CARRIERS = ("master", "shared_port")
-"""The other daemons of a host depend on these."""
 EXCEPTED = "exited with status 4"
 REASON_DELAY = 15
 """How long a first message waits for the daemon's own log, which holds the reason."""
@@ -77,7 +76,7 @@ def _from_logs(view: View, streak: deaths.DeathStreak) -> Crashes:
     if uncaught:
         summary += " The stack dump shows an uncaught C++ exception, which is most often a failed allocation."
     severity: Severity = "critical" if count >= view.thresholds["crashes_for_critical"] else "warning"
-    central_master = first.subject == "master" and view.logs(*CENTRAL, host=first.host)
+    central_master = first.subject == "master" and view.logs(*SERVERS, host=first.host)
     if count == 1 and how == deaths.VANISHED and not central_master:
         severity = "info"  # as likely a piece missing from the log, or an execute node that was reset
     own = Component(first.host, first.subject)
@@ -152,7 +151,7 @@ def _from_ads(view: View) -> Iterator[Finding]:
             if len(starts) < count:
                 continue
             sample_at = dict(starts)
-            series = Series(sorted(sample_at), [1] * len(sample_at))
+            series = Series.of(sample_at)
             for span in spans_of_events(
                 series, gap=deaths.STREAK_GAP, through=ads.samples[-1].last_served, count=count
             ):
@@ -200,7 +199,7 @@ def _rolled_out(first: Crashes, other: Crashes) -> bool:
     """One bad setting or release kills the same daemon in the same way on many hosts."""
     one, another = first.finding, other.finding
     alike = (one.subject, first.how, first.reason) == (another.subject, other.how, other.reason)
-    telling = bool(first.reason) or one.subject not in (*CENTRAL, *CARRIERS)
+    telling = bool(first.reason) or one.subject not in (*SERVERS, *CARRIERS)
     return one.host != another.host and alike and telling and another.started - one.started <= deaths.STREAK_GAP
 
 
@@ -233,7 +232,7 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*deaths.SIGNS, *AD_TYPES),
+    triggers=(*OF_DEATHS, *AD_TYPES),
     consults=deaths.SIGNATURES,
     attributes=dict.fromkeys(AD_TYPES, ("DaemonStartTime",)),
     thresholds={"crashes_for_critical": 3, "restarts_in_ads": 4},

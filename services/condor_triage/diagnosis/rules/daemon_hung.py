@@ -8,10 +8,9 @@ from condor_triage.diagnosis.evidence import duration, lines, measurement, plura
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.joins.alike import as_one, gather
-from condor_triage.diagnosis.joins.deaths import AD_TYPES
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG, LONG_LIVED, STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG, LONG_LIVED, SERVERS, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import REAPED
 from condor_triage.diagnosis.spans.events import read_through, spans_at_rate, spans_of_events
 from condor_triage.diagnosis.spans.storms import merged
@@ -76,7 +75,7 @@ def _killed(view: View, master: Log) -> Iterator[Finding]:
             over = exits or master.through - own.times[-1] > KEEP_ALIVE or master[STARTING_UP].next_time(own.times[-1])
             yield _hang(view, master, subject, own, own.times[-1] if over else None, lines(master, own))
     for death in reaped:
-        yield _hang(view, master, death.subject, Series([death.time], [1]), _end(view, death), list(death.evidence))
+        yield _hang(view, master, death.subject, Series.of([death.time]), _end(view, death), list(death.evidence))
 
 
 def _end(view: View, death: Death) -> int | None:
@@ -107,7 +106,7 @@ def _hang(view: View, master: Log, subject: str, kills: Series, ended: int | Non
         detected=killed,
         last_seen=kills.times[-1],
         ended=ended,
-        severity="critical" if daemon in (*AD_TYPES, "shared_port") else "warning",
+        severity="critical" if daemon in (*SERVERS, "shared_port") else "warning",
         confidence="high",
         summary=summary,
         layer=Layer.INPUT if daemon == "shared_port" else Layer.DAEMON,
@@ -123,7 +122,7 @@ def _hang(view: View, master: Log, subject: str, kills: Series, ended: int | Non
 def _last_alive(view: View, host: str, daemon: str, own: Log | None, killed: int) -> tuple[int | None, int]:
     """Its last sign of life, and the likeliest start of the hang."""
     signs = own[LINE].between(killed - 2 * LONGEST_HANG, killed - 1).times if own else []
-    for ads in view.ads(AD_TYPES.get(daemon, ""), host):
+    for ads in view.ads(SERVERS.get(daemon, ""), host):
         signs += [sample.heard for sample in ads.between(killed - LONGEST_HANG, killed - 1)]
     if daemon in ("collector", "shared_port"):
         polls = (poll for polls in view.polls("collector") if same_host(polls.host, host) for poll in polls.polls)
@@ -139,8 +138,7 @@ def _last_alive(view: View, host: str, daemon: str, own: Log | None, killed: int
 
 def _starters(view: View, startd: Log) -> Iterator[Finding]:
     kills = startd[CHILD_HUNG].between(view.since)
-    firsts = kills.pick(sorted({pid: index for index, pid in reversed(list(enumerate(kills.column("pid"))))}.values()))
-    firsts.counts = [1] * len(firsts.times)
+    firsts = kills.once_per(kills.column("pid"))
     count = view.thresholds["starters_per_hour"]
     for span in spans_at_rate(firsts, count=count, within=HOUR, through=startd.through, quiet=UPDATE_INTERVAL):
         yield Finding(

@@ -144,10 +144,9 @@ def _nodes(view: View, shadows: Log, failures: Series) -> list[str]:
 
 
 def _once_per_file(failures: Series) -> Series:
-    keys = [(time // SAME_FAILURE, path) for time, path in zip(failures.times, failures.column("path"), strict=True)]
-    firsts = failures.pick(sorted({key: index for index, key in reversed(list(enumerate(keys)))}.values()))
-    firsts.counts = [1] * len(firsts.times)
-    return firsts
+    return failures.once_per(
+        zip((time // SAME_FAILURE for time in failures.times), failures.column("path"), strict=True)
+    )
 
 
 def _cannot_log(view: View, host: str, subject: str, span: Span[Series], evidence: list[Evidence]) -> Iterator[Finding]:
@@ -193,10 +192,7 @@ def _full(
         kind=KIND,
         host=host,
         subject=SUBJECT,
-        started=span.started,
-        detected=span.detected,
-        last_seen=span.last_seen,
-        ended=span.ended,
+        **span.times,
         severity=severity,
         confidence="low" if severity == "info" else "high",
         summary=summary,

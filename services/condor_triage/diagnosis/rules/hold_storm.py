@@ -81,7 +81,7 @@ def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Findin
     owners |= _newly_held(view, point.host, storm) if known < OWNERS_KNOWN else Counter()
     widespread = _is_widespread(owners, point.starts(storm.started, storm.last_seen), view, times)
     nodes = point.nodes_to_blame((run.node for run in storm.events), storm)
-    users, culprits = worst(owners), _chiefly_of(owners, MAJORITY if widespread else CULPRITS_SHARE)
+    users, culprits = worst(owners), worst(owners, MAJORITY if widespread else CULPRITS_SHARE)
     number, _, subcode = code.partition(",")
     paths = _PATH.findall(reason)[:1] if number in FILE_CODES else []
     no_room = number in FILE_CODES and subcode in (str(errno.ENOSPC), str(errno.EDQUOT))
@@ -113,10 +113,6 @@ def _from_logs(point: AccessPoint, storm: Span[list[Run]], view: View) -> Findin
         advice=_advice(alike[-1].job, number, [] if widespread else culprits),
         jobs_lost=len({run.job for run in storm.events if run.node}),
     )
-
-
-def _chiefly_of(owners: Counter[str], share: float = CULPRITS_SHARE) -> list[str]:
-    return [user for user in worst(owners) if owners[user] >= share * owners.total()]
 
 
 def _is_widespread(owners: Counter[str], starts: int, view: View, holds: int = 0) -> bool:
@@ -160,26 +156,23 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
     """Jobs that start and are held move the count of exits too; condor_hold mostly meets idle jobs."""
     held, exits = (storms.rises(ads, name, view.since) for name in ("TotalHeldJobs", "JobsExited"))
     for storm in storms.counter_storms(ads, held, exits, view.thresholds):
-        count = storm.events.total()
-        if exits.count(storm.started, storm.last_seen) >= storms.HELD_AS_THEY_RAN * count:
+        count, exited = storm.events.total(), exits.count(storm.started, storm.last_seen)
+        if exited >= storms.HELD_AS_THEY_RAN * count:
             owners = _newly_held(view, ads.host, storm)
+            culprits = worst(owners, CULPRITS_SHARE)
             yield Finding(
                 kind=KIND,
                 host=ads.host,
                 subject="schedd",
                 **storm.times,
                 started_within=AD_DELAY,
-                severity="warning"
-                if _is_widespread(owners, exits.count(storm.started, storm.last_seen), view)
-                else "info",
+                severity="warning" if _is_widespread(owners, exited, view) else "info",
                 confidence="medium",
                 summary=f"{plural(count, 'job')} were held on {ads.host} as they ran.",
                 layer=Layer.JOBS,
-                culprits={"user": _chiefly_of(owners)},
-                affected={"user": [user for user in worst(owners) if user not in _chiefly_of(owners)]},
-                evidence=attributes(
-                    ads, ads.between(storm.last_seen, storm.last_seen)[-1], "TotalHeldJobs", "JobsExited"
-                ),
+                culprits={"user": culprits},
+                affected={"user": [user for user in worst(owners) if user not in culprits]},
+                evidence=attributes(ads, ads.at(storm.last_seen), "TotalHeldJobs", "JobsExited"),
                 alternatives=["black_hole_node", "credential_failures"],
             )
 

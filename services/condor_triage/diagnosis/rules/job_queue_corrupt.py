@@ -10,7 +10,7 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
-from condor_triage.diagnosis.signatures.daemons import EXITING, STARTING_UP
+from condor_triage.diagnosis.signatures.daemons import EXITING, SERVERS, STARTING_UP
 from condor_triage.diagnosis.signatures.exits import REAPED, SPAWNED
 from condor_triage.diagnosis.spans.events import read_through, spans_of_events
 from condor_triage.diagnosis.spans.span import Span
@@ -89,7 +89,7 @@ def _at_a_start(view: View, log: Log, span: Span[Series]) -> bool:
         return log.daemon == "unknown" or any(
             lives.subject_of(view, log.host, name) in (log.subject, log.daemon) for name in names
         )
-    histories = view.ads(deaths.AD_TYPES.get(log.subject, ""), log.host)
+    histories = view.ads(SERVERS.get(log.subject, ""), log.host)
     newest = histories[0].samples[-1] if len(histories) == 1 else None
     return not (newest and newest.heard > span.last_seen and 0 < (newest.daemon_started or 0) < since)
 

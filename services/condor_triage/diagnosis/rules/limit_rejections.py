@@ -1,6 +1,7 @@
 """A concurrency limit that holds jobs back, from NegotiatorLog alone. With the jobs' ads, their verdicts say more."""
 
 from collections.abc import Iterator
+from statistics import median_high
 
 from condor_triage.diagnosis.causes import Layer
 from condor_triage.diagnosis.evidence import duration, lines, user_name, worst
@@ -33,7 +34,7 @@ def find(view: View) -> Iterator[Finding]:
                 free = [
                     item.free_cpus for item in view.timeline.nodes.capacity if span.started <= item.at <= span.last_seen
                 ]
-                if detected is None or (free and not sorted(free)[len(free) // 2]):
+                if detected is None or (free and not median_high(free)):
                     continue
                 users = list(dict.fromkeys(map(user_name, worst(span.events.tally("submitter")))))
                 yield Finding(

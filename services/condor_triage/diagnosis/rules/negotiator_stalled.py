@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from condor_triage.diagnosis.causes import ANY, COLLECTOR, Component, Layer
-from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement, plural
+from condor_triage.diagnosis.evidence import attributes, duration, line_at, measurement, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.joins.negotiation import quantile
@@ -75,7 +75,7 @@ def _from_log(view: View, log: Log) -> Iterator[Finding]:
             continue
         state = "was told to stop" if grace else "stopped in mid-cycle" if in_cycle else "stopped between cycles"
         text = f"{log.name} is silent for {duration(until - begin)}; cycles had been at most {duration(pause)} apart."
-        evidence = [measurement(log.host, begin, text), *lines(log, log[LINE].between(begin, begin))]
+        evidence = [measurement(log.host, begin, text), *line_at(log, log[LINE], begin)]
         finding = _stall(view, log.host, log.subject, Span(begin, begin + max(limit, grace), until, end, evidence))
         finding.summary = f"The negotiator {state}. {finding.summary}"
         finding.confidence = "high"
@@ -233,8 +233,7 @@ RUNBOOK = Runbook(
     advice=(
         Advice(
             "Run `ps -o stat,wchan:30,pcpu -C condor_negotiator`: T means that someone stopped it (`kill -CONT PID`), "
-            "and "
-            "D or an NFS wait means that LOG or the accounting log in SPOOL is stuck."
+            "and D or an NFS wait means that LOG or the accounting log in SPOOL is stuck."
         ),
         Advice("If its last line is `Negotiating with`, it waits for that schedd: see NEGOTIATOR_TIMEOUT (30)."),
         Advice("`condor_restart -fast -negotiator` loses nothing: priorities are on disk, and running jobs go on."),

@@ -11,6 +11,7 @@ from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.resource_advice import free_memory, supply
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.daemons import SERVERS
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.signatures.resources import NO_MEMORY, own_failures
 from condor_triage.diagnosis.spans.events import read_through, spans_of_events
@@ -23,7 +24,6 @@ KIND = "out_of_memory"
 GAP = 1800
 """A daemon that was restarted takes a while to grow back."""
 KILLS = (deaths.SIGKILL, deaths.VANISHED)
-AD_TYPES = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
 RESIDENT, INSTALLED = "MonitorSelfResidentSetSize", "DetectedMemory"
 PROVE_THE_KILL = "Run `journalctl -k | grep -i -B1 'killed process'`: only the kernel's log proves a kill."
 
@@ -45,9 +45,9 @@ def find(view: View) -> Iterator[Finding]:
         if log[NO_MEMORY[0]] or log[ALLOCATION_FAILED[0]]:
             yield from _refused(view, log)
     for host in sorted(
-        {ads.host for ad_type in AD_TYPES.values() for ads in view.ads(ad_type) if _was_large(view, ads)}
+        {ads.host for ad_type in SERVERS.values() for ads in view.ads(ad_type) if _was_large(view, ads)}
     ):
-        for name in sorted({log.host for log in view.logs() if same_host(log.host, host)}):
+        for name in sorted(name for name in view.timeline.logs_by_host if same_host(name, host)):
             killed = [death for death in deaths.deaths(view, name) if death.how in KILLS or death.uncaught]
             for streak in deaths.streaks(view, killed):
                 yield from _killed(view, streak)
@@ -88,7 +88,7 @@ def _refused(view: View, log: Log) -> Iterator[Finding]:
 def _killed(view: View, streak: deaths.DeathStreak) -> Iterator[Finding]:
     """Anyone can send SIGKILL, so it takes the daemon's size to blame memory."""
     first = streak.deaths[0]
-    for ads in view.ads(AD_TYPES.get(first.subject.partition("@")[0], ""), first.host):
+    for ads in view.ads(SERVERS.get(first.subject.partition("@")[0], ""), first.host):
         for death in streak.deaths:
             sample = ads.at(death.time)
             if sample and _share(sample) >= view.thresholds["share_when_killed"]:
@@ -114,7 +114,7 @@ def _killed(view: View, streak: deaths.DeathStreak) -> Iterator[Finding]:
 
 
 def _swollen(view: View) -> Iterator[Finding]:
-    for daemon, ad_type in AD_TYPES.items():
+    for daemon, ad_type in SERVERS.items():
         for ads in view.ads(ad_type):
             if max(ads.each(_share, view.since)) < view.thresholds["share"]:
                 continue
@@ -155,7 +155,7 @@ def _share(sample: AdSample) -> float:
 
 
 def blind_spots(view: View) -> Mapping[str, str]:
-    if any(view.ads(ad_type) for ad_type in AD_TYPES.values()):
+    if any(view.ads(ad_type) for ad_type in SERVERS.values()):
         return {}
     return {KIND: "Without ads, a kill by the kernel looks like any other SIGKILL; `journalctl -k` would show it."}
 
@@ -185,7 +185,7 @@ RUNBOOK = Runbook(
     checked="23.9.6 daemons (address-space limit, failing fork); a kill by the kernel was only imitated",
     charts=(
         EventChart("Refused allocations", "no_memory"),
-        *(AdChart(f"Memory of the {daemon}", ad_type, RESIDENT, "KiB") for daemon, ad_type in AD_TYPES.items()),
+        *(AdChart(f"Memory of the {daemon}", ad_type, RESIDENT, "KiB") for daemon, ad_type in SERVERS.items()),
     ),
 )
 
@@ -193,9 +193,9 @@ RULE = Rule(
     name=KIND,
     find=find,
     runbooks=(RUNBOOK,),
-    triggers=(*NO_MEMORY, *ALLOCATION_FAILED, "reaped", *AD_TYPES.values()),
+    triggers=(*NO_MEMORY, *ALLOCATION_FAILED, "reaped", *SERVERS.values()),
     consults=deaths.SIGNATURES,
-    attributes=dict.fromkeys(AD_TYPES.values(), (RESIDENT, INSTALLED)),
+    attributes=dict.fromkeys(SERVERS.values(), (RESIDENT, INSTALLED)),
     thresholds={"failures": 3, "share_when_killed": 0.5, "share": 0.9},
     lookback=GAP,
     every=120,

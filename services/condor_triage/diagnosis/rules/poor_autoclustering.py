@@ -168,7 +168,7 @@ def _finding(view: View, negotiator: Negotiator, slowdown: Slowdown, detected: i
         evidence += attributes(negotiator.ads, slowest.sample, negotiation.DURATION, *COUNTS)
     for log in view.logs("schedd"):
         evidence += lines(log, log[ATTRIBUTES_CHANGED].between(start - CHANGED_BEFORE, start))
-    culprits = [user for user in worst(users) if users[user] >= CULPRIT_SHARE * users.total()]
+    culprits = worst(users, CULPRIT_SHARE)
     whose = (
         f"{culprits[0]}'s jobs" if culprits and by_log else f"Jobs, likeliest {culprits[0]}'s," if culprits else "Jobs"
     )

@@ -8,7 +8,8 @@ from condor_triage.diagnosis.evidence import measurement
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.resource_advice import free_descriptors, make_room, supply
 from condor_triage.diagnosis.rule import Rule
-from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, Run, Sighting, runs, subject_of
+from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, ProbeRun, Sighting, runs
+from condor_triage.diagnosis.timeline.log import subject_of
 from condor_triage.diagnosis.timeline.pool import PROBE
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.probe import FullDisk, Load, ProbeSample
@@ -34,7 +35,7 @@ def find(view: View) -> Iterator[Finding]:
             yield finding
 
 
-def _disk_full(view: View, run: Run[FullDisk]) -> Iterator[Finding]:
+def _disk_full(view: View, run: ProbeRun[FullDisk]) -> Iterator[Finding]:
     full, host = run.items[0], run.host
     scratch, inodes = full.setting == "EXECUTE", full.free_inodes == 0
     summary = f"{full.setting} ({full.path}, on {full.mount}) has no {'inodes' if inodes else 'space'} left."
@@ -65,7 +66,7 @@ def _exhausted(sample: ProbeSample) -> Iterator[Sighting[Load]]:
             yield Sighting((load.daemon, load.instance), sample.at, sample.at, 1, load)
 
 
-def _finding(run: Run[Item], lasting: float, kind: str, subject: str, summary: str) -> Finding | None:
+def _finding(run: ProbeRun[Item], lasting: float, kind: str, subject: str, summary: str) -> Finding | None:
     detected = next((sample.at for sample, _ in run.seen if sample.at - run.started >= lasting), None)
     if detected is None:
         return None

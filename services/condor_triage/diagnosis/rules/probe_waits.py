@@ -10,7 +10,9 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import blocked_processes as words
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
-from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, Run, Sighting, load_of, runs, subject_of
+from condor_triage.diagnosis.signatures.daemons import SERVERS
+from condor_triage.diagnosis.spans.probe_runs import LOOKBACK, ProbeRun, Sighting, load_of, runs
+from condor_triage.diagnosis.timeline.log import subject_of
 from condor_triage.diagnosis.timeline.pool import PROBE
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.incident import Severity
@@ -22,7 +24,6 @@ LAYERS = {BLOCKED: Layer.RESOURCE, SPOOL: Layer.RESOURCE, SHADOWS: Layer.LOAD, J
 LONG = 120
 """Also the time after which the kernel itself calls a task hung."""
 MANY = 50
-CENTRAL = ("schedd", "negotiator", "collector", "shared_port")
 BUSY_SERVER = 2**20
 """Bytes a second. Those who queue behind that much are waiting their turn."""
 LOCK_CALLS = ("fcntl", "flock")
@@ -46,7 +47,7 @@ def _sightings(limits: Mapping[str, float], sample: ProbeSample) -> Iterator[Sig
         yield Sighting(key, wait.since, wait.last, strength, wait)
 
 
-def _stopped(run: Run[Wait]) -> Finding:
+def _stopped(run: ProbeRun[Wait]) -> Finding:
     wait = run.items[-1]
     finding = _finding(run, NEGOTIATOR if wait.daemon == "negotiator" else HUNG, wait)
     subject = finding.subject
@@ -58,7 +59,7 @@ def _stopped(run: Run[Wait]) -> Finding:
     return finding
 
 
-def _blocked(run: Run[Wait]) -> Finding:
+def _blocked(run: ProbeRun[Wait]) -> Finding:
     sample, wait = max(run.seen, key=lambda seen: (_is_sure(seen[1]), seen[1].processes, seen[1].seconds))
     finding = _finding(run, _kind(wait), wait)
     finding.summary = _summary(run, finding, wait)
@@ -99,17 +100,14 @@ def _is_sure(wait: Wait) -> bool:
     return bool(wait.paths or (wait.open_files and wait.mount and wait.mount.unanswered and not wait.other_mounts))
 
 
-def _finding(run: Run[Wait], kind: str, wait: Wait) -> Finding:
+def _finding(run: ProbeRun[Wait], kind: str, wait: Wait) -> Finding:
     subject = subject_of(wait.daemon, wait.instance)
     return Finding(
         kind=kind,
         host=run.host,
         subject=subject,
-        started=run.started,
+        **run.times,
         started_within=2,
-        detected=run.detected,
-        last_seen=run.last_seen,
-        ended=run.ended,
         severity=_severity(run, wait),
         confidence="high",
         summary="",
@@ -119,10 +117,10 @@ def _finding(run: Run[Wait], kind: str, wait: Wait) -> Finding:
     )
 
 
-def _severity(run: Run[Wait], wait: Wait) -> Severity:
+def _severity(run: ProbeRun[Wait], wait: Wait) -> Severity:
     if wait.is_of_many and not any(map(_is_harmful, run.items)):
         return "info"
-    felt_by_all = wait.daemon in CENTRAL or _count(run) >= MANY
+    felt_by_all = wait.daemon in (*SERVERS, "shared_port") or _count(run) >= MANY
     return "critical" if felt_by_all and run.last_seen - run.started >= LONG else "warning"
 
 
@@ -135,7 +133,7 @@ def _is_harmful(wait: Wait) -> bool:
     return not busy or wait.longest >= LONG
 
 
-def _summary(run: Run[Wait], finding: Finding, wait: Wait) -> str:
+def _summary(run: ProbeRun[Wait], finding: Finding, wait: Wait) -> str:
     place = words.place(wait, sure=_is_sure(wait))
     steady = max(each.longest for each in run.items) >= 0.8 * (run.last_seen - run.started)
     if wait.is_of_many:
@@ -172,17 +170,17 @@ def _places(wait: Wait) -> list[str]:
     return [*points, *directories] if wait.mount and wait.mount.remote else directories or points
 
 
-def _count(run: Run[Wait]) -> int:
+def _count(run: ProbeRun[Wait]) -> int:
     return max(each.processes for each in run.items)
 
 
-def _was(run: Run[Wait], count: int = 1) -> str:
+def _was(run: ProbeRun[Wait], count: int = 1) -> str:
     if run.ended is None:
         return "has been" if count == 1 else "have been"
     return "was" if count == 1 else "were"
 
 
-def _length(run: Run[Wait]) -> str:
+def _length(run: ProbeRun[Wait]) -> str:
     return duration(run.last_seen - run.started)
 
 

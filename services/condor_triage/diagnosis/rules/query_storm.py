@@ -12,10 +12,9 @@ from condor_triage.diagnosis.evidence import duration, lines, measurement, plura
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.excerpts import is_excerpt_of, needed
 from condor_triage.diagnosis.rule import Rule
-from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook, parse_version
+from condor_triage.diagnosis.runbook import AdChart, Advice, EventChart, Runbook
 from condor_triage.diagnosis.schedd import load
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
-from condor_triage.diagnosis.signatures.daemons import VERSION
 from condor_triage.diagnosis.signatures.peers import FORK_LIMIT, QUERY
 from condor_triage.diagnosis.spans.events import spans_at_rate
 from condor_triage.diagnosis.spans.span import Span
@@ -289,10 +288,8 @@ def blind_spots(view: View) -> Mapping[str, str]:
     for schedd in schedds(view):
         if load.steps(schedd, _queries, view.since):
             return {}
-        if log := schedd.log:
-            version = parse_version("".join(log[VERSION].column("value")[-1:]))
-            if log[QUERY] or log[QUERY_COMMAND] or (version and version < QUIET_FROM):
-                return {}
+        if (log := schedd.log) and (log[QUERY] or log[QUERY_COMMAND] or (schedd.version or QUIET_FROM) < QUIET_FROM):
+            return {}
     return {
         KIND: "Needs SchedLog (from 25.4, SCHEDD_DEBUG = D_COMMAND), or the schedd's own ad now and then: "
         "condor_status -schedd -direct HOST -statistics DC:2 -json."

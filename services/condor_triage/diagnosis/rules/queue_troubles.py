@@ -47,10 +47,9 @@ LAYERS = {
 
 def kind_of(answer: Answer) -> str:
     if answer.dag:
-        # An outer DAG speaks for its sub-DAGs.
-        return (
-            "" if answer.in_dag or not answer.whose else "dag_failed" if answer.verdict == "failed" else "dag_stalled"
-        )
+        if answer.in_dag or not answer.whose:  # an outer DAG speaks for its sub-DAGs
+            return ""
+        return "dag_failed" if answer.verdict == "failed" else "dag_stalled"
     kinds = {
         "never_matches": "jobs_never_match",
         "refused_by_nodes": "nodes_refuse_jobs",

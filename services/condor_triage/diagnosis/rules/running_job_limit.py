@@ -94,7 +94,7 @@ def _finding(schedd: Schedd, view: View, started: int, last_seen: int, ended: in
         layer=Layer.JOB_NEEDS,
         breaks=[jobs_of(host=schedd.host)] if swap or wasteful or typical is None else [],
         culprits={"daemon": [schedd.subject]},
-        evidence=attributes(schedd.ads, sample, *ATTRIBUTES) if schedd.ads and sample else [],
+        evidence=attributes(schedd.ads, sample, *ATTRIBUTES) if schedd.ads else [],
         ruled_out={"negotiator_stalled": "It is the schedd that declines further matches."},
         advice=[
             f"Set RESERVED_SWAP = 0 on {schedd.host}, unless it is really short of memory, then `condor_reconfig`."

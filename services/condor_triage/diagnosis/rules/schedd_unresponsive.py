@@ -16,13 +16,12 @@ from condor_triage.diagnosis.joins.excerpts import is_excerpt_of
 from condor_triage.diagnosis.joins.negotiation import logged_cycles
 from condor_triage.diagnosis.joins.parts import QUICK_MATCHING, updates_of
 from condor_triage.diagnosis.rule import Rule
-from condor_triage.diagnosis.runbook import parse_version
 from condor_triage.diagnosis.schedd import load, waits
 from condor_triage.diagnosis.schedd.runbooks import NO_LOCKING, RUNBOOKS
 from condor_triage.diagnosis.schedd.signs import SHORTEST_SILENCE, SLOW_COMMIT, SLOW_EVENT_LOG, Sign, signs
 from condor_triage.diagnosis.schedd.subjects import Schedd, schedds
-from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QUEUE_ROTATION, SPOOL, judge
-from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP, VERSION
+from condor_triage.diagnosis.schedd.verdict import BLOCKED, HUNG, OVERLOADED, QUEUE_ROTATION, SPOOL, Verdict, judge
+from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, EXITING, STARTING_UP
 from condor_triage.diagnosis.signatures.negotiation import CYCLE_FINISHED, CYCLE_STARTED
 from condor_triage.diagnosis.signatures.peers import CLIENT_GONE, HANDSHAKE_FAILED, QUERY
 from condor_triage.diagnosis.spans.probe_runs import cpu_wait, is_about_to_name_the_mount, recoveries
@@ -61,8 +60,7 @@ FIRST_CHECKS = {
 
 FIND_THE_MOUNT = (
     "Find the mount on {host} and restore its server: while it lasts, `cat /proc/$(pgrep -o condor_schedd)/stack` "
-    "shows "
-    "the call and `dmesg | grep 'not responding'` the server. condor-triage names the mount if it runs there."
+    "shows the call and `dmesg | grep 'not responding'` the server. condor-triage names the mount if it runs there."
 )
 RELIEVE_SPOOL = (
     "Find the device with `df {path}`, watch it with `iostat -x 5 2`, and stop whatever else writes heavily to it. "
@@ -173,8 +171,6 @@ def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int, over:
     evidence = [*verdict.evidence[:1]] if verdict.in_steps else []
     evidence += [item for items in best for item in items[:1]] + verdict.evidence
     evidence += [item for items in best for item in items[1:]]
-    checks = [FIRST_CHECKS[kind] for kind in (HUNG, SPOOL, OVERLOADED) if kind in (*verdict.alternatives, verdict.kind)]
-    advice = [check.format(host=quote(schedd.host)) for check in checks[:2]] if verdict.alternatives else []
     queue_files = schedd.log[QUEUE_ROTATION].column("path") if schedd.log and verdict.kind == SPOOL else []
     own = Component(schedd.host, schedd.subject)
     needs = [own, *([QUICK_MATCHING] if verdict.kind == OVERLOADED else [])]
@@ -182,14 +178,6 @@ def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int, over:
     if guess:  # it may be waiting for the collector, or merely unable to reach it
         needs += [COLLECTOR, updates_of(schedd.host)]
     paths = [str(PurePosixPath(path).parent) for path in queue_files[-1:]]
-    advice += {
-        BLOCKED: [FIND_THE_MOUNT.format(host=schedd.host)],
-        SPOOL: [RELIEVE_SPOOL.format(path=quote(paths[0]) if paths else "$(condor_config_val SPOOL)")],
-        OVERLOADED: [FREE_A_CORE.format(host=schedd.host)] if short_of_cpu else [FIND_THE_WORK] if advice else [],
-    }[verdict.kind]
-    version = parse_version("".join(schedd.log[VERSION].column("value")[-1:])) if schedd.log else None
-    if verdict.kind == BLOCKED and version and NO_LOCKING.fits(version):
-        advice.append(NO_LOCKING.text)
     return Finding(
         kind=verdict.kind,
         host=schedd.host,
@@ -210,8 +198,25 @@ def _finding(view: View, schedd: Schedd, stall: list[Sign], detected: int, over:
         evidence=evidence,
         ruled_out=verdict.ruled_out,
         alternatives=verdict.alternatives,
-        advice=advice,
+        advice=_advice(schedd, verdict, paths, short_of_cpu),
     )
+
+
+def _advice(schedd: Schedd, verdict: Verdict, spool_paths: list[str], short_of_cpu: float) -> list[str]:
+    possible = (verdict.kind, *verdict.alternatives) if verdict.alternatives else ()
+    checks = [FIRST_CHECKS[kind] for kind in (HUNG, SPOOL, OVERLOADED) if kind in possible]
+    advice = [check.format(host=quote(schedd.host)) for check in checks[:2]]
+    if verdict.kind == BLOCKED:
+        advice.append(FIND_THE_MOUNT.format(host=schedd.host))
+        if schedd.version and NO_LOCKING.fits(schedd.version):
+            advice.append(NO_LOCKING.text)
+    elif verdict.kind == SPOOL:
+        advice.append(RELIEVE_SPOOL.format(path=quote(spool_paths[0]) if spool_paths else "$(condor_config_val SPOOL)"))
+    elif short_of_cpu:
+        advice.append(FREE_A_CORE.format(host=schedd.host))
+    elif advice:  # otherwise the runbook's list says more
+        advice.append(FIND_THE_WORK)
+    return advice
 
 
 def _averaged_over(sample: AdSample) -> int:

@@ -134,9 +134,7 @@ def _from_ads(ads: AdHistory, view: View) -> Iterator[Finding]:
             layer=Layer.JOBS,
             needs=[Component(ads.host, "schedd"), Component(ads.host, "shadow")],
             culprits={"daemon": ["shadow"]},
-            evidence=attributes(
-                ads, ads.between(storm.last_seen, storm.last_seen)[-1], "JobsExitException", "JobsExited"
-            ),
+            evidence=attributes(ads, ads.at(storm.last_seen), "JobsExitException", "JobsExited"),
             alternatives=[HUNG, "black_hole_node"],
             advice=[f'Search SchedLog for "appears hung". If it is not there, rank the reasons: {RANK_REASONS}.'],
         )

@@ -19,9 +19,8 @@ from condor_triage.diagnosis.signatures.jobs import SHADOW_HUNG_REAPED, SHADOW_S
 from condor_triage.diagnosis.signatures.outcomes import JOB_ENDED
 from condor_triage.diagnosis.signatures.peers import KEEPALIVE_FAILED
 from condor_triage.diagnosis.spans.events import spans_at_rate
-from condor_triage.diagnosis.spans.probe_runs import subject_of
 from condor_triage.diagnosis.spans.span import group_by_gaps
-from condor_triage.diagnosis.timeline.log import Log
+from condor_triage.diagnosis.timeline.log import Log, subject_of
 from condor_triage.diagnosis.timeline.series import Series
 from condor_triage.diagnosis.timers import LONGEST_HANG, NOT_RESPONDING_TIMEOUT
 from condor_triage.diagnosis.view import View
@@ -79,10 +78,7 @@ def _held_up(view: View, log: Log, events: Series, what: str) -> Iterator[Findin
             kind=KIND,
             host=log.host,
             subject=subject_of("shadow", log.instance),
-            started=span.started,
-            detected=span.detected,
-            last_seen=span.last_seen,
-            ended=span.ended,
+            **span.times,
             severity="warning",
             confidence="low",
             summary=f"Shadows reported {plural(span.events.total(), 'time')} that they {what}.",

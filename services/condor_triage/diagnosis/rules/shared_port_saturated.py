@@ -86,10 +86,7 @@ def _queue_full(view: View, log: Log, burst: Span[Series]) -> Finding:
     summary = f"The shared port turned away {plural(burst.events.total(), 'connection')} in {span}"
     whom = target if target.isidentifier() else f"daemon behind socket {target}"
     found = _finding(log, burst, f"{summary}: the listen queue of the {whom} was full.")
-    found.culprits = {
-        "daemon": worst(targets),
-        "peer": [peer for peer in worst(peers) if peers[peer] >= CULPRIT_SHARE * peers.total()],
-    }
+    found.culprits = {"daemon": worst(targets), "peer": worst(peers, CULPRIT_SHARE)}
     found.breaks = [Component(log.host, target)]
     found.needs += found.breaks
     if target == "schedd":  # its own loads and stalls fill its queue
@@ -111,8 +108,7 @@ def _queue_full(view: View, log: Log, burst: Span[Series]) -> Finding:
         found.layer, found.breaks = Layer.MATCHMAKING, []  # whatever stopped the target is the incident
         found.advice = [
             f"The {target} logged nothing meanwhile. On {log.host}, `ps -o stat,pcpu,wchan:30 -C condor_{target}` "
-            "shows "
-            "whether it is stopped (T) or blocked (D)."
+            "shows whether it is stopped (T) or blocked (D)."
         ]
     found.confidence = "medium"
     found.alternatives = ["daemon_hung", *(["schedd_blocked_on_filesystem"] if target == "schedd" else ())]

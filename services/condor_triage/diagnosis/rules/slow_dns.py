@@ -6,12 +6,12 @@ from shlex import quote
 
 from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import duration, lines, plural, worst
-from condor_triage.diagnosis.explaining import CARRY_ALL_DAEMONS
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins.alike import as_one, gather
 from condor_triage.diagnosis.joins.parts import resolver_of
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
+from condor_triage.diagnosis.signatures.daemons import CARRIERS
 from condor_triage.diagnosis.signatures.exits import SERVICES
 from condor_triage.diagnosis.spans.events import read_through, spans_at_rate
 from condor_triage.diagnosis.spans.span import Span
@@ -93,7 +93,7 @@ def _slow(host: str, logs: list[Log], span: Span[Series]) -> Finding | None:
     # A busy daemon meets a stranger with a slow reverse zone now and then.
     trickle = len(names) > names.total() / 2 and max(waited.values()) < (span.last_seen - started) * TRICKLE
     # A master or shared port that is only slow takes no other daemon with it.
-    own = [name for name in daemons if name not in CARRY_ALL_DAEMONS]
+    own = [name for name in daemons if name not in CARRIERS]
     held_up = [Component(host, name) for name in own if waited[name] >= (span.last_seen - started) * HEAVY]
     advice = [
         f"On {host or 'that host'}, run `time getent hosts {quote(name)}`. A wait of 5 or 10 s means that a server in "

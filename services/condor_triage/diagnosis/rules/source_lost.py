@@ -12,7 +12,8 @@ from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, Runbook
-from condor_triage.diagnosis.sources import AD_COLLECTOR, SERVERS, SourceProblem
+from condor_triage.diagnosis.signatures.daemons import SERVERS
+from condor_triage.diagnosis.sources import AD_COLLECTOR, SourceProblem
 from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.pool import Source
 from condor_triage.diagnosis.timers import AD_DELAY

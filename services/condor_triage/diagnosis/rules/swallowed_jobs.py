@@ -43,7 +43,7 @@ def find(view: View) -> Iterator[Finding]:
             by_node[node].append(time)
         for node, times in sorted(by_node.items()):
             if len(times) >= limits["count"]:
-                swallowed = Series(times, [1] * len(times))
+                swallowed = Series.of(times)
                 for span in spans_at_rate(
                     swallowed, count=limits["count"], within=BURST, through=point.shadow.through, quiet=QUIET
                 ):

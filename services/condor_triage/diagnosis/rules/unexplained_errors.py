@@ -8,7 +8,7 @@ from itertools import compress, repeat
 from typing import NamedTuple
 
 from condor_triage.diagnosis.doubt import set_aside
-from condor_triage.diagnosis.evidence import duration, lines, plural
+from condor_triage.diagnosis.evidence import duration, line_at, lines, plural
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.hosts.changes import RECONFIGURED
 from condor_triage.diagnosis.joins.lives import stops
@@ -212,7 +212,7 @@ def _change_before(view: View, own: Log, time: int) -> tuple[str, list[Evidence]
         for upgrade, signature, what in found:
             if (at := log[signature].last_time(time)) is not None and time - at <= CHANGE_WITHIN:
                 words = f", first {duration(time - at)} after the {log.subject} {what}"
-                changes.append(((upgrade, log is own, at, words), lines(log, log[signature].between(at, at))))
+                changes.append(((upgrade, log is own, at, words), line_at(log, log[signature], at)))
     if not changes:
         return "", []
     rank, evidence = max(changes, key=lambda change: change[0])

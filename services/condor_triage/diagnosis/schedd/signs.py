@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from condor_triage.diagnosis.evidence import attributes, duration, lines, measurement
+from condor_triage.diagnosis.evidence import attributes, duration, line_at, lines, measurement
 from condor_triage.diagnosis.joins.negotiation import Cycle
 from condor_triage.diagnosis.schedd import load
 from condor_triage.diagnosis.schedd.pace import even_run
@@ -118,7 +118,7 @@ def _silences(schedd: Schedd, log: Log, since: int, waits: list[Wait]) -> Iterat
         until, ongoing = answered or until, not (end or answered)
         how_long = f"for {duration(until - begin)}" + (" and counting" if ongoing else "")
         evidence = [measurement(log.host, begin, f"{log.name} was silent {how_long}")]
-        evidence += lines(log, log[LINE].between(begin, begin))
+        evidence += line_at(log, log[LINE], begin)
         if end and crowd:
             evidence += lines(log, gone.between(end - UNSEEN_ONSET, end + 1))
         # Of an idle schedd, one answer that came a few seconds late shows only those seconds.
@@ -178,7 +178,7 @@ def _timed_writes(log: Log, since: int) -> Iterator[Sign]:
             lately = events.between(row.time - UPDATE_INTERVAL, row.time)
             lost = sum(map(int, lately.column("seconds")))
             decisive = seconds >= SHORTEST_SILENCE or lately.total() >= SLOW_WRITES or lost >= PATIENCE
-            evidence = lines(log, events.between(row.time, row.time))
+            evidence = line_at(log, events, row.time)
             yield Sign(source, row.time - seconds, row.time, row.time, evidence, decisive)
 
 

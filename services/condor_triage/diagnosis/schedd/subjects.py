@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from condor_triage.diagnosis.joins.addresses import Address, address_in
-from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET
+from condor_triage.diagnosis.runbook import Version, parse_version
+from condor_triage.diagnosis.signatures.daemons import COMMAND_SOCKET, VERSION
 from condor_triage.diagnosis.timeline.ad_history import AdHistory, AdSample
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View, same_host
@@ -23,6 +24,11 @@ class Schedd:
 
     def samples(self, start: int) -> list[AdSample]:
         return self.ads.between(start) if self.ads else []
+
+    @property
+    def version(self) -> Version | None:
+        """By its log's last banner."""
+        return parse_version("".join(self.log[VERSION].column("value")[-1:])) if self.log else None
 
     @cached_property
     def addresses(self) -> set[Address]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from condor_triage.diagnosis.evidence import lines, measurement
+from condor_triage.diagnosis.evidence import line_at, measurement
 from condor_triage.diagnosis.joins.addresses import Address, address_in
 from condor_triage.diagnosis.joins.negotiation import Cycle
 from condor_triage.diagnosis.schedd.subjects import Schedd
@@ -62,7 +62,7 @@ def negotiator_waits(log: Log, start: int, end: int) -> Iterator[tuple[Address, 
     prefetches = log[PREFETCH_TIMEOUT].between(start, end)
     for row in prefetches.rows():
         if address := address_in(row.fields["address"]):
-            yield address, Wait(row.time - PATIENCE, row.time, lines(log, prefetches.between(row.time, row.time)))
+            yield address, Wait(row.time - PATIENCE, row.time, line_at(log, prefetches, row.time))
     timeouts = log[READ_TIMEOUT].between(start, end)
     for row in timeouts.rows():
         peer = row.fields["peer"]
@@ -72,7 +72,7 @@ def negotiator_waits(log: Log, start: int, end: int) -> Iterator[tuple[Address, 
         elif address and address.daemon != "schedd" and not peer.startswith("schedd"):
             continue
         if address:
-            yield address, Wait(row.time - PATIENCE, row.time, lines(log, timeouts.between(row.time, row.time)))
+            yield address, Wait(row.time - PATIENCE, row.time, line_at(log, timeouts, row.time))
 
 
 def _schedd_of(log: Log, submitter: str, time: int) -> Address | None:
@@ -117,7 +117,7 @@ def _shadow_waits(log: Log, schedd: Schedd, since: int) -> Iterator[Wait]:
     for time in events.times:
         if time >= last + PATIENCE // 3:  # thousands of shadows give up together
             last = time
-            yield Wait(time - PATIENCE, time, lines(log, events.between(time, time)))
+            yield Wait(time - PATIENCE, time, line_at(log, events, time))
 
 
 def _slow_polls(view: View, schedd: Schedd) -> Iterator[Wait]:

@@ -4,6 +4,10 @@ from condor_triage.logs.signature import Signature
 
 # Shadows and starters print a banner for every job.
 LONG_LIVED = ("master", "collector", "negotiator", "schedd", "startd", "shared_port")
+SERVERS = {"schedd": "Scheduler", "negotiator": "Negotiator", "collector": "Collector"}
+"""The daemons that the whole pool depends on, each with the type of its ad."""
+CARRIERS = ("master", "shared_port")
+"""The other daemons of a host depend on these."""
 
 VERSION = Signature(
     "version",

@@ -7,11 +7,14 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Generic, NamedTuple, TypeVar
 
+from condor_triage.diagnosis.spans.span import Times
+from condor_triage.diagnosis.timeline.log import subject_of
 from condor_triage.diagnosis.view import View, same_host
 from condor_triage.messages.probe import SHORT_OF_CPU, WINDOW, BlockedProcesses, Load, ProbeSample
 
 Item = TypeVar("Item")
-QUIET = 30
+WELL_AFTER = 30
+"""A trouble that the probe has not seen for this long is over."""
 QUIET_LOOKS = 20
 """Time in which the probe was starved or restarting is no sign of recovery."""
 LOOKBACK = 2 * WINDOW
@@ -28,7 +31,7 @@ class Sighting(NamedTuple, Generic[Item]):
 
 
 @dataclass
-class Run(Generic[Item]):
+class ProbeRun(Generic[Item]):
     host: str
     started: int
     detected: int
@@ -39,15 +42,21 @@ class Run(Generic[Item]):
     """The probe's count of looks when it last saw the trouble."""
 
     @property
+    def times(self) -> Times:
+        return Times(started=self.started, detected=self.detected, last_seen=self.last_seen, ended=self.ended)
+
+    @property
     def items(self) -> list[Item]:
         return [item for _, item in self.seen]
 
 
-def runs(view: View, sightings: Callable[[ProbeSample], Iterable[Sighting[Item]]]) -> Iterator[Run[Item]]:
-    """Only a later sample ends a run: a probe that falls silent says nothing."""
-    for host, samples in sorted(view.timeline.probes.items()):
-        latest: dict[Hashable, Run[Item]] = {}
-        for sample in samples[bisect_left(samples, view.since, key=lambda sample: sample.at) :]:
+def runs(
+    view: View, sightings: Callable[[ProbeSample], Iterable[Sighting[Item]]], on: str | None = None
+) -> Iterator[ProbeRun[Item]]:
+    """On one host or all. Only a later sample ends a run: a probe that falls silent says nothing."""
+    for host in sorted(name for name in view.timeline.probes if on is None or same_host(name, on)):
+        latest: dict[Hashable, ProbeRun[Item]] = {}
+        for sample in _since(view.timeline.probes[host], view.since):
             for key, since, last, strength, item in sightings(sample):
                 run = latest.get(key)
                 if run and run.ended is None and strength >= 0.5:
@@ -58,12 +67,12 @@ def runs(view: View, sightings: Callable[[ProbeSample], Iterable[Sighting[Item]]
                 elif strength >= 1 and (run is None or last > run.last_seen):
                     yield from [run] if run else []
                     started = max(since, run.last_seen if run else 0)
-                    latest[key] = Run(host, started, sample.at, last, [(sample, item)], looks=sample.looks or 0)
+                    latest[key] = ProbeRun(host, started, sample.at, last, [(sample, item)], looks=sample.looks or 0)
             for run in latest.values():
                 if sample.looks is not None and sample.looks < run.looks:
                     run.looks = 0  # it was restarted
                 looked = sample.looks is None or sample.looks - run.looks >= QUIET_LOOKS
-                if run.ended is None and sample.at - run.last_seen >= QUIET and looked:
+                if run.ended is None and sample.at - run.last_seen >= WELL_AFTER and looked:
                     run.ended = run.last_seen
         yield from latest.values()
 
@@ -80,15 +89,15 @@ def blocked_now(probes: Mapping[str, Sequence[ProbeSample]], now: int) -> list[B
         )
         for host, samples in sorted(probes.items())
         for wait in samples[-1].waits
-        if wait.state == "file" and now - wait.last < QUIET
+        if wait.state == "file" and now - wait.last < WELL_AFTER
     ]
 
 
 def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
     """Whether the probe already saw the schedd wait when others first missed it, and has had no time to say where."""
-    return view.timeline.now - at < QUIET and any(
-        wait.daemon == "schedd" and wait.mount and wait.last >= at - QUIET // 2
-        for sample in _samples(view, host, at - QUIET // 2)
+    return view.timeline.now - at < WELL_AFTER and any(
+        wait.daemon == "schedd" and wait.mount and wait.last >= at - WELL_AFTER // 2
+        for sample in _samples(view, host, at - WELL_AFTER // 2)
         if sample.at <= at
         for wait in sample.waits
     )
@@ -102,7 +111,7 @@ def recoveries(view: View, host: str, at_least: int) -> list[int]:
             if wait.daemon == "schedd" and wait.mount:
                 yield Sighting(wait.mount.point, wait.since, wait.last, wait.seconds / at_least, None)
 
-    return sorted(run.ended for run in runs(view, sightings) if run.ended and same_host(run.host, host))
+    return sorted(run.ended for run in runs(view, sightings, on=host) if run.ended)
 
 
 def cpu_wait(view: View, host: str, subject: str, start: int, end: int) -> float:
@@ -125,11 +134,11 @@ def cpu_wait(view: View, host: str, subject: str, start: int, end: int) -> float
 def _samples(view: View, host: str, since: int) -> Iterator[ProbeSample]:
     for name, samples in view.timeline.probes.items():
         if same_host(name, host):
-            yield from samples[bisect_left(samples, since, key=lambda sample: sample.at) :]
+            yield from _since(samples, since)
 
 
-def subject_of(daemon: str, instance: str) -> str:
-    return f"{daemon}@{instance}" if instance else daemon
+def _since(samples: list[ProbeSample], time: int) -> list[ProbeSample]:
+    return samples[bisect_left(samples, time, key=lambda sample: sample.at) :]
 
 
 def load_of(sample: ProbeSample, daemon: str, instance: str = "") -> Load | None:

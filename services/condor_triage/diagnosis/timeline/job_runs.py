@@ -10,8 +10,8 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
-from itertools import chain, compress, count, islice, repeat
-from operator import attrgetter, itemgetter
+from itertools import chain, compress, count, islice
+from operator import attrgetter
 
 from condor_triage.diagnosis.signatures import outcomes
 from condor_triage.diagnosis.signatures.daemons import CHILD_HUNG
@@ -121,11 +121,6 @@ _ended, _job = attrgetter("ended"), attrgetter("job")
 
 def cluster_of(job: str) -> str:
     return job.partition(".")[0]
-
-
-def clusters_of(jobs: Iterable[str]) -> Iterator[str]:
-    """Twice as fast as a call for each."""
-    return map(itemgetter(0), map(str.partition, jobs, repeat(".")))
 
 
 def log_with(signature: Signature, schedd: Log, shadow: Log) -> Log:
@@ -250,10 +245,10 @@ class JobRuns:
     def _note_owners(self, started: Series, offered: Series, since: int) -> None:
         first = bisect_left(started.times, since)
         self.owners.update(
-            zip(clusters_of(started.column("job")[first:]), started.column("owner")[first:], strict=True)
+            zip(map(cluster_of, started.column("job")[first:]), started.column("owner")[first:], strict=True)
         )
         first = bisect_left(offered.times, since - LOG_SKEW)
-        shadows = dict(zip(clusters_of(offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
+        shadows = dict(zip(map(cluster_of, offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
         # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
         unknown = [cluster for cluster in shadows if cluster and cluster not in self.owners]
         rows = self._indexes[0].rows(started, [(shadows[cluster],) for cluster in unknown])

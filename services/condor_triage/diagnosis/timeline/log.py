@@ -17,6 +17,10 @@ MAX_PIECES = 100
 _NO_EVENTS = Series()
 
 
+def subject_of(daemon: str, instance: str) -> str:
+    return f"{daemon}@{instance}" if instance else daemon
+
+
 class Hole(NamedTuple):
     """Bytes that did not come in their turn, as when their batch became a dead letter."""
 
@@ -54,7 +58,7 @@ class Log:
 
     @property
     def subject(self) -> str:
-        return f"{self.daemon}@{self.instance}" if self.instance else self.daemon
+        return subject_of(self.daemon, self.instance)
 
     @property
     def last_line(self) -> int | None:

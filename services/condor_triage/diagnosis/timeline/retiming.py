@@ -18,7 +18,7 @@ def add_step(timeline: Timeline, clock: SourceClock, at: int, moved: int) -> Non
 
 
 def has_lines_after(timeline: Timeline, host: str, time: int) -> bool:
-    series = (series for log in timeline.logs.values() if log.host == host for series in log.series.values())
+    series = (series for log in timeline.logs_by_host.get(host, ()) for series in log.series.values())
     return any(each and each.times[-1] > time for each in series)
 
 
@@ -29,15 +29,14 @@ def retime(timeline: Timeline, host: str, true_time: Callable[[int], int], with_
     if with_probes:
         timeline.probes.pop(host, None)
     timeline.hosts.by_name.pop(host, None)
-    for log in timeline.logs.values():
-        if log.host == host:
-            timeline.note_change(log.first or END_OF_TIME)
-            log.retime(true_time)
-            timeline.runs.expect(log, log.series, 0)
-            timeline.note_change(log.first or END_OF_TIME)
-            for name, series in log.series.items():
-                if series:
-                    timeline.note_trigger(name, series.times[-1])
+    for log in timeline.logs_by_host.get(host, ()):
+        timeline.note_change(log.first or END_OF_TIME)
+        log.retime(true_time)
+        timeline.runs.expect(log, log.series, 0)
+        timeline.note_change(log.first or END_OF_TIME)
+        for name, series in log.series.items():
+            if series:
+                timeline.note_trigger(name, series.times[-1])
 
 
 def drop_future(timeline: Timeline, after: int) -> None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, compress, count, pairwise, repeat
 from operator import attrgetter, ne, sub
@@ -40,6 +40,12 @@ class Series:
     lines: list[Line] = field(default_factory=list)
     """Some of the rows' log lines, for evidence."""
     hourly: baseline.Hourly = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, times: Iterable[int]) -> "Series":
+        """One event at each of these times."""
+        ordered = sorted(times)
+        return cls(ordered, [1] * len(ordered))
 
     def __bool__(self) -> bool:
         return bool(self.times)
@@ -89,6 +95,13 @@ class Series:
         seconds = set(times)
         lines = [line for line in self.lines if line.sample.time in seconds]
         return Series(times, [self.counts[index] for index in indexes], fields, lines)
+
+    def once_per(self, keys: Iterable[Hashable]) -> "Series":
+        """From a key for each row: the first row with each, as one event."""
+        first_rows: dict[Hashable, int] = {}
+        for row, key in enumerate(keys):
+            first_rows.setdefault(key, row)
+        return replace(self.pick(list(first_rows.values())), counts=[1] * len(first_rows))
 
     def tally(self, name: str) -> Counter[str]:
         """Events by the value of a field."""
