@@ -44,8 +44,8 @@ class Events:
     samples: list[Sample] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        for column in (self.counts, *self.fields.values()):
-            if len(column) != len(self.times):
+        for length in (len(self.counts), *map(len, self.fields.values())):
+            if length != len(self.times):
                 raise ValueError("the columns differ in length")
 
 
