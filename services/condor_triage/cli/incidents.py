@@ -16,13 +16,12 @@ from condor_triage.diagnosis.evidence import duration, plural
 from condor_triage.errors import UserError
 from condor_triage.messages.control import UNEXPLAINED
 from condor_triage.messages.coverage import Coverage
-from condor_triage.messages.incident import SEVERITY_RANK
 from condor_triage.oncall.incident_index import Outline
 from condor_triage.oncall.period import meets
 from condor_triage.oncall.times import PAST_FORMS, past_time
 from condor_triage.oncall.view import View
 from condor_triage.report import text
-from condor_triage.report.analysis import Analysis, analysis_of
+from condor_triage.report.analysis import Analysis, analysis_of, incidents_and_leads
 
 MAX_ENDED = 20
 MAX_ON_A_PAGE = 500
@@ -104,12 +103,11 @@ def command(
 
 def _json(view: View, chosen: list[Outline], analysis: Analysis) -> Iterator[str]:
     """An incident at a time, since a year's would take gigabytes together."""
-    chosen = sorted(chosen, key=lambda item: (-SEVERITY_RANK[item.severity], item.started_at, item.id))
     yield "{"
-    for name, are_leads in ("incidents", False), ("unexplained", True):
+    for name, outlines in zip(("incidents", "unexplained"), incidents_and_leads(chosen), strict=True):
         yield f'\n  "{name}": ['
         comma = ""
-        for incident in view.incidents.each([item for item in chosen if (item.kind == UNEXPLAINED) == are_leads]):
+        for incident in view.incidents.each(outlines):
             yield comma + f"\n{incident.model_dump_json(indent=2, ensure_ascii=True)}".replace("\n", "\n    ")
             comma = ","
         yield "\n  ]," if comma else "],"
