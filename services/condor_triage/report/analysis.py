@@ -1,13 +1,15 @@
 """What a run over saved input found. `--format json` prints this."""
 
 from collections.abc import Iterable
+from datetime import datetime
+from typing import Protocol, TypeVar
 
 from pydantic import Field
 
 from condor_triage.messages.base import Model
 from condor_triage.messages.control import UNEXPLAINED, Acknowledgement, Mark
 from condor_triage.messages.coverage import Coverage
-from condor_triage.messages.incident import SEVERITY_RANK, Incident
+from condor_triage.messages.incident import SEVERITY_RANK, Incident, Severity
 from condor_triage.messages.queue import Answer
 from condor_triage.report.context import IncidentContext
 
@@ -39,14 +41,25 @@ class Analysis(Model):
     """These two by incident id, for incidents found live."""
 
 
+class Listed(Protocol):
+    """An incident, or an outline of one."""
+
+    id: str
+    kind: str
+    severity: Severity
+    started_at: datetime
+
+
+L = TypeVar("L", bound=Listed)
+
+
+def incidents_and_leads(standing: Iterable[L]) -> tuple[list[L], list[L]]:
+    """The worst first."""
+    ranked = sorted(standing, key=lambda item: (-SEVERITY_RANK[item.severity], item.started_at, item.id))
+    return [item for item in ranked if item.kind != UNEXPLAINED], [item for item in ranked if item.kind == UNEXPLAINED]
+
+
 def analysis_of(latest: Iterable[Incident], timezone: str) -> Analysis:
-    """From the last revision of each incident: the worst first."""
-    standing = sorted(
-        (incident for incident in latest if not incident.withdrawn),
-        key=lambda incident: (-SEVERITY_RANK[incident.severity], incident.started_at, incident.id),
-    )
-    return Analysis(
-        incidents=[incident for incident in standing if incident.kind != UNEXPLAINED],
-        unexplained=[incident for incident in standing if incident.kind == UNEXPLAINED],
-        timezone=timezone,
-    )
+    """From the last revision of each incident."""
+    incidents, leads = incidents_and_leads(incident for incident in latest if not incident.withdrawn)
+    return Analysis(incidents=incidents, unexplained=leads, timezone=timezone)
