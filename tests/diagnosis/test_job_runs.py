@@ -16,7 +16,7 @@ from condor_triage.diagnosis.joins.access_points import access_points
 from condor_triage.diagnosis.timeline.job_runs import Ending, Order
 from condor_triage.diagnosis.view import View
 from tests.support.engine_runs import in_small_batches
-from tests.support.jobs import ENDINGS, NODES, Jobs
+from tests.support.jobs import ENDINGS, NODES, SCHED, SHADOW, Jobs
 from tests.support.story import START, Story
 
 ROWS = {
@@ -64,6 +64,16 @@ def test_each_run_has_one_row_with_its_node_owner_ending_and_order(tmp_path):
         (START + 10 * turn, 0 if ends == "refused" else 7, NODES[turn % 6], f"user{turn}", *row)
         for turn, (ends, row) in enumerate(ROWS.items())
     ]
+
+
+@pytest.mark.parametrize("logs", [(SCHED,), (SHADOW,), (SCHED, SHADOW)])
+def test_either_log_places_each_run_of_a_job_that_starts_again(tmp_path, logs):
+    jobs = Jobs(story := Story(tmp_path), logs)
+    for turn, node in enumerate(NODES[:3]):
+        jobs.run([100 * turn], [node], ends="evicted", after=7, jobs=1)
+    jobs.run([300], [NODES[3]], after=7, jobs=1)
+    lost = point_in(checkpoint_after(observed(story))).runs.lost
+    assert [(run.started, run.node) for run in lost] == [(START + 100 * turn, NODES[turn]) for turn in range(3)]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -128,43 +128,33 @@ def log_with(signature: Signature, schedd: Log, shadow: Log) -> Log:
 
 
 class StartIndex:
-    """Finds the last start with some fields' values. It holds only times, so it knows no more than the series does."""
+    """Finds the last start with a field's value. It holds only times, so it knows no more than the series does."""
 
-    def __init__(self, *names: str) -> None:
-        self._names = names
+    def __init__(self, name: str) -> None:
+        self.name = name
         self._times: dict[str, int] = {}
         self._older: dict[str, int] = {}
         self.stale_since = 0
         """Starts from this time on are entered at the next look-up, which a healthy pool seldom needs."""
 
-    def rows(self, starts: Series, wanted: list[tuple[str, ...]]) -> Iterator[int | None]:
-        """For each of these values of its fields."""
-        if not wanted:
+    def rows(self, starts: Series, values: list[str]) -> Iterator[int | None]:
+        if not values:
             return
-        times, columns = starts.times, list(map(starts.column, self._names))
+        times, column = starts.times, starts.column(self.name)
         if self.stale_since != END_OF_TIME:
-            self._catch_up(times, columns)
-        for values in wanted:
-            time = self._times.get(key := " ".join(values)) or self._older.get(key)
-            yield None if time is None else _first_row(times, columns, time, values)
+            self._catch_up(times, column)
+        for value in values:
+            time = self._times.get(value) or self._older.get(value, 0)
+            try:
+                yield column.index(value, bisect_left(times, time)) if times and time >= times[0] else None
+            except ValueError:  # the series has dropped a part of its first second
+                yield None
 
-    def _catch_up(self, times: list[int], columns: list[list[str]]) -> None:
+    def _catch_up(self, times: list[int], column: list[str]) -> None:
         if len(self._times) > len(times):  # so it has every start that is left, and the older ones can go
             self._times, self._older = {}, self._times
         first, self.stale_since = bisect_left(times, self.stale_since), END_OF_TIME
-        keys = map(" ".join, zip(*(column[first:] for column in columns), strict=True))
-        self._times.update(zip(keys, times[first:], strict=True))
-
-
-def _first_row(times: list[int], columns: list[list[str]], time: int, values: tuple[str, ...]) -> int | None:
-    """Of those in one second, by one or two columns."""
-    start, end = bisect_left(times, time), bisect_right(times, time)
-    try:
-        while columns[-1][row := columns[0].index(values[0], start, end)] != values[-1]:
-            start = row + 1
-    except ValueError:
-        return None
-    return row
+        self._times.update(zip(column[first:], times[first:], strict=True))
 
 
 @dataclass
@@ -233,14 +223,14 @@ class JobRuns:
             self.lost[place:place] = runs
 
     def _uncount(self, runs: list[Run]) -> None:
+        losses = self.losses
         for run in runs:
-            self.losses[run.job] -= 1
-            if not self.losses[run.job]:
-                del self.losses[run.job]
+            if left := losses.pop(run.job) - 1:
+                losses[run.job] = left
 
     @cached_property
     def _indexes(self) -> list[StartIndex]:
-        return [StartIndex("pid"), StartIndex("job", "pid")]
+        return [StartIndex("pid"), StartIndex("job")]
 
     def _note_owners(self, started: Series, offered: Series, since: int) -> None:
         first = bisect_left(started.times, since)
@@ -251,7 +241,7 @@ class JobRuns:
         shadows = dict(zip(map(cluster_of, offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
         # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
         unknown = [cluster for cluster in shadows if cluster and cluster not in self.owners]
-        rows = self._indexes[0].rows(started, [(shadows[cluster],) for cluster in unknown])
+        rows = self._indexes[0].rows(started, [shadows[cluster] for cluster in unknown])
         for cluster, row in zip(unknown, rows, strict=True):
             if row is not None:
                 self.owners[cluster] = started.column("owner")[row]
@@ -331,7 +321,7 @@ def _add(run: Run, sign: Run) -> None:
 
 def _find_starts(runs: list[Run], starts: Series, index: StartIndex) -> None:
     whole = [run for run in runs if run.job and run.pid]
-    found = list(zip(whole, index.rows(starts, [(run.job, run.pid) for run in whole]), strict=True))
+    found = list(zip(whole, _rows_of_starts(whole, starts, index), strict=True))
     # A crash names no job, and under syslog a shadow's lines name no pid.
     others = [run for run in runs if not (run.job and run.pid) and run.ending != Ending.HELD]
     for name in ("pid", "job") if others else ():
@@ -345,6 +335,15 @@ def _find_starts(runs: list[Run], starts: Series, index: StartIndex) -> None:
         # A shadow that reconnects to a running job is logged as started too, but with no node.
         if row is not None and nodes[row]:
             run.started, run.node, run.job = starts.times[row], nodes[row], run.job or jobs[row]
+
+
+def _rows_of_starts(runs: list[Run], starts: Series, index: StartIndex) -> list[int | None]:
+    """Of runs with a job and a pid. Mostly, the last start with one of them has the other too."""
+    jobs, pids = starts.column("job"), starts.column("pid")
+    last = list(zip(runs, index.rows(starts, list(map(attrgetter(index.name), runs))), strict=True))
+    again = {run.job for run, row in last if row is not None and (jobs[row] != run.job or pids[row] != run.pid)}
+    earlier = {(job, pids[row]): row for job, rows in _rows_by(starts, "job", again).items() for row in rows}
+    return [earlier.get((run.job, run.pid)) if run.job in again else row for run, row in last]
 
 
 def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:
