@@ -1,5 +1,8 @@
 import pytest
 
+from condor_triage.analyze.run import analyze
+from condor_triage.config.settings import Settings
+from tests.support import recordings
 from tests.support.jobs import NODES, SHADOW, Jobs
 from tests.support.story import seconds
 
@@ -172,3 +175,10 @@ def test_near_miss_a_crashing_cluster_moves_to_another_node_after_the_schedd_is_
             story.line(at + 2, SHADOW, f"(9.{at}) ({pid}): Job 9.{at} terminated: killed by signal 11")
     story.line(643, "SchedLog", "Sent signal 9 to shadow [pid 80] for job 9.642")
     assert story.alarms() == []
+
+
+@pytest.mark.parametrize("name", ["black_hole_evicts", "black_hole_holds", "black_hole_refuses"])
+def test_sched_log_alone_names_the_node(name):
+    truth = recordings.truth(name)
+    analysis = analyze(recordings.inputs(name).rglob("SchedLog"), Settings(timezone=truth["timezone"]))
+    assert recordings.mistakes(truth, analysis.incidents) == []
