@@ -18,7 +18,7 @@ from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamSta
 from condor_triage.messages.log_batch import LogBatch
 
 PIECES_AHEAD = 3
-LINES_ABOVE_BYTES = 2048
+LINES_ABOVE_BYTES = 8192
 Reread = Callable[[int, int], bytes]
 """So many bytes from an offset. It is pickled, and saves sending them."""
 _Packed = tuple[StreamState, list[bytes], StreamState]
@@ -48,17 +48,16 @@ class _Piece:
         else:
             (guess := self._stream(scanner, None)).feed(self.above)
             state = guess.state.model_copy(update={"offset": self.start})
-        data = self.read()
-        while state.offset < self.start + len(data):
-            yield (block := self.scan_block(scanner, data, state))
+        while (block := self.scan_block(scanner, state)).after.offset > state.offset:
+            yield block
             state = block.after
 
-    def read(self) -> bytes:
-        return self.source if isinstance(self.source, bytes) else self.source(self.start, self.size)
-
-    def scan_block(self, scanner: Scanner, data: bytes, before: StreamState) -> _Scanned:
+    def scan_block(self, scanner: Scanner, before: StreamState) -> _Scanned:
+        """The one that begins at this state's offset. Past the end of the piece it is empty."""
         stream, start = self._stream(scanner, before), before.offset - self.start
-        batches = stream.feed(data[start : block_end(data, start) or None]) + stream.finish()
+        size = min(BLOCK_BYTES, self.size - start)
+        data = self.source[start : start + size] if isinstance(self.source, bytes) else self.source(before.offset, size)
+        batches = stream.feed(data[: block_end(data, 0) or None]) + stream.finish()
         return _Scanned(before, batches, stream.state)
 
     def _stream(self, scanner: Scanner, state: StreamState | None) -> LogStream:
@@ -104,7 +103,7 @@ class PiecewiseStream:
                 true = self._stream.state
                 if guess.time != true.time or not guess.doubt.serves_for(true.doubt, true.time or 0):
                     true.offset = guess.offset  # they differ only if the file has shrunk
-                    guess, batches, after = piece.scan_block(scanner, piece.read(), true)
+                    guess, batches, after = piece.scan_block(scanner, true)
                 uncounted = (true.line or 0) - (guess.line or 0)
                 self._stream.state = after.model_copy(update={"line": (after.line or 0) + uncounted})
                 for batch in batches:
