@@ -272,7 +272,7 @@ def test_a_file_in_pieces_gives_the_events_and_places_of_a_whole_one(tmp_path, m
     assert all(text[sample.line - 1] == sample.text for sample in samples(batches, "child_hung"))
 
 
-@pytest.mark.parametrize(("holds_end", "scanned_again"), [(4000, 0), (340, 1)])
+@pytest.mark.parametrize(("holds_end", "scanned_again"), [(4000, 0), (300, 1)])
 def test_a_storm_of_holds_is_scanned_once_and_doubted_throughout(tmp_path, monkeypatch, holds_end, scanned_again):
     """The second ends too far above a piece for the guess to see it, so one block is scanned again."""
     hold, hung = "Job 1.0 put on hold: x (by user bob)", "ERROR: Child pid 7 appears hung!"

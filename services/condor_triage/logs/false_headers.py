@@ -34,9 +34,9 @@ class Doubt(Model):
     """What a first line without a header would be part of."""
 
     def serves_for(self, true: "Doubt", time: int) -> bool:
-        """For the lines from this time on. It may have begun anew at a text that the true one had within it."""
+        """For the lines from this time on. Either may have begun anew at a text that the other had within it."""
         over = max(self.until, true.until) < time - STEP_BACK
-        return self.continued == true.continued and (over or 0 <= self.until - true.until <= DOUBT_SECONDS)
+        return self.continued == true.continued and (over or abs(self.until - true.until) <= DOUBT_SECONDS)
 
 
 @dataclass

@@ -48,12 +48,13 @@ class _Piece:
         else:
             (guess := self._stream(scanner, None)).feed(self.above)
             state = guess.state.model_copy(update={"offset": self.start})
-        while (block := self.scan_block(scanner, state)).after.offset > state.offset:
+        end = self.start + self.size  # which a file that has shrunk never reaches
+        while state.offset < end and (block := self.scan_block(scanner, state)).after.offset > state.offset:
             yield block
             state = block.after
 
     def scan_block(self, scanner: Scanner, before: StreamState) -> _Scanned:
-        """The one that begins at this state's offset. Past the end of the piece it is empty."""
+        """The one that begins at this state's offset."""
         stream, start = self._stream(scanner, before), before.offset - self.start
         size = min(BLOCK_BYTES, self.size - start)
         data = self.source[start : start + size] if isinstance(self.source, bytes) else self.source(before.offset, size)
