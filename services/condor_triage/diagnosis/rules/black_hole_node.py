@@ -146,17 +146,14 @@ def _on_losing_streaks(point: AccessPoint, losses: Counter[str], view: View) -> 
 
 
 def _with_streaks(nodes: set[str], starts: Series, lost: set[tuple[str, str]], least: int) -> set[str]:
-    flags: dict[str, list[bool]] = {node: [] for node in nodes}
+    """A node's first few starts count too, since the streak may have begun earlier."""
+    undecided: dict[str, list[bool]] = {node: [] for node in nodes}
     where = starts.column("node")
-    for job, node in compress(zip(starts.column("job"), where, strict=True), map(flags.__contains__, where)):
-        flags[node].append((job, node) in lost)
-    return {node for node, row in flags.items() if _has_streak(row, least)}
-
-
-def _has_streak(lost: list[bool], least: int) -> bool:
-    """The first few count too, since the streak may have begun earlier."""
-    ends = compress(range(1, len(lost) + 1), lost)
-    return any(sum(lost[max(end - least, 0) : end]) >= STREAK_SHARE * min(end, least) for end in ends)
+    for job, node in compress(zip(starts.column("job"), where, strict=True), map(undecided.__contains__, where)):
+        (flags := undecided[node]).append((job, node) in lost)
+        if flags[-1] and sum(last := flags[-least:]) >= STREAK_SHARE * len(last):
+            del undecided[node]  # so its further starts are passed over
+    return nodes - undecided.keys()
 
 
 def _suspects(node: str, own: list[tuple[AccessPoint, list[Run]]], through: int, view: View) -> Iterator[Suspect]:

@@ -6,19 +6,24 @@ _SHADOW, _SCHEDD = ("shadow",), ("schedd",)
 NODE_OF_SLOT = r"(?:[^ ]{0,300}@)?+(?P<node>[^ @<]{1,255}+)"
 """Glideins put further names between the slot's and the host's."""
 _JOB = r"(?P<job>\d+\.\d+)"
+_UP_TO_ERROR = r"(?:[^|:]{0,600}+[|:]){1,60}?(?:(?<=\|)Error: |(?<=:) error )"
 BY_USER = r" \(by user [^) ]{1,200}\)\s*$"
 """How the schedd ends the reason that a command gave, whatever its words."""
 
-JOB_OFFERED = Signature(
-    "job_offered",
-    "Request to run on ",
-    "Request to run on slot1_3@ep3.example.org <192.0.2.13:9618> was ACCEPTED",
-    rf"Request to run on {NODE_OF_SLOT} [^ ]*+ was [AR]",
-    _SHADOW,
-    routine=True,
-    with_job=True,
-    lasting=True,
+OFFER_ANSWERED = tuple(
+    Signature(
+        "job_offered",
+        f" was {answer}",
+        f"Request to run on slot1_3@ep3.example.org <192.0.2.13:9618> was {answer}",
+        rf"Request to run on {NODE_OF_SLOT} ",
+        _SHADOW,
+        routine=True,
+        with_job=True,
+        lasting=True,
+    )
+    for answer in ("ACCEPTED", "REFUSED")  # not DELAYED, which a reused claim is told every second
 )
+JOB_OFFERED = OFFER_ANSWERED[0]
 JOB_REFUSED = Signature(
     "job_refused",
     "> was REFUSED",
@@ -168,7 +173,7 @@ TRANSFER_FAILED = (
         "DoUpload: (Condor error code 13, subcode 2) SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.7:2108>: "
         "|Error: reading from file /home/alice/in.dat: (errno 2) No such file or directory; STARTER failed to receive",
         r"\(Condor error code (?P<code>\d+), subcode (?P<subcode>-?\d+)\) "
-        r"(?:.{0,600}?(?:\|Error: |: error ))?(?P<reason>[^;]{0,300})",
+        rf"(?:{_UP_TO_ERROR})?(?P<reason>[^;]{{0,300}})",
         _SHADOW,
         routine=True,
         with_job=True,
@@ -178,7 +183,7 @@ TRANSFER_FAILED = (
         "DoDownload: ",
         "DoDownload: STARTER at 192.0.2.7 failed to send file(s) to <192.0.2.1:9618>: |Error: reading from file "
         "/scratch/dir_101/result.root: (errno 2) No such file or directory; SHADOW failed to receive file(s)",
-        r"DoDownload: (?P<code>)(?P<subcode>).{0,600}?(?:\|Error: |: error )(?P<reason>[^;]{0,300})",
+        rf"DoDownload: (?P<code>)(?P<subcode>){_UP_TO_ERROR}(?P<reason>[^;]{{0,300}})",
         _SHADOW,
         routine=True,
         with_job=True,

@@ -104,7 +104,8 @@ STARTS = (SHADOW_STARTED, outcomes.JOB_OFFERED)
 """A reused shadow starts jobs that only ShadowLog shows."""
 ENDING_SIGNATURES = (*ENDINGS, *outcomes.JOB_FAILED, *outcomes.SHADOW_FAILED, *outcomes.JOB_HELD)
 SIGNATURES = (
-    *STARTS,
+    SHADOW_STARTED,
+    *outcomes.OFFER_ANSWERED,
     *ENDING_SIGNATURES,
     *outcomes.STOP_REQUESTED,
     outcomes.SHADOW_SIGNALLED,
@@ -233,12 +234,8 @@ class JobRuns:
         return [StartIndex("pid"), StartIndex("job")]
 
     def _note_owners(self, started: Series, offered: Series, since: int) -> None:
-        first = bisect_left(started.times, since)
-        self.owners.update(
-            zip(map(cluster_of, started.column("job")[first:]), started.column("owner")[first:], strict=True)
-        )
-        first = bisect_left(offered.times, since - LOG_SKEW)
-        shadows = dict(zip(map(cluster_of, offered.column("job")[first:]), offered.column("pid")[first:], strict=True))
+        self.owners.update(_by_cluster(started, "owner", since))
+        shadows = _by_cluster(offered, "pid", since - LOG_SKEW)
         # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
         unknown = [cluster for cluster in shadows if cluster and cluster not in self.owners]
         rows = self._indexes[0].rows(started, [shadows[cluster] for cluster in unknown])
@@ -267,6 +264,13 @@ class RunTables:
         for tables in self.tables.values():
             for table in tables.values():
                 table.trim(before)
+
+
+def _by_cluster(starts: Series, name: str, since: int) -> dict[str, str]:
+    """A field of each cluster's last start."""
+    first = bisect_left(starts.times, since)
+    rows = zip(starts.column("job")[first:], starts.column(name)[first:], strict=True)
+    return {job.partition(".")[0]: value for job, value in rows}  # calling `cluster_of` would double the time
 
 
 def _signs(series: Series, ending: Ending, since: int) -> list[Run]:
@@ -356,16 +360,17 @@ def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:
     killed |= {pid: (time - SAME_ENDING, Order.HUNG) for pid, time in _first_times(hung).items()}
     requests = shadow[outcomes.STOP_REQUESTED[0]].between(since - LONGEST_VACATE, until)
     requested = set(zip(requests.column("job"), requests.column("pid"), strict=True))
-    failures = _signs(shadow[outcomes.TRANSFER_FAILED[0]], Ending.HELD, since - SAME_ENDING)
-    transfers = {(sign.job, sign.pid): sign for sign in sorted(failures, key=attrgetter("code")) if sign.job}
+    failures = shadow[outcomes.TRANSFER_FAILED[0]].between(since - SAME_ENDING)
+    jobs, pids, codes, subcodes, reasons = map(failures.column, ("job", "pid", "code", "subcode", "reason"))
+    transfers = {(jobs[row], pids[row]): row for row in sorted(range(len(codes)), key=codes.__getitem__) if jobs[row]}
     for run in runs if killed or requested or transfers else ():
         by_policy = run.ending == Ending.HELD and run.detail  # which stops a job just as condor_hold does
         if run.pid in killed and killed[run.pid][0] <= run.ended:
             run.order = killed[run.pid][1]
         elif run.job and (run.job, run.pid) in requested and not by_policy:
             run.order = Order.PERSON
-        if not run.code and (transfer := transfers.get((run.job, run.pid))):
-            run.code, run.detail = transfer.code or OUTPUT_FAILED, transfer.detail
+        if not run.code and (row := transfers.get((run.job, run.pid))) is not None:
+            run.code, run.detail = f"{codes[row]},{subcodes[row]}" if codes[row] else OUTPUT_FAILED, reasons[row]
 
 
 def _first_times(series: Series) -> dict[str, int]:
