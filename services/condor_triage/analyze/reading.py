@@ -25,7 +25,7 @@ from condor_triage.report.analysis import InputFile
 LARGE_PIECE = 8 * (BLOCK_BYTES - MAX_LINE)  # so that whole lines make eight blocks of it
 SMALL_PIECE = LARGE_PIECE // 16
 PIECE_END = 2 * MAX_LINE
-COMPRESSED_SMALLER = 4
+COMPRESSED_SMALLER = 8
 """A compressed file's pieces wait in memory, where a plain one's are read again."""
 ROTATION_TAKES = 20
 UNRELATED_AFTER = 3600

@@ -17,7 +17,10 @@ from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState, block_end
 from condor_triage.messages.log_batch import LogBatch
 
-PIECES_AHEAD = 3
+PIECES_AHEAD = 6
+"""Enough to keep the workers busy while the engine judges a storm."""
+HELD_AHEAD = 2
+"""Of pieces that cannot be read again, and so wait in memory."""
 LINES_ABOVE_BYTES = 8192
 Reread = Callable[[int, int], bytes]
 """So many bytes from an offset. It is pickled, and saves sending them."""
@@ -90,7 +93,7 @@ class PiecewiseStream:
             self._offset += size
             self._above = data[max(whole - LINES_ABOVE_BYTES, 0) : whole].partition(b"\n")[2]
         stream.unfinished += data[whole:]
-        return self._done(PIECES_AHEAD if self._workers else 0)
+        return self._done((PIECES_AHEAD if self._reread else HELD_AHEAD) if self._workers else 0)
 
     def drain(self) -> Iterator[LogBatch]:
         """Afterwards the stream holds only the unfinished line."""

@@ -129,33 +129,43 @@ def log_with(signature: Signature, schedd: Log, shadow: Log) -> Log:
 
 
 class StartIndex:
-    """Finds the last start with a field's value. It holds only times, so it knows no more than the series does."""
+    """Finds the last start with some fields' values. It holds only times, so it knows no more than the series does."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, *names: str) -> None:
+        self.names = names
         self._times: dict[str, int] = {}
         self._older: dict[str, int] = {}
         self.stale_since = 0
         """Starts from this time on are entered at the next look-up, which a healthy pool seldom needs."""
 
-    def rows(self, starts: Series, values: list[str]) -> Iterator[int | None]:
-        if not values:
+    def rows(self, starts: Series, wanted: list[tuple[str, ...]]) -> Iterator[int | None]:
+        """For each of these values of its fields."""
+        if not wanted:
             return
-        times, column = starts.times, starts.column(self.name)
+        times, columns = starts.times, list(map(starts.column, self.names))
         if self.stale_since != END_OF_TIME:
-            self._catch_up(times, column)
-        for value in values:
-            time = self._times.get(value) or self._older.get(value, 0)
-            try:
-                yield column.index(value, bisect_left(times, time)) if times and time >= times[0] else None
-            except ValueError:  # the series has dropped a part of its first second
-                yield None
+            self._catch_up(times, columns)
+        for values in wanted:
+            time = self._times.get(key := " ".join(values)) or self._older.get(key)
+            yield None if time is None else _first_row(times, columns, time, values)
 
-    def _catch_up(self, times: list[int], column: list[str]) -> None:
+    def _catch_up(self, times: list[int], columns: list[list[str]]) -> None:
         if len(self._times) > len(times):  # so it has every start that is left, and the older ones can go
             self._times, self._older = {}, self._times
         first, self.stale_since = bisect_left(times, self.stale_since), END_OF_TIME
-        self._times.update(zip(column[first:], times[first:], strict=True))
+        keys = map(" ".join, zip(*(column[first:] for column in columns), strict=True))
+        self._times.update(zip(keys, times[first:], strict=True))
+
+
+def _first_row(times: list[int], columns: list[list[str]], time: int, values: tuple[str, ...]) -> int | None:
+    """Of those in one second, by one or two columns."""
+    start, end = bisect_left(times, time), bisect_right(times, time)
+    try:
+        while columns[-1][row := columns[0].index(values[0], start, end)] != values[-1]:
+            start = row + 1
+    except ValueError:
+        return None
+    return row
 
 
 @dataclass
@@ -231,14 +241,14 @@ class JobRuns:
 
     @cached_property
     def _indexes(self) -> list[StartIndex]:
-        return [StartIndex("pid"), StartIndex("job")]
+        return [StartIndex("pid"), StartIndex("job", "pid")]
 
     def _note_owners(self, started: Series, offered: Series, since: int) -> None:
         self.owners.update(_by_cluster(started, "owner", since))
         shadows = _by_cluster(offered, "pid", since - LOG_SKEW)
         # A shadow is only reused for the same user, so its pid names the owner of its later jobs.
         unknown = [cluster for cluster in shadows if cluster and cluster not in self.owners]
-        rows = self._indexes[0].rows(started, [shadows[cluster] for cluster in unknown])
+        rows = self._indexes[0].rows(started, [(shadows[cluster],) for cluster in unknown])
         for cluster, row in zip(unknown, rows, strict=True):
             if row is not None:
                 self.owners[cluster] = started.column("owner")[row]
@@ -325,7 +335,8 @@ def _add(run: Run, sign: Run) -> None:
 
 def _find_starts(runs: list[Run], starts: Series, index: StartIndex) -> None:
     whole = [run for run in runs if run.job and run.pid]
-    found = list(zip(whole, _rows_of_starts(whole, starts, index), strict=True))
+    wanted = list(zip(*(map(attrgetter(name), whole) for name in index.names), strict=True))
+    found = list(zip(whole, index.rows(starts, wanted), strict=True))
     # A crash names no job, and under syslog a shadow's lines name no pid.
     others = [run for run in runs if not (run.job and run.pid) and run.ending != Ending.HELD]
     for name in ("pid", "job") if others else ():
@@ -337,17 +348,8 @@ def _find_starts(runs: list[Run], starts: Series, index: StartIndex) -> None:
     jobs, nodes = starts.column("job"), starts.column("node")
     for run, row in found:
         # A shadow that reconnects to a running job is logged as started too, but with no node.
-        if row is not None and nodes[row]:
+        if row is not None and nodes[row] and run.job in ("", jobs[row]):
             run.started, run.node, run.job = starts.times[row], nodes[row], run.job or jobs[row]
-
-
-def _rows_of_starts(runs: list[Run], starts: Series, index: StartIndex) -> list[int | None]:
-    """Of runs with a job and a pid. Mostly, the last start with one of them has the other too."""
-    jobs, pids = starts.column("job"), starts.column("pid")
-    last = list(zip(runs, index.rows(starts, list(map(attrgetter(index.name), runs))), strict=True))
-    again = {run.job for run, row in last if row is not None and (jobs[row] != run.job or pids[row] != run.pid)}
-    earlier = {(job, pids[row]): row for job, rows in _rows_by(starts, "job", again).items() for row in rows}
-    return [earlier.get((run.job, run.pid)) if run.job in again else row for run, row in last]
 
 
 def _explain(runs: list[Run], schedd: Log, shadow: Log) -> None:
