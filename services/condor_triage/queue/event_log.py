@@ -99,12 +99,14 @@ class LoggedJob:
 
 def read_events(stream: TextIO, path: str, calendar: Calendar, jobs: dict[str, LoggedJob], on_damage: OnDamage) -> int:
     """Adds to `jobs`. Returns the time of the last event."""
-    at = 0
+    at, stamp, written = 0, None, ""
     for header, text in _events(stream, on_damage):
         if header[1] not in _PATTERNS:
             continue
         (kind, pattern), cluster, proc = _PATTERNS[header[1]], int(header[2]), int(header[3])
-        stamp = calendar.read(text, at or None)
+        if not (stamp and text.startswith(written)):  # the calendar is slow, and many events share a second
+            stamp = calendar.read(text, at or None)
+            written = text[: stamp.end + 1] if stamp else ""
         if not (stamp and (found := pattern.match(text))):
             on_damage(f"an event of job {cluster}.{proc} is broken")
             continue
