@@ -59,8 +59,11 @@ class Block:
 
     def lines_at(self, positions: list[int]) -> list[int]:
         """The lines, once each, that hold these ascending positions."""
-        first, *others = map(self._rfind, repeat(b"\n"), [0, *positions], positions)
-        return [first + 1, *[position + 1 for position in others if position >= 0]]
+        rfind = self._rfind
+        others = [
+            found + 1 for before, position in pairwise(positions) if (found := rfind(b"\n", before, position)) >= 0
+        ]
+        return [rfind(b"\n", 0, positions[0]) + 1, *others]
 
     def line_before(self, position: int) -> int:
         return self._rfind(b"\n", 0, max(position - 1, 0)) + 1

@@ -17,7 +17,7 @@ from condor_triage.logs.stamps import Calendar
 from condor_triage.logs.stream import BLOCK_BYTES, LogFile, LogStream, StreamState, block_end
 from condor_triage.messages.log_batch import LogBatch
 
-PIECES_AHEAD = 6
+PIECES_AHEAD = 5
 """Enough to keep the workers busy while the engine judges a storm."""
 HELD_AHEAD = 2
 """Of pieces that cannot be read again, and so wait in memory."""
@@ -51,17 +51,18 @@ class _Piece:
         else:
             (guess := self._stream(scanner, None)).feed(self.above)
             state = guess.state.model_copy(update={"offset": self.start})
-        end = self.start + self.size  # which a file that has shrunk never reaches
-        while state.offset < end and (block := self.scan_block(scanner, state)).after.offset > state.offset:
-            yield block
+        data = self.read()
+        while state.offset < self.start + len(data):
+            yield (block := self.scan_block(scanner, data, state))
             state = block.after
 
-    def scan_block(self, scanner: Scanner, before: StreamState) -> _Scanned:
-        """The one that begins at this state's offset."""
+    def read(self) -> bytes:
+        """Whole. Read block by block, a storm takes a sixth more CPU, in page faults."""
+        return self.source if isinstance(self.source, bytes) else self.source(self.start, self.size)
+
+    def scan_block(self, scanner: Scanner, data: bytes, before: StreamState) -> _Scanned:
         stream, start = self._stream(scanner, before), before.offset - self.start
-        size = min(BLOCK_BYTES, self.size - start)
-        data = self.source[start : start + size] if isinstance(self.source, bytes) else self.source(before.offset, size)
-        batches = stream.feed(data[: block_end(data, 0) or None]) + stream.finish()
+        batches = stream.feed(data[start : block_end(data, start) or None]) + stream.finish()
         return _Scanned(before, batches, stream.state)
 
     def _stream(self, scanner: Scanner, state: StreamState | None) -> LogStream:
@@ -107,7 +108,7 @@ class PiecewiseStream:
                 true = self._stream.state
                 if guess.time != true.time or not guess.doubt.serves_for(true.doubt, true.time or 0):
                     true.offset = guess.offset  # they differ only if the file has shrunk
-                    guess, batches, after = piece.scan_block(scanner, true)
+                    guess, batches, after = piece.scan_block(scanner, piece.read(), true)
                 uncounted = (true.line or 0) - (guess.line or 0)
                 self._stream.state = after.model_copy(update={"line": (after.line or 0) + uncounted})
                 for batch in batches:

@@ -17,7 +17,7 @@ from condor_triage.logs.run_together import SECOND_CLOCK, SECOND_STAMP
 from condor_triage.logs.signature import Signature
 
 STORM_SAMPLE = 32768
-"""A block is a storm if so many bytes from its middle have eight lines of each shape, and a hit for every two."""
+"""A block counts as a storm if so many bytes from its middle have five lines a shape, and a hit for every three."""
 OWN_MATCHER = ("shadow", "starter")
 """Each matcher takes time to compile, so one serves all others. Here it would hit the banner of every process."""
 NO_USERS_TEXT = ("master", "failure_note")
@@ -163,11 +163,10 @@ def _is_storm(block: Block, matcher: Matcher) -> bool:
     if block.size < STORM_SAMPLE:
         return False
     sample = block.data[(block.size - STORM_SAMPLE) // 2 : (block.size + STORM_SAMPLE) // 2]
-    few = sample[: STORM_SAMPLE // 8]
-    if 2 * sum(map(len, matcher.ends(few).values())) < few.count(b"\n"):
+    if 3 * sum(map(len, matcher.ends(sample).values())) < sample.count(b"\n"):
         return False
     shapes = sample.translate(ZEROS).split(b"\n")
-    return 8 * len(set(shapes)) <= len(shapes)
+    return 5 * len(set(shapes)) <= len(shapes)
 
 
 def _hits(block: Block, matcher: Matcher, meanings: Meanings) -> dict[int, Lines]:
