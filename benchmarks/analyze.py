@@ -2,7 +2,7 @@
 
 python -m benchmarks.analyze [--megabytes 1000] [--only speed|storms|memory|shapes|patterns]
 
-`--only speed` takes about two minutes, and `storms` five. Linux only. Needs lognormalizer (Debian's
+`--only speed` takes about two minutes, and `storms` six. Linux only. Needs lognormalizer (Debian's
 liblognorm-utils), and that many megabytes in TMPDIR.
 """
 
@@ -263,7 +263,8 @@ def side_by_side(title: str, shape: Callable[[Path, int], int], size: int, goal:
     rulebase, folder = scratch / "condor.rulebase", scratch / "logs"
     rulebase.write_text(RULEBASE)
     lines = shape(folder, size)
-    ours, peer = best_in_turns(2, partial(analyze, folder, lines), partial(lognormalizer, folder, rulebase))
+    os.sync()  # or writing it out takes a core
+    ours, peer = best_in_turns(3, partial(analyze, folder, lines), partial(lognormalizer, folder, rulebase))
     shutil.rmtree(folder)
     yield f"{title}, {size // MB:,} MB", f"under {MEMORY_GOAL} MB", _described(ours, lines)
     yield "  lognormalizer, JSON to /dev/null", "", _described(peer, lines)
