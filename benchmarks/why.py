@@ -84,7 +84,7 @@ def polling(scratch: Path, queued: int) -> None:
     """The schedd's CPU time, its children's included, for what the collector asks at one look."""
     look = (
         "import sys, time\n"
-        "from condor_triage.collector.queries import Daemon\n"
+        "from condor_triage.collector.queries import DaemonAddress\n"
         "from condor_triage.collector.queue_queries import queue_text\n"
         "start = time.monotonic()\n"
         "jobs, _ = queue_text(DaemonAddress(sys.argv[1], None), (), True, int(time.time()))\n"
