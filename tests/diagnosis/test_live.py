@@ -106,6 +106,17 @@ def test_a_backlog_is_no_wrong_clock(story):
     assert [(seconds(item.started_at), item.late) for item in live.engine.incidents()] == [(0, True)]
 
 
+def test_a_quiet_hosts_first_lines_keep_their_times_while_the_correlator_is_away(story):
+    story.line(0, "SharedPortLog", IDLE)
+    saturate(story, 400, 500)
+    live = Live(story).run(100)
+    feed = live.feed
+    live.feed = lambda observation: observation.type == "tick" or feed(observation)
+    live.run(600).feed = feed
+    [incident] = live.run(900).engine.incidents()
+    assert (seconds(incident.started_at), seconds(incident.ended_at)) == (400, 498)
+
+
 def test_a_step_of_a_hosts_clock_is_a_jump_and_later_faults_keep_their_true_time(story):
     idle(story, 0, 1500)
     saturate(story, 1000, 1100)

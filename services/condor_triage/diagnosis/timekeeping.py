@@ -71,7 +71,9 @@ def _measure(state: State, clock: SourceClock, offset: Offset, reading: int, at:
     timeline = state.timeline
     if not timeline.clock_is_trusted or (moved := offset.read(reading, at)) is None:
         return
-    first, offset.measured, now = not offset.measured, True, timeline.now
+    first, offset.measured = not offset.measured, True
+    # In a backlog, the pool's time lags behind the sending of the lines.
+    now = max(timeline.now, at - clock.own.seconds) if offset is clock.stamps else timeline.now
     if moved and not first and offset is clock.own:
         retiming.add_step(timeline, clock, offset.since, moved)
     if not clock.host:
