@@ -11,6 +11,7 @@ from benchmarks.site.pools import Overlay, Pool
 from condor_triage.bus.interface import Bus, BusError
 from condor_triage.bus.log_records import outgoing
 from condor_triage.messages.base import Observed
+from condor_triage.messages.log_batch import LogBatch
 from condor_triage.messages.observations import Tick
 from condor_triage.messages.raw import RawLines
 
@@ -55,6 +56,11 @@ class Injected:
     at: float
 
 
+def _sent_at_once(record: Observed) -> Observed:
+    """Or the stamps of a log that pauses in time with the steps would seem steadily late."""
+    return record.model_copy(update={"at": record.through}) if isinstance(record, LogBatch) else record
+
+
 class Traffic:
     """All hosts share one producer. As a shipper does, it sends again whatever the bus did not confirm."""
 
@@ -76,7 +82,7 @@ class Traffic:
         now = self._start
         while (now := now + PAST_STEP) < time.time():
             for pool in self.pools:
-                records = [record for record in pool.advance(now) if not isinstance(record, RawLines)]
+                records = [_sent_at_once(record) for record in pool.advance(now) if not isinstance(record, RawLines)]
                 self._send([Tick(pool=pool.name, source="correlator", at=now), *records])
         self._thread.start()
         return self
