@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -23,7 +24,7 @@ from condor_triage.bus import checkpoints
 from condor_triage.bus.interface import BusError, Outgoing, Topic
 from condor_triage.bus.kafka import KafkaBus, clients
 from condor_triage.bus.kafka.acls import ROLES, commands
-from condor_triage.bus.kafka.checks import checks
+from condor_triage.bus.kafka.checks import UNREACHABLE, checks
 from condor_triage.bus.kafka.topics import admin_of
 from condor_triage.config.bus import KafkaSettings
 from condor_triage.errors import UserError
@@ -135,6 +136,23 @@ def test_check_names_what_is_wrong_with_the_connection(site, monkeypatch, change
     monkeypatch.setattr(clients, "CONNECT_SECONDS", 2)
     failed = checks(site.settings("ship", **changes))[0]
     assert (failed.status, remedy in failed.remedy) == ("failed", True), failed
+
+
+def test_an_attempt_that_runs_out_of_time_does_not_hide_an_earlier_refusal(monkeypatch):
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 2)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as thread:
+        listener.settimeout(30)
+        checked = thread.submit(checks, KafkaSettings(servers=[f"127.0.0.1:{listener.getsockname()[1]}"]))
+        with listener.accept()[0] as first:  # later attempts get no answer
+            first.recv(65536)
+        assert "kafka.password" in checked.result()[0].remedy
+
+
+def test_a_listener_that_never_answers_is_not_blamed_on_the_password(monkeypatch):
+    monkeypatch.setattr(clients, "CONNECT_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        failed = checks(KafkaSettings(servers=[f"127.0.0.1:{listener.getsockname()[1]}"]))[0]
+    assert (failed.status, failed.remedy) == ("failed", UNREACHABLE)
 
 
 def test_a_certificate_file_that_cannot_be_used_is_named(tmp_path):

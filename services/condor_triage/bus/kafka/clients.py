@@ -30,14 +30,18 @@ class _LastComplaint(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
-        self._text, self._at = "", 0.0
+        self._refusal = self._timeout = ("", 0.0)
 
     def emit(self, record: logging.LogRecord) -> None:
         if found := re.search("Connection (?:failed|lost): (.+)", record.getMessage()):
-            self._text, self._at = found[1], time.monotonic()
+            if re.search("(?i)timed out|timeout", found[1]):
+                self._timeout = found[1], time.monotonic()
+            else:
+                self._refusal = found[1], time.monotonic()
 
     def since(self, start: float) -> str:
-        return self._text if self._at >= start else ""
+        """A refusal comes first: the last attempt gets only the time that is left, so its timeout says little."""
+        return next((text for text, at in (self._refusal, self._timeout) if at >= start), "")
 
 
 _complaint = _LastComplaint()
