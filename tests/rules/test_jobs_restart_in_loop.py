@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.jobs import NODES, SHADOW, Jobs
+from tests.support.jobs import NODES, SCHED, SHADOW, Jobs
 from tests.support.story import seconds
 
 KIND = "jobs_restart_in_loop"
@@ -49,6 +49,14 @@ def test_fires_as_a_warning_when_every_start_comes_straight_back(story):
     Jobs(story).run(range(90), ends="evicted", jobs=12)
     [incident] = story.alarms()
     assert (incident.kind, seconds(incident.detected_at), incident.jobs_lost) == (KIND, 20, 12)
+
+
+@pytest.mark.parametrize("ends", ["evicted", "requeued", "vacated"])
+def test_schedlog_alone_names_no_cause_of_a_loop(story, ends):
+    Jobs(story, [SCHED]).run(range(90), ends=ends, jobs=12)
+    [incident] = story.incidents()
+    assert (incident.kind, incident.confidence) == (KIND, "medium")
+    assert "Analyze ShadowLog with it" in incident.advice[0]
 
 
 def test_fires_on_a_loop_of_runs_that_outlast_what_is_kept_of_the_logs(story):

@@ -189,7 +189,7 @@ def _finding(point: AccessPoint, span: Span[list[Run]], whose: str) -> Finding:
         **span.times,
         started_within=max(NEGOTIATOR_INTERVAL, length),
         severity="info" if whose else "warning",
-        confidence="high" if reason or whose == "" else "medium",
+        confidence="high" if ending != Ending.RETURNED and (reason or not whose) else "medium",
         summary=f"{plural(len(jobs), 'job')}{f' of {whose}' if whose else ''} on {point.host} started {len(runs):,} "
         f"times without finishing: they {WORDS.get(ending, 'end in an error')}, typically {duration(length)} after "
         "starting" + (f". {reason}" if reason else "."),
@@ -215,6 +215,11 @@ def _advice(run: Run, length: int, user: str) -> list[str]:
         step = (
             f"See why with `condor_q {job} -af HoldReason LastHoldReason`. Have {owner} mend that, and let "
             "periodic_release, or SYSTEM_PERIODIC_RELEASE, give up at some NumHolds."
+        )
+    elif run.ending == Ending.RETURNED:
+        step = (
+            "SchedLog does not tell an eviction from a starter that gives up, the job's own retry or "
+            f"condor_vacate_job. Analyze ShadowLog with it, or see `condor_q {job} -af VacateReason ExitCode`."
         )
     elif length > AT_ONCE and run.ending in SENT_BACK:
         step = (
@@ -273,7 +278,8 @@ RUNBOOK = Runbook(
     "are held and released, end in errors, or are evicted after the same time. Or 20 starts in five minutes, nearly "
     "all that there are, that come back within 15 s. Without logs, the counts in the jobs' ads.",
     look_alikes="Preemption and draining evict after any length of time. Jobs that are vacated by hand, run on a "
-    "schedule, checkpoint, or finish within a max_retries of ten do not count. On one node only, it is a black hole.",
+    "schedule, checkpoint, or finish within a max_retries of ten do not count; it takes ShadowLog to tell. On one "
+    "node only, it is a black hole.",
     advice=(
         Advice("Find them: `condor_q -all -constraint 'NumShadowStarts > 5' -af:j Owner NumJobStarts ExitCode`."),
         Advice("`condor-triage why JOB` lists a job's runs and how each ended."),
