@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.jobs import NODES, Jobs
 from tests.support.story import seconds
 
@@ -5,10 +7,10 @@ KIND = "execute_nodes_lost"
 MANY = [f"n{number}.example.org" for number in range(100)]
 
 
-def advertise(story, times, nodes, **attributes):
+def advertise(story, times, nodes, slot="slot1@", **attributes):
     for at in times:
         for node in nodes:
-            story.ad(at, "Machine", f"slot1@{node}", node, Cpus=8, **attributes)
+            story.ad(at, "Machine", f"{slot}{node}", node, Cpus=8, **attributes)
 
 
 def drop(story, at, nodes):
@@ -84,6 +86,17 @@ def test_fires_on_some_racks_of_a_very_large_pool(story):
     advertise(story, [900], pool)
     expire(story, 950, pool[:120])
     assert [incident.summary[:12] for incident in story.alarms()] == ["120 of 3,000"]
+
+
+@pytest.mark.parametrize(
+    ("slot", "lost", "severity"),
+    [("slot1@", 120, "warning"), ("slot1@glidein_17_4@", 120, "info"), ("slot1@glidein_17_4@", 200, "warning")],
+)
+def test_a_site_that_takes_back_its_glideins_pages_only_from_a_tenth_of_the_pool(story, slot, lost, severity):
+    pool = [f"n{number}.example.org" for number in range(1500)]
+    advertise(story, [0], pool, slot)
+    Jobs(story).run([0] * lost, pool, ends="cut off", after=100)
+    assert [(incident.kind, incident.severity) for incident in story.incidents()] == [(KIND, severity)]
 
 
 def test_near_miss_of_nodes_that_reject_old_claims_after_the_access_point_was_rebooted(story):

@@ -245,8 +245,12 @@ class LargePool:
 
     def _listed_nodes(self, at):
         common = {"cpus": 12, "free_cpus": int(rhythm(at) < 1), "heard": START + at - 100}
-        nodes = [Node(name=name, leaving=name in self._draining, **common) for name in self._nodes]
-        return nodes + [Node(name=name, cpus=12, heard=START + since) for name, since in self._silent.items()]
+        glideins = set(self._glideins)
+        nodes = [
+            Node(name=name, leaving=name in self._draining, glidein=name in glideins, **common) for name in self._nodes
+        ]
+        silent = self._silent.items()
+        return nodes + [Node(name=name, cpus=12, glidein=True, heard=START + since) for name, since in silent]
 
     def _schedd_ads(self, at, host, load):
         running, idle, removed = self._running(at, host), int(40_466 * load), self._removed.pop(host, 0)

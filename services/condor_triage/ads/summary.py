@@ -42,7 +42,7 @@ class Summary:
             return False
         node = self.nodes.get(host)
         if node is None:
-            node = self.nodes[host] = Node(name=clean(host))
+            node = self.nodes[host] = Node(name=clean(host), glidein="@glidein" in text(slot, "name"))
         if (heard := whole(slot, "lastheardfrom") or 0) > node.heard:
             node.heard = heard
         # The cores of dynamic and backfill slots are already counted in another slot.

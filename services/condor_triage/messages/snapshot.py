@@ -31,6 +31,7 @@ class Node(Model):
     """The newest LastHeardFrom."""
     leaving: bool = False
     """Draining, drained or retiring."""
+    glidein: bool = False
     free_disk_kib: int | None = None
     recent_job_starts: int | None = None
 

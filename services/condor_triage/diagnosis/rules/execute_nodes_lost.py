@@ -36,7 +36,7 @@ SURELY_STALE = 2 * UPDATE_INTERVAL
 """Two missed updates. A node that is turned off withdraws its ad while that is still fresh."""
 WRITTEN_OFF_AFTER = 2 * HOUR
 ENOUGH_NODES = 100
-"""Nodes that matter however large the pool is."""
+"""Nodes that matter however large the pool is. Glideins do not: a site may take back hundreds at any time."""
 FEWEST_FOR_CRITICAL = 3
 AT_ONCE = 5
 NAMED = 40
@@ -256,9 +256,10 @@ def _worth_a_word(view: View, size: int) -> float:
 def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint], view: View) -> Finding:
     started, last_seen = losses[0].began, max(loss.last_seen for loss in losses)
     names = sorted({loss.node for loss in losses})
-    sure = sum(loss.sure for loss in losses)
+    sure, glideins = sum(loss.sure for loss in losses), _glideins(view)
+    own = sum(loss.sure and loss.node not in glideins for loss in losses)
     severity: Severity = "info"
-    if sure >= max(least, min(view.thresholds["share_for_warning"] * size, ENOUGH_NODES)):
+    if sure >= max(least, view.thresholds["share_for_warning"] * size) or own >= max(least, ENOUGH_NODES):
         severity = (
             "critical"
             if size and sure >= max(view.thresholds["share_for_critical"] * size, FEWEST_FOR_CRITICAL)
@@ -308,6 +309,14 @@ def _finding(losses: list[Loss], least: int, size: int, points: list[AccessPoint
     )
 
 
+def _glideins(view: View) -> set[str]:
+    nodes = view.timeline.nodes
+    known = {node.name for node in (*nodes.present.values(), *(gone.node for gone in nodes.departures)) if node.glidein}
+    for log in view.logs("collector"):
+        known.update(log[STALE_AD].where("glidein", bool).column("node"))
+    return known
+
+
 def _at_every_sweep(view: View, nodes: int) -> bool:
     """A pool of unknown size that loses about as many nodes again and again is a large one of short-lived nodes."""
     stale = (log[STALE_AD] for log in view.logs("collector"))
@@ -353,8 +362,8 @@ RUNBOOK = Runbook(
     "hypervisor. Their jobs still show as running until the lease ends, 40 minutes by default, and then start again "
     "from nothing.",
     signs="At least two nodes, 2% of the pool or 100, and well above its usual losses, that shadows or the schedd "
-    "cannot reach for 50 s, or whose ads go stale. From 10% of the pool, or 100, it is a warning. It ends when most "
-    "are back, or after two hours.",
+    "cannot reach for 50 s, or whose ads go stale. From 10% of the pool, or 100 that are no glideins, it is a "
+    "warning. It ends when most are back, or after two hours.",
     look_alikes="Nodes that are drained or turned off withdraw their ads, and glideins are lost in ones and twos all "
     "day. A collector that restarts forgets nodes for some minutes. Refused credentials and CCB failures cut nodes "
     "off too.",
