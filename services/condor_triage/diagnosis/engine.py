@@ -253,9 +253,8 @@ class Engine:
             return []
         updates = self._publish(flush=True) if state.tracker.pending else []
         expired = [finding for fault in self._faults(View(timeline, 0, {})) for finding in fault.expired(floor)]
-        gone = set(map(id, expired))
         for ledger in state.ledgers.values():
-            ledger.findings = [finding for finding in ledger.findings if id(finding) not in gone]
+            ledger.let_go(expired)
         state.tracker.expire(expired)
         return updates
 

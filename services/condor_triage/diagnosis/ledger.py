@@ -26,6 +26,8 @@ class Ledger:
     """How many events the last run had to read for what is open."""
     woken_by: list[str] = field(default_factory=list)
     """The hosts whose news has made it run since a finding opened."""
+    expired: list[tuple[str, str, int, int]] = field(default_factory=list)
+    """The host, subject, start and end of the last findings that were let go. Some evidence outlives them."""
 
     def open_since(self) -> int | None:
         """When the newest open finding was detected."""
@@ -55,6 +57,18 @@ class Ledger:
             for old in self.findings
         ]
 
+    def let_go(self, findings: list[Finding]) -> None:
+        gone = set(map(id, findings))
+        self.expired += [(old.host, old.subject, old.started, old.until) for old in self.findings if id(old) in gone]
+        del self.expired[:-MAX_FINDINGS]
+        self.findings = [old for old in self.findings if id(old) not in gone]
+
+    def _was_let_go(self, new: Finding) -> bool:
+        return any(
+            (host, subject) == (new.host, new.subject) and started <= new.last_seen <= until
+            for host, subject, started, until in self.expired
+        )
+
     def window_start(self, lookback: int, complete_after: int) -> int:
         """Far enough back to see whole every finding that the news could touch."""
         start = self.changed_since - lookback
@@ -79,6 +93,7 @@ class Ledger:
             successors = [new for new in found if new.same_subject(old) and new.overlaps(old)]
             found = [new for new in found if not any(new is successor for successor in successors)]
             revised.append(_continued(old, successors))
+        found = [new for new in found if not self._was_let_go(new)]
         room = max(MAX_FINDINGS - len(revised), 0)
         self.overflow = max(self.overflow, len(found) - room)
         kept = sorted(found, key=lambda item: -SEVERITY_RANK[item.severity])[:room] if len(found) > room else found

@@ -106,7 +106,10 @@ class Hosts:
     def values(self, host: HostHistory) -> dict[str, str]:
         return values_of(self.settings(host))
 
-    def trim(self, now: int, before: int) -> None:
+    def trim(self, now: int, before: int) -> int | None:
+        """Returns when the newest growth that it dropped was last seen."""
+        gauges = (gauge for host in self.by_name.values() for gauge in host.gauges.values())
+        dropped = [climb.last_seen for gauge in gauges for climb in gauge.climbs if climb.last_seen < before]
         self.by_name = {name: host for name, host in self.by_name.items() if host.reported > now - CHANGES_KEPT_FOR}
         for host in self.by_name.values():
             host.changes = [change for change in host.changes if change.at > now - CHANGES_KEPT_FOR]
@@ -116,6 +119,7 @@ class Hosts:
                 if not gauge.readings:
                     del host.gauges[key]
         self.files = {key: self.files[key] for host in self.by_name.values() for key in host.files}
+        return max(dropped, default=None)
 
     def _note(self, host: HostHistory, at: int, configuration: Configuration) -> None:
         by_file: dict[str, dict[str, Setting]] = defaultdict(dict)

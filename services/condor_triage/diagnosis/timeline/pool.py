@@ -312,7 +312,7 @@ class Timeline:
         self._dropped(QUEUE, floor)
         self.nodes.trim(floor)
         del self.own_denials[: bisect_left(self.own_denials, (floor, ""))]
-        self.hosts.trim(self.now, floor)
+        self._dropped(HOST_REPORT, self.hosts.trim(self.now, floor))
         self.runs.trim(floor, hosts)
         self.lives.hosts.clear()
         self._dropped(NODE_LEFT, floor)
