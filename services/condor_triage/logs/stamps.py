@@ -118,7 +118,7 @@ class Calendar:
         first, second = int(local.timestamp()), int(local.replace(fold=1).timestamp())
         if second <= first:
             return first
-        if previous is None:
+        if previous is None or previous - self.disorder > second:  # a wrong stamp above settles nothing
             return second if 0 <= self.near - second < second - first else first
         return first if first >= previous - self.disorder else second
 
