@@ -32,6 +32,9 @@ MESSAGES = [
     ("CollectorLog", 'Got a query: type=Machine; requirements={{Name == "{}"}}', False),
     ("SchedLog", 'Description = "{}"', False),
 ]  # fmt: skip
+UNWITNESSED = {"memory_fork_fails": "no memory", "running_limit_swap": "swap short"}
+"""Faults that only SchedLog shows, so that a user who writes before each of its lines could have forged them."""
+DAY_OFF = ("stock_shadows_hung", "stock_schedd_blocked", "healthy_daylight_saving", "starters_killed", "disk_filling")
 
 
 def some(*quick):
@@ -71,7 +74,7 @@ def worded(chance, message, breaks, start):
     return "x" + "".join(f"\n{stamp} (pid:8) {alarm}" for alarm in alarms) + " x"
 
 
-@pytest.mark.parametrize("name", some("stock_healthy_quiet", "stock_shadows_hung", "hold_storm"))
+@pytest.mark.parametrize("name", some("stock_healthy_quiet", "stock_shadows_hung", "hold_storm", "config_removes_jobs"))
 def test_no_text_that_a_user_words_changes_the_answer(name, tmp_path):
     chance = random.Random(name)
     plain, hostile = (shutil.copytree(recordings.inputs(name), tmp_path / each / "input") for each in ("log", "logs"))
@@ -106,17 +109,22 @@ def test_a_forgery_that_the_log_cannot_tell_from_the_truth_pages_nobody(name, of
     assert [item for item in answer(folder, name) if item[2] != "info"] == []
 
 
-@pytest.mark.parametrize("name", some("stock_shadows_hung", "job_queue_corrupt"))
+@pytest.mark.parametrize("name", some("stock_shadows_hung", "job_queue_corrupt", *UNWITNESSED))
 def test_a_user_who_keeps_writing_hides_no_fault(name, tmp_path):
     folder = shutil.copytree(recordings.inputs(name), tmp_path / "input")
     for path, lines, stamped in logs_of(folder, "SchedLog"):
         for number in {lines[number][:17]: number for number in reversed(stamped)}.values():
             lines[number] = f"{lines[number][:17]} (pid:8) can't parse constraint: x\n{lines[number]}"
         path.write_text("".join(lines), encoding="latin-1")
-    assert [item[:3] for item in answer(folder, name)] == [item[:3] for item in answer(recordings.inputs(name), name)]
+    if name in UNWITNESSED:
+        listed = analyze([folder], Settings(timezone=recordings.truth(name)["timezone"])).unexplained
+        assert [each for each in listed if UNWITNESSED[name] in each.summary and "a user could have" in each.summary]
+    else:
+        expected = answer(recordings.inputs(name), name)
+        assert [item[:3] for item in answer(folder, name)] == [item[:3] for item in expected]
 
 
-@pytest.mark.parametrize("name", some("stock_shadows_hung", "stock_schedd_blocked"))
+@pytest.mark.parametrize("name", some(*DAY_OFF))
 @pytest.mark.parametrize(("where", "days"), [(20, 1), (20, -1), (0, 1), (-1, 1)])
 def test_one_line_stamped_a_day_off_changes_nothing(name, where, days, tmp_path):
     folder = shutil.copytree(recordings.inputs(name), tmp_path / "input")
@@ -137,4 +145,7 @@ def test_no_signature_matches_in_a_users_text(log, message):
     daemon, scanner = naming.from_file_name(log).daemon, Scanner(built_in().signatures)
     examples = [signature.example for signature in built_in().signatures]
     own = names(["x", "via condor_hold"])
-    assert names([*examples, *("x" * 4000 + example for example in examples), " ".join(examples)]) <= own
+    fatal_endings = (f'{example}" at line 1 in file x' for example in examples)
+    assert (
+        names([*examples, *fatal_endings, *("x" * 4000 + example for example in examples), " ".join(examples)]) <= own
+    )

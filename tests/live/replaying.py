@@ -5,6 +5,9 @@ from pathlib import Path
 
 from condor_triage.logs.stamps import Calendar
 
+FORGED_AHEAD = 12 * 3600
+"""No recording pauses this long, so such a stamp does not say when its line was written."""
+
 
 class Replayed:
     """One log. It is rotated as HTCondor does with MAX_NUM_<SUBSYS>_LOG above 1."""
@@ -12,7 +15,8 @@ class Replayed:
     def __init__(self, data: bytes, path: Path, zone, near: int, rotate_at: int):
         calendar, self.lines, time = Calendar(zone, near), deque(), near
         for line in data.splitlines(keepends=True):
-            if stamp := calendar.read(line.decode("latin-1"), time or None):
+            stamp = calendar.read(line.decode("latin-1"), time or None)
+            if stamp and stamp.time - time < FORGED_AHEAD:
                 time = max(time, stamp.time)
             self.lines.append((time, line))
         self.path, self._rotate_at, self._rotations = path, rotate_at, 0

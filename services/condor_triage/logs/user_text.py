@@ -106,10 +106,16 @@ def users_part(line: str) -> range:
     if reason:
         return range(min(reason.end(), quote.end() if quote else len(line)), len(line))
     if quote:
-        quotation = _QUOTATION.match(_FATAL_ERROR_ENDS.sub("", line), quote.start())
+        is_fatal = 'ERROR "' in line[: quote.start()]  # else its closing words are a user's
+        quotation = _QUOTATION.match(_FATAL_ERROR_ENDS.sub("", line) if is_fatal else line, quote.start())
         errors = [error.start() for error in _system_error().finditer(line, (quotation or quote).end())]
         return range(quote.end(), errors[-1] if errors else len(line))
     return range(0)
+
+
+def daemons_part(line: str) -> str:
+    users = users_part(line)
+    return line[: users.start] + line[users.stop :]
 
 
 def is_daemons(signature: Signature, pattern: re.Pattern[str] | None, line: str) -> bool:

@@ -14,6 +14,7 @@ from condor_triage.diagnosis.hosts.changes import readings_of
 from condor_triage.diagnosis.hosts.history import HostHistory
 from condor_triage.diagnosis.hosts.suspects import BY_THE_SYSTEM, SUSPECTS, Edit, Suspect, hits_everyone, hold_code
 from condor_triage.diagnosis.view import View, same_host
+from condor_triage.logs.user_text import daemons_part
 from condor_triage.messages.host_report import Change
 
 HARM_WITHIN = 1800
@@ -125,7 +126,7 @@ def _tie(
     view: View, host: HostHistory, values: dict[str, str], edit: Edit, users: list[str], harm: Finding
 ) -> tuple[Tie, str] | None:
     """With the daemon that obeys the setting."""
-    own = (harm.culprits.get("daemon") or [harm.subject])[0].partition("@")[0]
+    own = re.split("[@:/]", (harm.culprits.get("daemon") or [harm.subject])[0])[0]
     on_node = any(same_host(host.name, node) for node in _nodes(harm))
     here = on_node or same_host(host.name, harm.host)
     lines = [item.text for item in harm.evidence if item.type != "measurement"]
@@ -133,11 +134,13 @@ def _tie(
         said = harm.summary if hits_everyone(edit, harm) or hold_code(harm) == BY_THE_SYSTEM else ""
     else:
         said = " ".join([harm.summary, *lines])
+    # Of a wording that no rule knows, any quotation may be a user's.
+    naming = " ".join(map(daemons_part, lines)) if harm.kind == "unexplained_errors" else said
     covering = [suspect for suspect in SUSPECTS if suspect.covers(edit.name)]
     harmless = covering and not any(suspect.harmful(edit, harm) for suspect in covering)
     tie = Tie.GOVERNS
     if not harmless:
-        tie = Tie.NAMED if _is_named(edit.name, said) else Tie.QUOTED if _is_quoted(edit, said) else tie
+        tie = Tie.NAMED if _is_named(edit.name, naming) else Tie.QUOTED if _is_quoted(edit, said) else tie
     for name in (edit.name, *users):
         for suspect in SUSPECTS:
             if harm.kind in suspect.harms and suspect.covers(name) and _obeys(view, host, values, suspect, harm):

@@ -33,7 +33,9 @@ CHANGE_WITHIN = 3600
 AROUND_AN_INCIDENT = 600
 AFTER_A_STOP = 120
 UNSETTLED = HORIZON - 2 * MAX_BATCH_SPAN
-_MISHAP = re.compile(r"on hold|Hold state|REFUSED|[Tt]ime(?:d )?out|no longer|died |Stack dump|slow DNS|dropping ")
+_MISHAP = re.compile(
+    r"on hold|Hold state|REFUSED|[Tt]ime(?:d )?out|no longer|died |Stack dump|slow DNS|dropping |No more jobs can"
+)
 _PLACEHOLDER = re.compile(r"<(?:address|slot|path|name|n)>|\s+")
 
 
