@@ -88,6 +88,7 @@ class LargePool:
         self._nodes = self._own + self._glideins
         self._clusters, self._totals = {}, Counter()
         self._held, self._removed, self._cycles = Counter(), Counter(), []
+        self._longest_wait = Counter()
 
     def observations(self, seconds):
         for at in range(0, seconds, STEP):
@@ -256,6 +257,7 @@ class LargePool:
         running, idle, removed = self._running(at, host), int(40_466 * load), self._removed.pop(host, 0)
         self._held[host] = held = int(self._held[host] * 0.98)
         waiting, wait = int(200 * load**3), int(self.chance.lognormvariate(3, 0.8) * load**2)
+        self._longest_wait[host] = wait = min(wait, self._longest_wait[host] + STEP)  # no job ages faster than time
         queue = f"active up=100/100 down=9/100; waiting up={waiting} down=0; wait time up={wait}s down=0s"
         self.write(at, host, SCHED, f"TransferQueueManager stats: {queue}")
         duty = min(0.73 * load**0.5, 0.96)
