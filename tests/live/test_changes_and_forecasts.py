@@ -7,7 +7,7 @@ import pytest
 
 from condor_triage.config.settings import Settings
 from tests.lab import start_lab, wait_for
-from tests.live.watching import alarms, coverage
+from tests.live.watching import alarms, configuration_reported, coverage
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(2400)]
 CONFIG = "NUM_CPUS = 4\nLOCAL_CONFIG_DIR = /srv/config.d\nCREATE_CORE_FILES = false\n"
@@ -29,7 +29,7 @@ for _ in range(900):
 def watched(lab, folder):
     settings = Settings(state=folder / "state")
     with lab.running("watch", "--state", settings.state):
-        wait_for(lambda: coverage(settings), "watch to start")
+        wait_for(lambda: coverage(settings) and configuration_reported(settings), "watch to start")
         yield settings
         assert coverage(settings).failed_rules == {}
 

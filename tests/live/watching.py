@@ -5,9 +5,11 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from condor_triage.bus.interface import Topic
 from condor_triage.bus.opening import existing_bus
 from condor_triage.bus.results import current_coverage, current_incidents
 from condor_triage.errors import UserError
+from condor_triage.messages.observations import Heartbeat, decode_observation
 
 
 def incidents(settings):
@@ -22,6 +24,13 @@ def alarms(settings):
 def coverage(settings):
     with contextlib.suppress(UserError), existing_bus(settings) as bus:
         return next(iter(current_coverage(bus)), None)
+
+
+def configuration_reported(settings):
+    """What is set before a host's first report is no change."""
+    with existing_bus(settings) as bus, contextlib.closing(bus.reader([Topic.OBSERVATIONS])) as reader:
+        seen = [decode_observation(record.value) for record in reader.poll(1)]
+    return any(isinstance(each, Heartbeat) and each.report and each.report.configuration for each in seen)
 
 
 @contextlib.contextmanager
