@@ -3,7 +3,8 @@
 import pytest
 
 from condor_triage.config.settings import Settings
-from condor_triage.messages.probe import Mount, ProbeSample, Wait
+from condor_triage.messages.observations import SPOOL_REFUSES, STALLED
+from condor_triage.messages.probe import FullDisk, Mount, ProbeSample, Wait
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.notifier.backtest import count_messages
 from tests.diagnosis.live import SENDER, Live
@@ -229,6 +230,49 @@ def stall(live, start, end, daemon, point):
         }
         wait = Wait(**place, **times, processes=6 if daemon == "shadow" else 1, owners={"carol": 6})
         live.run(now + 5).feed(ProbeSample(**SENDER, at=START + now, waits=[wait]))
+
+
+def fill_the_disk(live, start, end):
+    full = [FullDisk(setting="SPOOL", path="/var/lib/condor/spool", mount="/var", free_bytes=0)]
+    for now in range(start, end, 5):
+        live.run(now + 5).feed(ProbeSample(**SENDER, at=START + now, full_disks=full))
+    live.feed(ProbeSample(**SENDER, at=START + end))
+
+
+HARMS = {
+    "schedd_blocked_on_filesystem": lambda live, start, end: stall(live, start, end, "schedd", "/var/log/condor"),
+    "disk_full": fill_the_disk,
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "others"),
+    [
+        ("schedd_blocked_on_filesystem", STALLED, []),
+        ("schedd_blocked_on_filesystem", "Permission denied", ["source_lost"]),
+        ("disk_full", f"{SPOOL_REFUSES}: database or disk is full", []),
+        ("disk_full", STALLED, ["source_lost"]),
+    ],
+)
+def test_a_fault_that_blinds_the_shipper_too_is_one_incident(story, kind, reason, others):
+    idle(story, 0, 100)
+    idle(story, 300, 600)
+    live = Live(story).run(100)
+    live.vouches, live.heartbeat = False, {"unreadable": {"/var/log/condor": reason}}
+    HARMS[kind](live, 100, 300)
+    assert live.engine.coverage().doubts
+    live.vouches, live.heartbeat = True, {}
+    assert [item.kind for item in live.run(600).told()] == [kind, *others]
+
+
+def test_a_shipper_that_stays_blind_after_the_stall_is_told(story):
+    idle(story, 0, 100)
+    live = Live(story).run(100)
+    live.vouches, live.heartbeat = False, {"unreadable": {"/var/log/condor": STALLED}}
+    stall(live, 100, 300, "schedd", "/home")
+    assert [item.kind for item in live.run(1200).told() if not item.ended_at] == ["source_lost"]
+    sent = count_messages(live.updates, Settings())
+    assert count_messages(live.run(3000).updates, Settings()) == sent
 
 
 def test_a_mount_that_stalls_twice_keeps_both_times_on_record(story):

@@ -12,6 +12,10 @@ from condor_triage.messages.probe import ProbeSample
 from condor_triage.messages.rule_settings import RuleSettings
 from condor_triage.messages.snapshot import Snapshot
 
+# How two of a heartbeat's reasons for `unreadable` begin. The engine ties them to a stalled mount and a full disk.
+STALLED = "it or the state directory does not answer"
+SPOOL_REFUSES = "the spool cannot be written"
+
 
 class Heartbeat(Observed):
     """A shipper is alive, and has sent all that these logs held at `through`."""

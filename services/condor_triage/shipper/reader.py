@@ -11,7 +11,7 @@ from condor_triage.logs.naming import of_daemon
 from condor_triage.logs.zones import offset_in_words
 from condor_triage.messages.base import Model, Observed
 from condor_triage.messages.log_batch import LogBatch, LogName
-from condor_triage.messages.observations import Gap, Heartbeat
+from condor_triage.messages.observations import SPOOL_REFUSES, STALLED, Gap, Heartbeat
 from condor_triage.runtime.stage import Stage
 from condor_triage.shipper.follower import LogFollower, ReadingContext
 from condor_triage.shipper.listing import ListedLog, LogLister
@@ -87,11 +87,9 @@ class LogReader:
 
     def stalled(self, now: float) -> Heartbeat:
         """For another thread to send while `step` does not return: alive, but vouching for no log."""
-        reason = "it or the state directory does not answer"
+        reason = STALLED
         if self._paused:
-            reason = (
-                f"the spool cannot be written: {self._spool.refusal}" if self._spool.refusal else "the spool is full"
-            )
+            reason = f"{SPOOL_REFUSES}: {self._spool.refusal}" if self._spool.refusal else "the spool is full"
         return self._heartbeat(now, [], dict.fromkeys(self._lister.directories, reason))
 
     def _heartbeat(

@@ -6,7 +6,7 @@ from operator import attrgetter
 from shlex import quote
 
 from condor_triage.diagnosis import sources
-from condor_triage.diagnosis.causes import ANY, Component, Layer
+from condor_triage.diagnosis.causes import ANY, Component, Layer, disk, mount
 from condor_triage.diagnosis.evidence import duration, measurement
 from condor_triage.diagnosis.finding import Finding
 from condor_triage.diagnosis.joins import lives
@@ -18,12 +18,14 @@ from condor_triage.diagnosis.spans.span import group_by_gaps
 from condor_triage.diagnosis.timeline.pool import Source
 from condor_triage.diagnosis.timers import AD_DELAY
 from condor_triage.diagnosis.view import View
+from condor_triage.messages.observations import SPOOL_REFUSES, STALLED
 
 KIND = "source_lost"
 LOGS = "logs"
 TOGETHER = 30
 """Sources that lose the bus at one moment were last heard this far apart."""
 WAY_TO_BUS = Component(ANY, "monitor:bus")
+NEEDED_TO_READ = {STALLED: mount, SPOOL_REFUSES: disk}
 
 
 def find(view: View) -> list[Finding]:
@@ -101,7 +103,8 @@ def _blind(view: View, current: dict[tuple[str, str], Source], previous: list[Fi
         if old.ended is not None:
             yield old
         elif new := found.pop(old.host, None):
-            yield old if (new.severity, new.advice) == (old.severity, old.advice) else replace(new, started=old.started)
+            same = (new.severity, new.advice) == (old.severity, old.advice)
+            yield replace(old, last_seen=new.last_seen, needs=new.needs) if same else replace(new, started=old.started)
         else:
             yield _ended(old, view.timeline.now)
     yield from (new for new in found.values() if new.detected <= view.timeline.now)
@@ -111,7 +114,11 @@ def _without_logs(view: View, source: Source) -> Finding | None:
     if problem := sources.unreadable_logs(view, source):
         step = f"Run `condor-triage check` on {source.host} as the service's user: it says what to mend."
         due = max(problem.since, view.timeline.resumed) + sources.patience_with(source, view.thresholds["seconds"])
-        return _about_logs(source, problem, due, step, harmless=view.is_execute_node(source.host))
+        finding = _about_logs(source, problem, due, step, harmless=view.is_execute_node(source.host))
+        reasons = {reason.partition(":")[0] for reason in source.unreadable.values()}
+        needs = [part(source.host) for reason, part in NEEDED_TO_READ.items() if reason in reasons]
+        # Seen anew each time, so that it is told alone if it outlasts its cause.
+        return replace(finding, needs=needs, last_seen=max(due, view.timeline.now)) if needs else finding
     if problem := sources.ended_logs(view, source):
         # Stamps in another zone look old too, until new lines show their offset.
         due = max(log.grew for log in view.logs(host=source.host)) + AD_DELAY
