@@ -8,7 +8,7 @@ from condor_triage.messages.probe import FullDisk, Mount, ProbeSample, Wait
 from condor_triage.messages.snapshot import Ad, Snapshot
 from condor_triage.notifier.backtest import count_messages
 from tests.diagnosis.live import SENDER, Live
-from tests.support.daemon_lives import die
+from tests.support.daemon_lives import die, negotiate
 from tests.support.story import HOST, START, seconds
 
 YEAR = 365 * 86400
@@ -216,7 +216,7 @@ def test_a_dead_letter_that_is_fed_back_late_changes_the_diagnosis_once(story):
     assert (incident.kind, seconds(incident.ended_at), "5 " in incident.summary) == ("shared_port_saturated", 109, True)
 
 
-def stall(live, start, end, daemon, point):
+def stall(live, start, end, daemon, point, also=()):
     """The probe's samples of it, which go on for a minute, with all else that is sent meanwhile."""
     mount = Mount(point=point, type="nfs4", source=f"nfs1:{point}", server="nfs1", remote=True, unanswered=20)
     place = {"daemon": daemon, "state": "file", "pid": 7, "paths": [f"{point}/job.log"], "mount": mount}
@@ -229,7 +229,8 @@ def stall(live, start, end, daemon, point):
             "longest": last - start,
         }
         wait = Wait(**place, **times, processes=6 if daemon == "shadow" else 1, owners={"carol": 6})
-        live.run(now + 5).feed(ProbeSample(**SENDER, at=START + now, waits=[wait]))
+        waits = [wait, *(wait.model_copy(update={"daemon": other}) for other in also)]
+        live.run(now + 5).feed(ProbeSample(**SENDER, at=START + now, waits=waits))
 
 
 def fill_the_disk(live, start, end):
@@ -273,6 +274,22 @@ def test_a_shipper_that_stays_blind_after_the_stall_is_told(story):
     assert [item.kind for item in live.run(1200).told() if not item.ended_at] == ["source_lost"]
     sent = count_messages(live.updates, Settings())
     assert count_messages(live.run(3000).updates, Settings()) == sent
+
+
+@pytest.mark.parametrize(("stalled", "kind"), [(True, "schedd_blocked_on_filesystem"), (False, "clock_jump")])
+def test_minutes_missing_from_every_log_are_no_clock_jump_if_the_probe_lived_through_them(story, stalled, kind):
+    for start, end in ((0, 600), (900, 1200)):
+        negotiate(story, start, end)
+        for log in ("SchedLog", "StartLog"):
+            story.every(10, start, end, log, "all is well")
+    live = Live(story).run(600)
+    live.feed(ProbeSample(**SENDER, at=START + 595))
+    if stalled:
+        stall(live, 600, 900, "schedd", "/var/log/condor", also=["negotiator"])
+    else:
+        live.now = 900
+    live.run(max(live.now, 905)).feed(ProbeSample(**SENDER, at=START + live.now))
+    assert [item.kind for item in live.run(1200).told()] == [kind]
 
 
 def test_a_mount_that_stalls_twice_keeps_both_times_on_record(story):

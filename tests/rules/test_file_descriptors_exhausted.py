@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.daemon_lives import die, kinds, span, time_passes
 from tests.support.story import seconds
 
@@ -24,6 +26,21 @@ def test_fires_on_one_panic_which_explains_the_exit(story):
     [incident] = story.alarms()
     assert (incident.kind, incident.symptoms) == ("file_descriptors_exhausted", ["daemon_crash_loop"])
     assert span(incident) == (100, 300)
+
+
+@pytest.mark.parametrize(
+    ("log", "name", "subject"), [("SchedLog", "SCHEDD", "schedd"), ("SchedLog.jobs2", "JOBS2", "schedd@jobs2")]
+)
+def test_a_failure_note_is_about_its_daemon_and_no_daemon_itself(story, log, name, subject):
+    panic = "**** PANIC -- OUT OF FILE DESCRIPTORS at line 235 in reli_sock.cpp"
+    story.line(0, log.replace("SchedLog", "ShadowLog"), "all is well")
+    story.line(100, log, f"Sent ad\n{panic}")
+    story.line(100, f"dprintf_failure.{name}", f"dprintf() had a fatal error in pid 81\n{panic}")
+    die(story, 100, name, "exited with status 44", down=200)
+    time_passes(story, 400)
+    [incident] = story.alarms()
+    assert (incident.kind, incident.culprits) == ("file_descriptors_exhausted", {"daemon": [subject]})
+    assert incident.symptoms == ["daemon_crash_loop"]
 
 
 def test_fires_on_errno_24_every_five_minutes(story):

@@ -93,7 +93,8 @@ def table_of(view: View, host: str) -> HostLives:
 def subject_of(view: View, host: str, name: str) -> str:
     """From the master's name for a daemon, or from its program."""
     name = name.lower().removeprefix("condor_").removesuffix(".exe")
-    return next((log.subject for log in view.logs(host=host) if name and log.instance.lower() == name), name)
+    services = view.logs(*exits.SERVICES, host=host)  # a failure note and a schedd's shadows bear its name too
+    return next((log.subject for log in services if name and log.instance.lower() == name), name)
 
 
 def _starts(view: View, host: str) -> list[Start]:

@@ -2,6 +2,7 @@
 
 from condor_triage.diagnosis.joins.lives import SAME_MOMENT
 from condor_triage.diagnosis.signatures.daemons import JUMP, STARTING_UP
+from condor_triage.diagnosis.spans.probe_runs import looked_between
 from condor_triage.diagnosis.timeline.log import Log
 from condor_triage.diagnosis.view import View
 from condor_triage.messages.log_batch import LINE
@@ -20,6 +21,8 @@ def host_paused(view: View, log: Log, begin: int, end: int) -> bool:
     master = view.beside(log, "master")
     if master and master[JUMP].count(end - TOGETHER, end + TOGETHER):
         return True
+    if looked_between(view, log.host, begin + TOGETHER, end - TOGETHER // 2):
+        return False  # the host ran, and only its logs stood still, as on a stalled LOG
     busy = 0
     for other in view.logs(host=log.host):
         if other[LINE].count(begin + TOGETHER, end - TOGETHER // 2) or other[STARTING_UP].count(

@@ -223,8 +223,9 @@ RUNBOOK = Runbook(
     "MAX_TIME_SKIP (20 min) the master restarts everything.",
     signs="The master's `system clock jumped`; stamps that fall back in two logs of a host; the same minutes missing "
     "from all logs of a central manager; or a change in MyCurrentTime minus LastHeardFrom.",
-    look_alikes="A paused or migrated virtual machine looks like a step forward. Daylight saving moves only the "
-    "stamps, and is no incident. A clock that has always been wrong is corrected for, and `check` names it.",
+    look_alikes="A paused or migrated virtual machine looks like a step forward. So does a stalled mount under "
+    "LOG, unless the host probe runs. Daylight saving moves only the stamps, and is no incident. A clock that has "
+    "always been wrong is corrected for, and `check` names it.",
     advice=(
         Advice("Run `chronyc tracking` or `timedatectl`, and `journalctl | grep -i 'clock\\|time has been'`."),
         Advice(

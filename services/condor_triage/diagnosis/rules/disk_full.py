@@ -10,7 +10,7 @@ from posixpath import dirname
 from condor_triage.diagnosis.causes import Component, Layer, disk, whole_host
 from condor_triage.diagnosis.evidence import lines, plural, worst
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.resource_advice import make_room
 from condor_triage.diagnosis.rule import Rule
 from condor_triage.diagnosis.runbook import Advice, EventChart, Runbook
@@ -77,7 +77,7 @@ def find(view: View) -> Iterator[Finding]:
 
 def _daemon(view: View, log: Log, wordings: tuple[Signature, ...]) -> Iterator[Finding]:
     noted = log.daemon == "failure_note"
-    subject, quota = log.instance if noted else log.subject, wordings is OVER_QUOTA
+    subject, quota = lives.subject_of(view, log.host, log.instance) if noted else log.subject, wordings is OVER_QUOTA
     needed = int(view.thresholds["failures"])
     for span in spans_of_events(own_failures(log, wordings, view.since), gap=GAP, through=read_through(view, log.host)):
         span, death = deaths.until_back(view, log, span)

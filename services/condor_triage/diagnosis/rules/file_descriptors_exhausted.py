@@ -6,7 +6,7 @@ from itertools import accumulate
 from condor_triage.diagnosis.causes import Component, Layer
 from condor_triage.diagnosis.evidence import lines, plural
 from condor_triage.diagnosis.finding import Finding
-from condor_triage.diagnosis.joins import deaths
+from condor_triage.diagnosis.joins import deaths, lives
 from condor_triage.diagnosis.joins.excerpts import needed
 from condor_triage.diagnosis.resource_advice import free_descriptors, supply
 from condor_triage.diagnosis.rule import Rule
@@ -44,7 +44,7 @@ def _exhausted(view: View, log: Log) -> Iterator[Finding]:
     events = log[DESCRIPTORS_LOW[0]].between(view.since)
     events.merge(own_failures(log, NO_DESCRIPTOR, view.since))
     events.merge(all_panics)
-    subject = log.instance if log.daemon == "failure_note" else log.subject
+    subject = lives.subject_of(view, log.host, log.instance) if log.daemon == "failure_note" else log.subject
     fewest = needed(view, log, events, view.thresholds["failures"])
     for span in spans_of_events(events, gap=GAP, through=read_through(view, log.host)):
         span, death = deaths.until_back(view, log, span)

@@ -103,6 +103,10 @@ def is_about_to_name_the_mount(view: View, host: str, at: int) -> bool:
     )
 
 
+def looked_between(view: View, host: str, start: int, end: int) -> bool:
+    return any(sample.at <= end for sample in _samples(view, host, start))
+
+
 def recoveries(view: View, host: str, at_least: int) -> list[int]:
     """When the probe saw the schedd get past a mount that had held it for so many seconds."""
 
