@@ -97,6 +97,11 @@ def subject_of(view: View, host: str, name: str) -> str:
     return next((log.subject for log in services if name and log.instance.lower() == name), name)
 
 
+def writer_of(view: View, log: Log) -> str:
+    """Its subject. A failure note is named after the daemon that left it."""
+    return subject_of(view, log.host, log.instance) if log.daemon == "failure_note" else log.subject
+
+
 def _starts(view: View, host: str) -> list[Start]:
     spawned: dict[str, list[int]] = defaultdict(list)
     logs = {log.subject: log for log in view.logs(*exits.SERVICES, host=host)}

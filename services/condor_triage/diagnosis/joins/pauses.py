@@ -21,13 +21,12 @@ def host_paused(view: View, log: Log, begin: int, end: int) -> bool:
     master = view.beside(log, "master")
     if master and master[JUMP].count(end - TOGETHER, end + TOGETHER):
         return True
-    if looked_between(view, log.host, begin + TOGETHER, end - TOGETHER // 2):
+    midst = begin + TOGETHER, end - TOGETHER // 2
+    if looked_between(view, log.host, *midst):
         return False  # the host ran, and only its logs stood still, as on a stalled LOG
     busy = 0
     for other in view.logs(host=log.host):
-        if other[LINE].count(begin + TOGETHER, end - TOGETHER // 2) or other[STARTING_UP].count(
-            begin + 1, end + SAME_MOMENT
-        ):
+        if other[LINE].count(*midst) or other[STARTING_UP].count(begin + 1, end + SAME_MOMENT):
             return False
         before, after = (
             other[LINE].count(begin - TOGETHER, begin + TOGETHER),

@@ -77,7 +77,7 @@ def find(view: View) -> Iterator[Finding]:
 
 def _daemon(view: View, log: Log, wordings: tuple[Signature, ...]) -> Iterator[Finding]:
     noted = log.daemon == "failure_note"
-    subject, quota = lives.subject_of(view, log.host, log.instance) if noted else log.subject, wordings is OVER_QUOTA
+    subject, quota = lives.writer_of(view, log), wordings is OVER_QUOTA
     needed = int(view.thresholds["failures"])
     for span in spans_of_events(own_failures(log, wordings, view.since), gap=GAP, through=read_through(view, log.host)):
         span, death = deaths.until_back(view, log, span)

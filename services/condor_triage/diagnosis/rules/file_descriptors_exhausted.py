@@ -44,7 +44,7 @@ def _exhausted(view: View, log: Log) -> Iterator[Finding]:
     events = log[DESCRIPTORS_LOW[0]].between(view.since)
     events.merge(own_failures(log, NO_DESCRIPTOR, view.since))
     events.merge(all_panics)
-    subject = lives.subject_of(view, log.host, log.instance) if log.daemon == "failure_note" else log.subject
+    subject = lives.writer_of(view, log)
     fewest = needed(view, log, events, view.thresholds["failures"])
     for span in spans_of_events(events, gap=GAP, through=read_through(view, log.host)):
         span, death = deaths.until_back(view, log, span)
